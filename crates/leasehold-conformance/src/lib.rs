@@ -1,0 +1,1 @@
+//! The contract tests that every leasehold backend and store must pass.

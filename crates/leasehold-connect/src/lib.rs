@@ -1,0 +1,1 @@
+//! A leasehold backend or store from a URL.

@@ -1,0 +1,1 @@
+//! etcd as a leasehold backend and store.

@@ -1,0 +1,1 @@
+//! SQLite as a leasehold backend and store, for processes on one host.

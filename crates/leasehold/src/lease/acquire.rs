@@ -1,0 +1,189 @@
+//! Asking for a lock, and waiting in its queue.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use tokio::runtime::Handle;
+use tokio::time::{Instant, timeout, timeout_at};
+use tracing::Instrument;
+
+use super::client::Client;
+use super::entry::Entry;
+use super::hold::Hold;
+use super::timing::{Term, check_ttl};
+use crate::adapter::{Attempt, Request};
+use crate::name::check_text;
+use crate::{Error, ErrorKind, Fence, Fenced, Guard, Mode, Name, Owner, Result, Store, Token};
+
+/// One raised floor is enough unless the backend goes backwards again meanwhile.
+const MAX_CLAIMS: u32 = 5;
+/// How often a grant may arrive too late to be used before the server counts as too slow.
+const MAX_LATE_GRANTS: u32 = 5;
+/// How long a waiter that gives up waits for its entry to go, so that its next try does not meet it.
+const LEAVE_QUEUE_WITHIN: Duration = Duration::from_millis(250);
+
+/// A request for a lock. Await it for a [`Guard`], or [claim](Acquire::claim) a store with it.
+///
+/// # Errors
+/// `Busy` if the wait runs out. `Unavailable` if the backend is out of reach for longer than the
+/// [timeout](crate::LocksBuilder::timeout). `Denied` and `Invalid` as their names say.
+///
+/// # Cancel safety
+/// Dropping the future at any point leaves the queue, or releases the lock, in the background.
+#[derive(Clone)]
+#[must_use = "a lock is not asked for until this is awaited"]
+pub struct Acquire {
+    client: Arc<Client>,
+    name: Result<Name>,
+    mode: Mode,
+    ttl: Duration,
+    wait: Option<Duration>,
+    max_hold: Option<Duration>,
+    label: Option<Arc<str>>,
+}
+
+impl Acquire {
+    pub(super) fn new(client: Arc<Client>, name: Result<Name>) -> Self {
+        let (mode, ttl) = (Mode::Writer, client.ttl);
+        Self { client, name, mode, ttl, wait: None, max_hold: None, label: None }
+    }
+
+    /// How long the lock stays taken after its holder dies: 100 ms to 24 h.
+    pub fn ttl(mut self, ttl: Duration) -> Self {
+        self.ttl = ttl;
+        self
+    }
+
+    /// How long to wait for other holders. Zero tries once. By default there is no limit.
+    pub fn wait(mut self, limit: Duration) -> Self {
+        self.wait = Some(limit);
+        self
+    }
+
+    /// Ends the lease this long after the grant, so that a holder that hangs cannot keep it.
+    pub fn max_hold(mut self, limit: Duration) -> Self {
+        self.max_hold = Some(limit);
+        self
+    }
+
+    /// Names this holder in [`Locks::status`](crate::Locks::status).
+    pub fn label(mut self, label: impl AsRef<str>) -> Self {
+        self.label = Some(label.as_ref().into());
+        self
+    }
+
+    /// Acquires the lock and claims it at `store`, shutting out all earlier holders.
+    ///
+    /// If the backend has gone backwards, this raises its floor and acquires again.
+    ///
+    /// # Errors
+    /// Those of [`Acquire`], and those of the store. The lock is not held after an error.
+    ///
+    /// # Cancel safety
+    /// As for [`Acquire`].
+    pub async fn claim<S: Store + Clone>(self, store: &S) -> Result<Fenced<S>> {
+        let give_up = self.give_up();
+        let mut claims = 1;
+        loop {
+            match self.acquire(give_up).await?.claim_as(store).await {
+                Err(error) if error.kind() == ErrorKind::Fenced && claims < MAX_CLAIMS => {
+                    claims += 1
+                }
+                result => return result,
+            }
+        }
+    }
+
+    fn give_up(&self) -> Option<Instant> {
+        self.wait.and_then(|wait| Instant::now().checked_add(wait))
+    }
+
+    fn request(&self) -> Result<Request> {
+        if let Some(label) = &self.label {
+            check_text("label", label)?;
+        }
+        if self.max_hold == Some(Duration::ZERO) {
+            return Err(Error::invalid(
+                "a maximum hold time of 0 ends the lease at once: raise it",
+            ));
+        }
+        Ok(Request {
+            keyspace: self.client.keyspace.clone(),
+            name: self.name.clone()?,
+            mode: self.mode,
+            owner: Owner::random(),
+            ttl: check_ttl(self.ttl)?,
+            label: Arc::clone(self.label.as_ref().unwrap_or(&self.client.label)),
+            queue: self.wait != Some(Duration::ZERO),
+        })
+    }
+
+    async fn acquire(&self, give_up: Option<Instant>) -> Result<Guard> {
+        let request = self.request()?;
+        let runtime = Handle::try_current()
+            .map_err(|_| Error::invalid("leasehold needs a tokio runtime: call it inside one"))?;
+        let (name, owner, ttl) = (request.name.clone(), request.owner, request.ttl);
+        let span = tracing::info_span!("leasehold.acquire", %name, token = tracing::field::Empty);
+        let ticket = self.client.backend.ticket(request);
+        let mut entry =
+            Entry::new(Arc::clone(&self.client), runtime.clone(), Arc::clone(&ticket), ttl);
+
+        let Some((token, term)) = await_grant(&mut entry, give_up).instrument(span.clone()).await?
+        else {
+            if let Some(leaving) = entry.release_in_background() {
+                let _ = timeout(LEAVE_QUEUE_WITHIN, leaving).await;
+            }
+            return Err(Error::new(ErrorKind::Busy, format!("{name:?} is held by someone else")));
+        };
+        span.record("token", token.get());
+        let fence =
+            Fence::new(self.client.keyspace.namespace().clone(), name, self.mode, token, owner);
+        let hold = Hold::new(fence, ticket, runtime, term, self.max_hold);
+        entry.hand_over();
+        Ok(Guard::new(Arc::clone(&self.client), hold))
+    }
+}
+
+/// Keeps `entry` in the queue until it holds the lock with most of a lease left, or until `give_up`.
+async fn await_grant(entry: &mut Entry, give_up: Option<Instant>) -> Result<Option<(Token, Term)>> {
+    let gave_up = || give_up.is_some_and(|give_up| Instant::now() >= give_up);
+    let mut late_grants = 0;
+    while late_grants < MAX_LATE_GRANTS {
+        let (token, term) = match entry.acquire().await? {
+            Attempt::Held { token, term } => (token, term),
+            Attempt::Queued { term, recheck } if !gave_up() => {
+                let recheck = recheck.and_then(|recheck| Instant::now().checked_add(recheck));
+                let until =
+                    [recheck, give_up].into_iter().flatten().fold(term.renew_at(), Ord::min);
+                match timeout_at(until, entry.ticket().woken()).await {
+                    Ok(Some(token)) => (token, term),
+                    Err(_) if gave_up() => return Ok(None),
+                    _ => continue,
+                }
+            }
+            Attempt::Queued { .. } | Attempt::Busy => return Ok(None),
+        };
+        if term.is_fresh(Instant::now()) {
+            return Ok(Some((token, term)));
+        }
+        late_grants += 1;
+    }
+    let message = "the backend needs more than half of the TTL to answer: raise the TTL";
+    Err(Error::new(ErrorKind::Unavailable, message))
+}
+
+impl IntoFuture for Acquire {
+    type Output = Result<Guard>;
+    type IntoFuture = BoxFuture<'static, Result<Guard>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async move { self.acquire(self.give_up()).await })
+    }
+}
+
+impl std::fmt::Debug for Acquire {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Acquire").field("name", &self.name).finish_non_exhaustive()
+    }
+}

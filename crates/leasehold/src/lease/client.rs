@@ -1,0 +1,39 @@
+//! What all clones of one `Locks` and their guards share.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::task::TaskTracker;
+
+use super::keeper::Keeper;
+use crate::adapter::{Backend, Keyspace};
+use crate::retry::retry;
+use crate::{Error, Name, Result, Token};
+
+/// A floor must leave this many tokens, so that one wild claim cannot use up a namespace.
+const TOKENS_IN_RESERVE: u64 = 1 << 48;
+
+pub(crate) struct Client {
+    pub(crate) backend: Box<dyn Backend>,
+    pub(crate) keyspace: Keyspace,
+    pub(crate) timeout: Duration,
+    pub(crate) ttl: Duration,
+    pub(crate) label: Arc<str>,
+    pub(crate) keeper: Keeper,
+    pub(crate) cleanups: TaskTracker,
+}
+
+impl Client {
+    pub(crate) async fn raise_floor(&self, name: &Name, floor: Token) -> Result<()> {
+        let highest_floor = Token::MAX.get() - TOKENS_IN_RESERVE;
+        if floor.get() > highest_floor {
+            return Err(Error::invalid(format!(
+                "a floor of {floor} for {name:?} would leave too few tokens; the most is \
+                 {highest_floor}: find out who claimed that token, and use another name"
+            )));
+        }
+        tracing::info!(%name, %floor, "raising the token floor");
+        retry(self.timeout, |limit| self.backend.raise_floor(&self.keyspace, name, floor, limit))
+            .await
+    }
+}

@@ -1,0 +1,119 @@
+//! A place in a backend's queue that is given up when it is dropped.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use tokio::runtime::Handle;
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+
+use super::client::Client;
+use super::timing::attempt_limit;
+use crate::adapter::{Attempt, Ticket};
+use crate::retry::Retry;
+use crate::{ErrorKind, Result};
+
+/// After this long a cleanup leaves the entry to expire.
+const MAX_CLEANUP: Duration = Duration::from_secs(60);
+
+pub(crate) struct Entry {
+    client: Arc<Client>,
+    runtime: Handle,
+    ticket: Arc<dyn Ticket>,
+    ttl: Duration,
+    /// Kept here so that a cleanup can await it: a release that overtook it would remove nothing.
+    acquiring: Option<BoxFuture<'static, Result<Attempt>>>,
+    may_exist: bool,
+}
+
+impl Entry {
+    /// An entry that has not been asked for yet.
+    pub(crate) fn new(
+        client: Arc<Client>,
+        runtime: Handle,
+        ticket: Arc<dyn Ticket>,
+        ttl: Duration,
+    ) -> Self {
+        Self { client, runtime, ticket, ttl, acquiring: None, may_exist: false }
+    }
+
+    /// An entry that the backend has granted.
+    pub(crate) fn granted(mut self) -> Self {
+        self.may_exist = true;
+        self
+    }
+
+    pub(crate) fn ticket(&self) -> &Arc<dyn Ticket> {
+        &self.ticket
+    }
+
+    /// From now on the caller answers for the release.
+    pub(crate) fn hand_over(mut self) {
+        self.may_exist = false;
+    }
+
+    fn retry(&self, budget: Duration) -> Retry {
+        Retry::new(budget).attempts_within(attempt_limit(self.ttl).min(self.client.timeout / 3))
+    }
+
+    /// Joins the queue or stays in it.
+    pub(crate) async fn acquire(&mut self) -> Result<Attempt> {
+        let mut retry = self.retry(self.client.timeout);
+        loop {
+            let ticket = Arc::clone(&self.ticket);
+            let limit = retry.limit();
+            let acquiring =
+                self.acquiring.insert(Box::pin(async move { ticket.acquire(limit).await }));
+            let result = retry.attempt(|_| acquiring).await;
+            self.acquiring = None;
+            self.may_exist |= match &result {
+                Ok(attempt) => !matches!(attempt, Attempt::Busy),
+                Err(error) => !matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Denied),
+            };
+            match result {
+                Ok(attempt) => return Ok(attempt),
+                // Whatever was applied goes when this entry is dropped.
+                Err(error) => retry.pause(error).await.map_err(crate::Error::without_doubt)?,
+            }
+        }
+    }
+
+    /// Releases now, and tells whether the entry may still have been there. After a failure or a
+    /// cancellation the release goes on in the background.
+    pub(crate) async fn release(mut self) -> Result<bool> {
+        let mut retry = self.retry(self.client.timeout);
+        let found = retry.run(|limit| self.ticket.release(limit)).await?;
+        self.may_exist = false;
+        Ok(found || retry.in_doubt)
+    }
+
+    /// Releases in a task of its own, if there is anything to release.
+    pub(crate) fn release_in_background(&mut self) -> Option<JoinHandle<()>> {
+        let acquiring = self.acquiring.take();
+        if !std::mem::take(&mut self.may_exist) && acquiring.is_none() {
+            return None;
+        }
+        let (ticket, patience) = (Arc::clone(&self.ticket), self.client.timeout);
+        let attempt_limit = attempt_limit(self.ttl).min(patience / 3);
+        let budget = self.ttl.min(MAX_CLEANUP).max(patience);
+        let cleanup = async move {
+            if let Some(acquiring) = acquiring {
+                let _ = timeout(patience, acquiring).await;
+            }
+            let mut retry = Retry::new(budget).attempts_within(attempt_limit);
+            if let Err(error) = retry.run(|limit| ticket.release(limit)).await {
+                tracing::warn!(%error, "could not release a lock; its lease will expire");
+            }
+        };
+        // A runtime that has shut down drops the task, and the lease expires.
+        let runtime = Handle::try_current().unwrap_or_else(|_| self.runtime.clone());
+        Some(self.client.cleanups.spawn_on(cleanup, &runtime))
+    }
+}
+
+impl Drop for Entry {
+    fn drop(&mut self) {
+        self.release_in_background();
+    }
+}

@@ -1,0 +1,149 @@
+//! The state of one granted lease.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
+use tokio::runtime::Handle;
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout_at};
+
+use super::client::Client;
+use super::entry::Entry;
+use super::timing::Term;
+use crate::adapter::Ticket;
+use crate::{Error, ErrorKind, Fence};
+
+/// Why a hold is over.
+#[derive(Clone, Debug)]
+pub(crate) enum Ending {
+    Released,
+    Expired,
+    Gone,
+    MaxHold,
+    Refused(Error),
+}
+
+pub(crate) struct Hold {
+    pub(crate) fence: Fence,
+    pub(crate) ticket: Arc<dyn Ticket>,
+    runtime: Handle,
+    max_hold_until: Option<Instant>,
+    state: Mutex<State>,
+    ended: Notify,
+}
+
+struct State {
+    term: Term,
+    ending: Option<Ending>,
+    failed_renewals: u32,
+}
+
+impl Hold {
+    pub(crate) fn new(
+        fence: Fence,
+        ticket: Arc<dyn Ticket>,
+        runtime: Handle,
+        term: Term,
+        max_hold: Option<Duration>,
+    ) -> Self {
+        let max_hold_until = max_hold.and_then(|max_hold| Instant::now().checked_add(max_hold));
+        let state = Mutex::new(State { term, ending: None, failed_renewals: 0 });
+        Self { fence, ticket, runtime, max_hold_until, state, ended: Notify::new() }
+    }
+
+    /// Every look at the state reads the clock first, so that a lease that ran out while this
+    /// process stalled is over for good, whatever reply comes next.
+    fn state(&self) -> MutexGuard<'_, State> {
+        let mut state = self.state.lock();
+        let deadline = self.deadline_of(state.term);
+        if state.ending.is_none() && Instant::now() >= deadline {
+            let capped = self.max_hold_until == Some(deadline);
+            self.record(&mut state, if capped { Ending::MaxHold } else { Ending::Expired });
+        }
+        state
+    }
+
+    fn record(&self, state: &mut State, ending: Ending) {
+        if !matches!(ending, Ending::Released) {
+            tracing::warn!(reason = %self.error(&ending), "lease lost");
+        }
+        state.ending = Some(ending);
+        self.ended.notify_waiters();
+    }
+
+    fn deadline_of(&self, term: Term) -> Instant {
+        self.max_hold_until.map_or(term.deadline(), |until| until.min(term.deadline()))
+    }
+
+    pub(crate) fn term(&self) -> Term {
+        self.state.lock().term
+    }
+
+    /// When the holder must have stopped, or why it must stop now.
+    pub(crate) fn deadline(&self) -> Result<Instant, Ending> {
+        let state = self.state();
+        state.ending.clone().map_or(Ok(self.deadline_of(state.term)), Err)
+    }
+
+    /// When the lock may go to someone else unless it is renewed: a margin after the deadline.
+    pub(crate) fn give_up_at(&self) -> Instant {
+        let term = self.term();
+        self.deadline_of(term) + term.margin()
+    }
+
+    pub(crate) fn extend(&self, term: Term) {
+        let mut state = self.state();
+        if state.ending.is_none() && term.deadline() > state.term.deadline() {
+            state.term = term;
+            state.failed_renewals = 0;
+        }
+    }
+
+    /// Counts a failure, and tells how many came just before it.
+    pub(crate) fn renewal_failed(&self) -> u32 {
+        let mut state = self.state.lock();
+        state.failed_renewals += 1;
+        state.failed_renewals - 1
+    }
+
+    /// Ends the hold, or tells what had ended it already.
+    pub(crate) fn end(&self, ending: Ending) -> Result<(), Ending> {
+        let mut state = self.state();
+        state.ending.clone().map_or(Ok(()), Err)?;
+        self.record(&mut state, ending);
+        Ok(())
+    }
+
+    /// Has its own timer, so that it fires even while a renewal hangs.
+    pub(crate) async fn wait_for_end(&self) -> Ending {
+        loop {
+            let ended = self.ended.notified();
+            match self.deadline() {
+                Ok(deadline) => drop(timeout_at(deadline, ended).await),
+                Err(ending) => return ending,
+            }
+        }
+    }
+
+    /// This hold's entry at the backend, which is released when dropped.
+    pub(crate) fn entry(&self, client: &Arc<Client>) -> Entry {
+        let ticket = Arc::clone(&self.ticket);
+        Entry::new(Arc::clone(client), self.runtime.clone(), ticket, self.term().ttl()).granted()
+    }
+
+    pub(crate) fn error(&self, ending: &Ending) -> Error {
+        let reason = match ending {
+            Ending::Released => "was released",
+            Ending::Expired => "ran out before it could be renewed",
+            Ending::Gone => "is gone from the backend: it expired there or was revoked",
+            Ending::MaxHold => "reached its maximum hold time",
+            Ending::Refused(refusal) => return refusal.clone(),
+        };
+        let (name, token) = (self.fence.name(), self.fence.token());
+        Error::new(
+            ErrorKind::LeaseLost,
+            format!("the lease on {name:?} with token {token} {reason}"),
+        )
+    }
+}

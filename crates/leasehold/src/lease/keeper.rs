@@ -1,0 +1,180 @@
+//! Renews all of a client's leases from one task.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep_until, timeout_at};
+use tracing::Instrument;
+
+use super::client::Client;
+use super::hold::{Ending, Hold};
+use super::timing::attempt_limit;
+use crate::Owner;
+use crate::retry::backoff;
+
+/// Enough for adapters to fill their batches, few enough to bound memory.
+const MAX_RENEWALS_IN_FLIGHT: usize = 2048;
+/// The task outlives the last hold by up to this long, so that a busy client need not restart it.
+const MAX_SLEEP: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+pub(crate) struct Keeper {
+    schedule: Mutex<Schedule>,
+    earlier_work: Notify,
+}
+
+/// Whoever takes a hold out of the schedule answers for its release.
+#[derive(Default)]
+struct Schedule {
+    by_time: BTreeMap<(Instant, Owner), Arc<Hold>>,
+    due: HashMap<Owner, Instant>,
+    /// When the task looks next; `None` while there is no task.
+    next_look: Option<Instant>,
+}
+
+impl Schedule {
+    fn insert(&mut self, hold: Arc<Hold>, due: Instant) {
+        let owner = hold.fence.owner();
+        self.due.insert(owner, due);
+        self.by_time.insert((due, owner), hold);
+    }
+
+    fn remove(&mut self, owner: Owner) -> Option<Arc<Hold>> {
+        let due = self.due.remove(&owner)?;
+        self.by_time.remove(&(due, owner))
+    }
+
+    fn first(&self) -> Option<(Instant, Owner)> {
+        self.by_time.first_key_value().map(|(key, _)| *key)
+    }
+}
+
+impl Keeper {
+    /// Starts renewing `hold`.
+    pub(crate) fn keep(client: &Arc<Client>, hold: Arc<Hold>) {
+        let due = hold.term().renew_at().min(hold.give_up_at());
+        let mut schedule = client.keeper.schedule.lock();
+        schedule.insert(hold, due);
+        let next_look = schedule.next_look;
+        schedule.next_look = Some(next_look.map_or(due, |next_look| next_look.min(due)));
+        drop(schedule);
+        match next_look {
+            None => drop(tokio::spawn(Task { client: Arc::clone(client), finished: false }.run())),
+            Some(next_look) if due < next_look => client.keeper.earlier_work.notify_one(),
+            Some(_) => {}
+        }
+    }
+
+    /// Stops renewing `hold`, and tells whether the caller now answers for its release.
+    pub(crate) fn forget(&self, hold: &Hold) -> bool {
+        self.schedule.lock().remove(hold.fence.owner()).is_some()
+    }
+
+    fn reschedule(&self, hold: &Hold, due: Instant) {
+        let due = due.min(hold.give_up_at());
+        let mut schedule = self.schedule.lock();
+        if let Some(hold) = schedule.remove(hold.fence.owner()) {
+            schedule.insert(hold, due);
+        }
+    }
+}
+
+struct Task {
+    client: Arc<Client>,
+    finished: bool,
+}
+
+impl Task {
+    async fn run(mut self) {
+        let client = Arc::clone(&self.client);
+        let mut renewals = FuturesUnordered::new();
+        loop {
+            let room = MAX_RENEWALS_IN_FLIGHT - renewals.len();
+            let Some((due, next_look)) = self.take_due(room) else { return };
+            for hold in due {
+                let span = tracing::debug_span!("leasehold.renew", name = %hold.fence.name());
+                renewals.push(renew(&client, hold).instrument(span));
+            }
+            tokio::select! {
+                Some(()) = renewals.next() => {}
+                () = client.keeper.earlier_work.notified() => {}
+                () = sleep_until(next_look) => {}
+            }
+        }
+    }
+
+    /// The holds that need attention now, and when to look again. `None` ends the task.
+    fn take_due(&mut self, room: usize) -> Option<(Vec<Arc<Hold>>, Instant)> {
+        let now = Instant::now();
+        let mut schedule = self.client.keeper.schedule.lock();
+        if schedule.by_time.is_empty() {
+            *schedule = Schedule::default();
+            self.finished = true;
+            return None;
+        }
+        let (mut due, mut next_look) = (Vec::new(), now + MAX_SLEEP);
+        while let Some((at, owner)) = schedule.first().filter(|_| due.len() < room) {
+            if at > now {
+                next_look = next_look.min(at);
+                break;
+            }
+            if let Some(hold) = schedule.remove(owner) {
+                // It stays in the schedule meanwhile, so that a release can still take it out.
+                schedule.insert(Arc::clone(&hold), hold.give_up_at().max(now) + MAX_SLEEP);
+                due.push(hold);
+            }
+        }
+        schedule.next_look = Some(next_look);
+        Some((due, next_look))
+    }
+}
+
+impl Drop for Task {
+    /// A task that ends with its runtime makes room for one on another.
+    fn drop(&mut self) {
+        if !self.finished {
+            self.client.keeper.schedule.lock().next_look = None;
+        }
+    }
+}
+
+async fn renew(client: &Arc<Client>, hold: Arc<Hold>) {
+    let keeper = &client.keeper;
+    let Ok(deadline) = hold.deadline() else {
+        // The margin is the holder's time to stop, so the lock is not let go before it has passed.
+        if Instant::now() < hold.give_up_at() {
+            keeper.reschedule(&hold, hold.give_up_at());
+        } else if keeper.forget(&hold) {
+            drop(hold.entry(client));
+        }
+        return;
+    };
+    let ttl = hold.term().ttl();
+    let limit = attempt_limit(ttl).min(client.timeout / 3);
+    let give_up = deadline.min(Instant::now() + client.timeout);
+    let failure = match timeout_at(give_up, hold.ticket.renew(limit)).await {
+        Ok(Ok(Some(term))) => {
+            hold.extend(term);
+            return keeper.reschedule(&hold, term.renew_at().max(Instant::now() + ttl / 20));
+        }
+        Ok(Ok(None)) => {
+            let _ = hold.end(Ending::Gone);
+            if keeper.forget(&hold) {
+                drop(hold.entry(client));
+            }
+            return;
+        }
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => "the server did not answer".to_owned(),
+    };
+    let earlier_failures = hold.renewal_failed();
+    if earlier_failures == 0 {
+        tracing::warn!(name = %hold.fence.name(), %failure, "could not renew a lease; retrying");
+    }
+    keeper.reschedule(&hold, Instant::now() + backoff(earlier_failures).min(ttl / 10));
+}

@@ -1,0 +1,179 @@
+//! The entry point: a backend with its settings.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
+
+use super::client::Client;
+use super::keeper::Keeper;
+use super::timing::{DEFAULT_TTL, check_ttl};
+use crate::adapter::Keyspace;
+use crate::name::check_text;
+use crate::retry::{DEFAULT_TIMEOUT, check_timeout, retry_read};
+use crate::{
+    Acquire, Backend, Error, ErrorKind, LockStatus, Name, Namespace, Page, Query, Result, Token,
+};
+
+/// Takes locks from one backend. Clones share its connections, and exclude each other.
+#[derive(Clone)]
+pub struct Locks(Arc<Client>);
+
+impl Locks {
+    /// Locks with the default settings of [`LocksBuilder`].
+    pub fn new(backend: impl Backend) -> Self {
+        Self::builder(backend).assemble(Keyspace::new(Namespace::default()))
+    }
+
+    /// Locks with other settings.
+    pub fn builder(backend: impl Backend) -> LocksBuilder {
+        let host = gethostname::gethostname().to_string_lossy().replace(char::is_control, "");
+        LocksBuilder {
+            backend: Box::new(backend),
+            namespace: Ok(Namespace::default()),
+            lock_prefix: None,
+            timeout: DEFAULT_TIMEOUT,
+            ttl: DEFAULT_TTL,
+            label: format!("{host}:{}", std::process::id()),
+        }
+    }
+
+    /// Asks for the lock `name`: 1 to 1,024 bytes without control characters, compared exactly.
+    pub fn lock(&self, name: impl AsRef<str>) -> Acquire {
+        Acquire::new(Arc::clone(&self.0), Name::new(name.as_ref()))
+    }
+
+    /// The namespace of these locks and their fences.
+    pub fn namespace(&self) -> &Namespace {
+        self.0.keyspace.namespace()
+    }
+
+    /// How long one operation may try an unreachable server.
+    pub fn timeout(&self) -> Duration {
+        self.0.timeout
+    }
+
+    /// Who holds and waits for `name` just now; `None` if it is free.
+    ///
+    /// # Errors
+    /// `Invalid` for a bad name, `Unavailable` or `Denied` from the backend.
+    pub async fn status(&self, name: impl AsRef<str>) -> Result<Option<LockStatus>> {
+        let (Client { backend, keyspace, .. }, name) = (&*self.0, Name::new(name.as_ref())?);
+        retry_read(self.timeout(), |limit| backend.status(keyspace, &name, limit)).await
+    }
+
+    /// One page of the locks that are not free, in no fixed order. A name may come twice.
+    ///
+    /// # Errors
+    /// `Invalid` for a bad query, `Unavailable` or `Denied` from the backend.
+    pub async fn list(&self, query: &Query) -> Result<Page<LockStatus>> {
+        query.check()?;
+        let Client { backend, keyspace, .. } = &*self.0;
+        retry_read(self.timeout(), |limit| backend.list(keyspace, query, limit)).await
+    }
+
+    /// Makes sure that later acquisitions of `name` get tokens above `floor`. Call it with
+    /// [`Error::token_to_beat`] when something other than [`Acquire::claim`] reports a refusal.
+    ///
+    /// # Errors
+    /// `Invalid` if fewer than 2^48 tokens would be left; otherwise the backend's.
+    ///
+    /// # Cancel safety
+    /// The floor may or may not be raised. Raising it again is safe.
+    pub async fn raise_floor(&self, name: &Name, floor: Token) -> Result<()> {
+        self.0.raise_floor(name, floor).await
+    }
+
+    /// Waits for the releases that dropped guards and futures have left to the background.
+    /// Call it before the process exits, so that others need not wait for those leases to expire.
+    ///
+    /// # Errors
+    /// `Unavailable` if some are still under way after the timeout.
+    pub async fn flush(&self) -> Result<()> {
+        timeout(self.timeout(), self.0.cleanups.wait()).await.map_err(|_| {
+            let message = "the backend has not confirmed every release; those leases will expire";
+            Error::new(ErrorKind::Unavailable, message)
+        })
+    }
+}
+
+impl fmt::Debug for Locks {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Locks")
+            .field("backend", &self.0.backend)
+            .field("namespace", &self.namespace().as_str())
+            .finish_non_exhaustive()
+    }
+}
+
+/// Settings for [`Locks`].
+#[derive(Debug)]
+#[must_use]
+pub struct LocksBuilder {
+    backend: Box<dyn Backend>,
+    namespace: Result<Namespace>,
+    lock_prefix: Option<String>,
+    timeout: Duration,
+    ttl: Duration,
+    label: String,
+}
+
+impl LocksBuilder {
+    /// Keeps these locks and their data apart from other applications'. Default: `leasehold`.
+    pub fn namespace(mut self, namespace: impl AsRef<str>) -> Self {
+        self.namespace = Namespace::new(namespace.as_ref());
+        self
+    }
+
+    /// What lock keys start with, to share locks with another library during a migration.
+    /// It may be empty. Default: `NAMESPACE/lock/`.
+    pub fn lock_prefix(mut self, prefix: impl Into<String>) -> Self {
+        self.lock_prefix = Some(prefix.into());
+        self
+    }
+
+    /// How long one operation may try an unreachable backend or store, retries included.
+    /// A single attempt gets a third of it. Default: 5 s.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// The default for [`Acquire::ttl`]. Default: 10 s.
+    pub fn ttl(mut self, ttl: Duration) -> Self {
+        self.ttl = ttl;
+        self
+    }
+
+    /// The default for [`Acquire::label`]. Default: `HOST:PID`.
+    pub fn label(mut self, label: impl Into<String>) -> Self {
+        self.label = label.into();
+        self
+    }
+
+    /// Checks the settings. Nothing is sent.
+    ///
+    /// # Errors
+    /// `Invalid`, naming the setting and its limits.
+    pub fn build(self) -> Result<Locks> {
+        check_timeout(self.timeout)?;
+        check_ttl(self.ttl)?;
+        check_text("label", &self.label)?;
+        let mut keyspace = Keyspace::new(self.namespace.clone()?);
+        if let Some(prefix) = &self.lock_prefix {
+            keyspace = keyspace.with_lock_prefix(prefix)?;
+        }
+        Ok(self.assemble(keyspace))
+    }
+
+    fn assemble(self, keyspace: Keyspace) -> Locks {
+        let Self { backend, timeout, ttl, label, .. } = self;
+        let cleanups = TaskTracker::new();
+        // A closed tracker still takes tasks, and lets `wait` return whenever it is empty.
+        cleanups.close();
+        let (label, keeper) = (label.into(), Keeper::default());
+        Locks(Arc::new(Client { backend, keyspace, timeout, ttl, label, keeper, cleanups }))
+    }
+}

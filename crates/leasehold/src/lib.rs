@@ -1,0 +1,68 @@
+//! Distributed locks that stay safe when a holder stalls.
+//!
+//! A *lease* from a [`Backend`] decides who holds a lock. A rising *token* lets a [`Store`] refuse
+//! a holder that stalled past its lease. Any backend goes with any store.
+//!
+//! # Protect data with a lock
+//!
+//! ```
+//! use leasehold::{Locks, MemoryBackend, MemoryStore};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> leasehold::Result<()> {
+//! let locks = Locks::new(MemoryBackend::new());
+//! let store = MemoryStore::new();
+//!
+//! let account = locks.lock("account/42").claim(&store).await?;
+//! assert_eq!(account.get("balance").await?, None);
+//! account.put("balance", "100").await?;
+//! account.release().await?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! # Run work on one machine at a time
+//!
+//! ```
+//! use std::time::Duration;
+//! # use leasehold::{Locks, MemoryBackend};
+//! # async fn build_report() {}
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> leasehold::Result<()> {
+//! # let locks = Locks::new(MemoryBackend::new());
+//!
+//! let guard = locks.lock("report").wait(Duration::from_secs(30)).await?;
+//! guard.run(build_report()).await?; // dropped if the lease is lost
+//! guard.release().await?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! # Add a backend or a store
+//!
+//! See [`adapter`].
+
+pub mod adapter;
+mod error;
+mod fence;
+mod lease;
+mod memory;
+mod name;
+mod page;
+mod retry;
+mod store;
+
+pub use adapter::backend::Backend;
+pub use adapter::store::Store;
+pub use error::{Error, ErrorKind, Result};
+pub use fence::{Fence, Mode, Owner, Token};
+pub use lease::acquire::Acquire;
+pub use lease::guard::Guard;
+pub use lease::locks::{Locks, LocksBuilder};
+pub use lease::status::{Holder, LockStatus};
+pub use memory::{MemoryBackend, MemoryStore};
+pub use name::{Name, Namespace};
+pub use page::{Page, Query};
+pub use store::batch::{Batch, Value, Version};
+pub use store::fenced::{Fenced, ReadOnly, ReadWrite};
+pub use store::unfenced::Unfenced;

@@ -1,0 +1,172 @@
+//! The in-memory store.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+
+use crate::adapter::{Head, KeyRange, Mark, MarkAge, Store, View, Write, Written};
+use crate::{Fence, Name, Namespace, Page, Query, Result, Value, Version};
+
+/// A store for tests. Clones share their data.
+#[derive(Clone, Default)]
+pub struct MemoryStore(Arc<Mutex<HashMap<Namespace, Space>>>);
+
+#[derive(Default)]
+struct Space {
+    records: BTreeMap<Name, Record>,
+    index: HashMap<String, BTreeSet<Name>>,
+    highest_pruned: u64,
+    last_version: u64,
+}
+
+#[derive(Default)]
+struct Record {
+    mark: Mark,
+    claimed_at_ms: u64,
+    head: Head,
+    values: BTreeMap<String, Value>,
+}
+
+impl Space {
+    fn mark(&self, name: &Name) -> Mark {
+        self.records.get(name).map_or(Mark::floor(self.highest_pruned), |record| record.mark)
+    }
+
+    fn record(&mut self, name: &Name) -> &mut Record {
+        self.records.entry(name.clone()).or_default()
+    }
+
+    fn unindex(&mut self, name: &Name) {
+        for names in self.index.values_mut() {
+            names.remove(name);
+        }
+    }
+}
+
+impl MemoryStore {
+    /// An empty store.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    fn with_space<T>(&self, namespace: &Namespace, change: impl FnOnce(&mut Space) -> T) -> T {
+        change(self.0.lock().entry(namespace.clone()).or_default())
+    }
+
+    fn read<T: Default>(&self, view: View<'_>, read: impl FnOnce(&Record) -> T) -> Result<T> {
+        self.with_space(view.namespace(), |space| {
+            view.fence().map_or(Ok(()), |fence| space.mark(view.name()).admit(fence))?;
+            Ok(space.records.get(view.name()).map(read).unwrap_or_default())
+        })
+    }
+}
+
+impl fmt::Debug for MemoryStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("MemoryStore")
+    }
+}
+
+#[async_trait]
+impl Store for MemoryStore {
+    async fn claim(&self, fence: &Fence, _: Duration) -> Result<Head> {
+        self.with_space(fence.namespace(), |space| {
+            let mark = space.mark(fence.name()).claim(fence)?;
+            let record = space.record(fence.name());
+            if record.mark != mark {
+                (record.mark, record.claimed_at_ms) = (mark, MarkAge::now_ms());
+            }
+            Ok(record.head.clone())
+        })
+    }
+
+    async fn head(&self, fence: &Fence, _: Duration) -> Result<Head> {
+        self.read(View::fenced(fence), |record| record.head.clone())
+    }
+
+    async fn get(&self, view: View<'_>, key: &str, _: Duration) -> Result<Option<Value>> {
+        self.read(view, |record| record.values.get(key).cloned())
+    }
+
+    async fn keys(&self, view: View<'_>, range: &KeyRange, _: Duration) -> Result<Vec<String>> {
+        self.read(view, |record| {
+            let keys = record.values.range(range.start.clone()..).map(|(key, _)| key);
+            keys.take_while(|key| range.contains(key)).take(range.limit).cloned().collect()
+        })
+    }
+
+    async fn write(&self, fence: &Fence, write: Write<'_>, _: Duration) -> Result<Written> {
+        self.with_space(fence.namespace(), |space| {
+            space.mark(fence.name()).admit_write(fence)?;
+            let version = Version::new(space.last_version + 1);
+            let record = space.record(fence.name());
+            if record.head.version != write.follows {
+                return Ok(Written::Moved(record.head.clone()));
+            }
+            let current = |key: &str| record.values.get(key).map(|value| value.version);
+            if write.batch.conditions().any(|(key, required)| current(key) != required) {
+                return Ok(Written::Conflict);
+            }
+            for (key, bytes) in write.batch.changes() {
+                match bytes {
+                    Some(bytes) => {
+                        record.values.insert(key.into(), Value::new(bytes.into(), version))
+                    }
+                    None => record.values.remove(key),
+                };
+            }
+            record.head = Head::new(version.get(), write.receipts.into());
+            space.last_version = version.get();
+            if let Some(state) = write.batch.state() {
+                space.unindex(fence.name());
+                space.index.entry(state.into()).or_default().insert(fence.name().clone());
+            }
+            Ok(Written::Applied(version))
+        })
+    }
+
+    async fn names(
+        &self,
+        namespace: &Namespace,
+        state: &str,
+        query: &Query,
+        _: Duration,
+    ) -> Result<Page<Name>> {
+        let range = query.range();
+        let names = self.with_space(namespace, |space| {
+            let names = space.index.get(state).into_iter().flatten();
+            names.filter(|name| range.contains(name.as_str())).take(range.limit).cloned().collect()
+        });
+        Ok(query.sorted_page(names, Name::as_str))
+    }
+
+    async fn marks(
+        &self,
+        namespace: &Namespace,
+        query: &Query,
+        _: Duration,
+    ) -> Result<Page<MarkAge>> {
+        let range = query.range();
+        let marks = self.with_space(namespace, |space| {
+            let records = space.records.iter().filter(|(name, _)| range.contains(name.as_str()));
+            let marks =
+                records.map(|(name, record)| MarkAge::new(name.clone(), record.claimed_at_ms));
+            marks.take(range.limit).collect()
+        });
+        Ok(query.sorted_page(marks, |mark: &MarkAge| mark.name.as_str()))
+    }
+
+    async fn prune(&self, fence: &Fence, _: Duration) -> Result<()> {
+        self.with_space(fence.namespace(), |space| {
+            space.mark(fence.name()).admit_write(fence)?;
+            space.records.remove(fence.name());
+            space.unindex(fence.name());
+            space.highest_pruned = space.highest_pruned.max(fence.token().get());
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,123 @@
+//! The one retry policy: a budget per operation, a limit per attempt, and jittered pauses.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, timeout_at};
+
+use crate::error::{Error, ErrorKind, Result};
+
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
+const FIRST_PAUSE: Duration = Duration::from_millis(10);
+const MAX_PAUSE: Duration = Duration::from_millis(400);
+/// Lets the adapter's own error, which names the server, arrive before ours.
+const ADAPTER_GRACE: Duration = Duration::from_millis(50);
+
+pub(crate) fn check_timeout(timeout: Duration) -> Result<Duration> {
+    if !timeout.is_zero() && timeout <= MAX_TIMEOUT {
+        return Ok(timeout);
+    }
+    Err(Error::invalid(format!(
+        "a timeout of {timeout:?} is out of range: use more than 0, up to 24h"
+    )))
+}
+
+/// How long to pause after `failures` failures in a row.
+pub(crate) fn backoff(failures: u32) -> Duration {
+    let ceiling = FIRST_PAUSE.saturating_mul(1 << failures.min(8)).min(MAX_PAUSE);
+    ceiling.mul_f64(rand::random_range(0.5..1.0))
+}
+
+/// Repeats an idempotent request until it gets an answer or `timeout` has passed.
+/// `attempt` is given the time that it may wait for the server.
+///
+/// # Errors
+/// The first error that is not transient, or the last one. That is `Indeterminate` if any attempt was.
+pub async fn retry<T, F>(timeout: Duration, attempt: impl FnMut(Duration) -> F) -> Result<T>
+where
+    F: Future<Output = Result<T>>,
+{
+    Retry::new(timeout).run(attempt).await
+}
+
+/// [`retry`] for requests that change nothing, and so are never indeterminate.
+pub(crate) async fn retry_read<T, F>(
+    timeout: Duration,
+    attempt: impl FnMut(Duration) -> F,
+) -> Result<T>
+where
+    F: Future<Output = Result<T>>,
+{
+    retry(timeout, attempt).await.map_err(Error::without_doubt)
+}
+
+/// The state of one operation's attempts.
+pub(crate) struct Retry {
+    timeout: Duration,
+    deadline: Instant,
+    attempt_limit: Duration,
+    failures: u32,
+    /// Some attempt may have been applied, or may still be.
+    pub(crate) in_doubt: bool,
+}
+
+impl Retry {
+    pub(crate) fn new(timeout: Duration) -> Self {
+        let timeout = timeout.min(MAX_TIMEOUT);
+        let deadline = Instant::now() + timeout;
+        Self { timeout, deadline, attempt_limit: timeout / 3, failures: 0, in_doubt: false }
+    }
+
+    pub(crate) fn attempts_within(mut self, limit: Duration) -> Self {
+        self.attempt_limit = self.attempt_limit.min(limit);
+        self
+    }
+
+    pub(crate) async fn run<T, F>(&mut self, mut attempt: impl FnMut(Duration) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        loop {
+            match self.attempt(&mut attempt).await {
+                Ok(answer) => return Ok(answer),
+                Err(error) => self.pause(error).await?,
+            }
+        }
+    }
+
+    pub(crate) fn limit(&self) -> Duration {
+        match self.failures {
+            0 => self.attempt_limit,
+            _ => self.attempt_limit.min(self.deadline.saturating_duration_since(Instant::now())),
+        }
+    }
+
+    pub(crate) async fn attempt<T, F>(&mut self, attempt: impl FnOnce(Duration) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let answer = timeout_at(self.deadline + ADAPTER_GRACE, attempt(self.limit())).await;
+        let result = answer.unwrap_or_else(|_| {
+            Err(Error::new(ErrorKind::Indeterminate, "the server did not answer"))
+        });
+        self.in_doubt |= matches!(&result, Err(error) if error.kind() == ErrorKind::Indeterminate);
+        result
+    }
+
+    /// Waits before the next attempt, or gives `error` back if there is to be none.
+    pub(crate) async fn pause(&mut self, error: Error) -> Result<()> {
+        if !error.is_transient() {
+            return Err(error);
+        }
+        let pause = backoff(self.failures);
+        self.failures += 1;
+        if Instant::now() + pause + ADAPTER_GRACE >= self.deadline {
+            let kind =
+                if self.in_doubt { ErrorKind::Indeterminate } else { ErrorKind::Unavailable };
+            return Err(error.recast(kind, &format!("gave up within {:.1?}", self.timeout)));
+        }
+        tracing::debug!(%error, ?pause, "retrying");
+        sleep(pause).await;
+        Ok(())
+    }
+}

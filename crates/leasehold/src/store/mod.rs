@@ -1,0 +1,8 @@
+//! Reading and writing a lock's data, the same way on every store.
+
+pub(crate) mod batch;
+pub(crate) mod fenced;
+mod reads;
+mod receipts;
+pub(crate) mod unfenced;
+mod writer;

@@ -1,0 +1,55 @@
+//! Looking at a lock's data from outside.
+
+use std::time::Duration;
+
+use super::reads::Reads;
+use crate::adapter::View;
+use crate::retry::DEFAULT_TIMEOUT;
+use crate::{Name, Namespace, Page, Query, Result, Store, Value};
+
+/// Reads a lock's keys without holding it. What it returns may be out of date at once, so never
+/// base a write on it.
+///
+/// # Errors
+/// Reads fail with `Invalid` for a bad key, and with `Unavailable` or `Denied` from the store.
+#[derive(Clone, Debug)]
+pub struct Unfenced<S> {
+    store: S,
+    namespace: Namespace,
+    name: Name,
+    timeout: Duration,
+}
+
+impl<S: Store> Unfenced<S> {
+    /// A view of the keys of `name`. Nothing is sent.
+    pub fn new(store: S, namespace: Namespace, name: Name) -> Self {
+        Self { store, namespace, name, timeout: DEFAULT_TIMEOUT }
+    }
+
+    /// How long one read may try an unreachable store. Default: 5 s.
+    #[must_use]
+    pub fn with_timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    pub(crate) fn reads(&self) -> Reads<'_, S> {
+        let view = View::unfenced(&self.namespace, &self.name);
+        Reads { store: &self.store, view, timeout: self.timeout }
+    }
+
+    /// The value of `key`.
+    pub async fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        Ok(self.get_versioned(key).await?.map(|value| value.bytes))
+    }
+
+    /// The value of `key` with its version.
+    pub async fn get_versioned(&self, key: &str) -> Result<Option<Value>> {
+        self.reads().value(key).await
+    }
+
+    /// One page of the keys, in byte order.
+    pub async fn keys(&self, query: &Query) -> Result<Page<String>> {
+        self.reads().keys(query).await
+    }
+}
