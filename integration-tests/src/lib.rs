@@ -1,0 +1,28 @@
+//! Real servers for tests, and the means to break them.
+//!
+//! [`Redis`] and [`Etcd`] are built on [`Server`], which runs one command line in a container or
+//! as a local process. [`Proxy`] breaks the link to a server instead of the server itself.
+//!
+//! A fixture that cannot do its job panics, so a missing server fails a test and never skips it.
+//! `docs/testing.md` lists the environment variables.
+
+#![warn(missing_docs)]
+
+mod background;
+mod etcd;
+mod names;
+mod port;
+mod programs;
+mod proxy;
+mod redis;
+mod server;
+mod wait;
+
+pub use self::etcd::{Etcd, EtcdSnapshot};
+pub use self::names::unique;
+pub use self::port::Port;
+pub use self::programs::{faketime, leasehold_binary, python_with_redis};
+pub use self::proxy::{Connection, Proxy};
+pub use self::redis::{Redis, RedisSnapshot};
+pub use self::server::{DataDir, Runtime, Server, Spec};
+pub use self::wait::eventually;

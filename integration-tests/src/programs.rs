@@ -1,0 +1,66 @@
+//! Finding the programs that tests run.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+/// The built `leasehold` command.
+pub fn leasehold_binary() -> PathBuf {
+    let test = env::current_exe().expect("find the test executable");
+    // Cargo puts tests in PROFILE/deps and binaries in PROFILE.
+    let binary = test.ancestors().nth(2).expect("find the build directory").join("leasehold");
+    assert!(
+        binary.is_file(),
+        "{} is missing: run `cargo build -p leasehold-cli` or scripts/test",
+        binary.display()
+    );
+    binary
+}
+
+/// A Python interpreter that can `import redis`.
+pub fn python_with_redis() -> &'static Path {
+    static PYTHON: OnceLock<PathBuf> = OnceLock::new();
+    PYTHON.get_or_init(|| {
+        // Debian's package serves only the system's Python, which need not come first in PATH.
+        // Where there is no package, scripts/tools makes the virtual environment.
+        let venv = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/python/bin/python3");
+        ["/usr/bin/python3", "python3", venv]
+            .into_iter()
+            .find(|python| {
+                let import = Command::new(python).args(["-c", "from redis import Redis"]).output();
+                import.is_ok_and(|output| output.status.success())
+            })
+            .expect("no python3 has redis-py: scripts/tools installs it")
+            .into()
+    })
+}
+
+/// The `faketime` command, which runs a program with a shifted wall clock.
+pub fn faketime() -> PathBuf {
+    require("faketime")
+}
+
+/// The directory of server binaries that goes before PATH, if the user named one.
+pub(crate) fn server_directory() -> Option<PathBuf> {
+    let directory = PathBuf::from(env::var_os("LEASEHOLD_TEST_BIN").filter(|v| !v.is_empty())?);
+    // A typing error would otherwise test the installed version in silence.
+    assert!(
+        directory.is_absolute() && directory.is_dir(),
+        "LEASEHOLD_TEST_BIN={} is not the absolute path of a directory",
+        directory.display()
+    );
+    Some(directory)
+}
+
+pub(crate) fn find(name: &str) -> Option<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let directories = server_directory().into_iter().chain(env::split_paths(&path));
+    directories.map(|directory| directory.join(name)).find(|program| program.is_file())
+}
+
+pub(crate) fn require(name: &str) -> PathBuf {
+    find(name).unwrap_or_else(|| {
+        panic!("`{name}` is in neither LEASEHOLD_TEST_BIN nor PATH: scripts/tools installs it")
+    })
+}

@@ -1,0 +1,152 @@
+//! A TCP proxy that breaks the link between one client and a healthy server.
+
+mod connection;
+mod protocol;
+mod relay;
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tokio::task::{JoinHandle, JoinSet};
+
+pub use self::connection::Connection;
+use crate::background;
+
+/// A proxy on 127.0.0.1. It runs on other threads, so it goes on while a test blocks its own.
+///
+/// Dropping it closes every connection and discards what it holds.
+pub struct Proxy {
+    address: SocketAddr,
+    frozen: watch::Sender<bool>,
+    connections: Arc<Mutex<Vec<Connection>>>,
+    acceptor: JoinHandle<()>,
+}
+
+impl Proxy {
+    /// Starts a proxy in front of `server`.
+    pub async fn start(server: SocketAddr) -> Self {
+        assert!(server.ip().is_loopback(), "{server} is not a loopback address");
+        let listener = background::run(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))
+            .await
+            .expect("bind the proxy");
+        let address = listener.local_addr().expect("read the proxy's address");
+        let frozen = watch::Sender::new(false);
+        let connections = Arc::default();
+        let accepting = accept(listener, server, frozen.clone(), Arc::clone(&connections));
+        Self { address, frozen, connections, acceptor: background::RUNTIME.spawn(accepting) }
+    }
+
+    /// Where clients connect.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Passes nothing in either direction, on new connections too. Nothing is lost.
+    pub fn freeze(&self) {
+        self.frozen.send_replace(true);
+    }
+
+    /// Undoes [`freeze`](Self::freeze).
+    pub fn thaw(&self) {
+        self.frozen.send_replace(false);
+    }
+
+    /// Applies [`Connection::drop_replies`] to the connections open now. New ones work.
+    pub fn drop_replies(&self) {
+        self.open().for_each(|connection| connection.drop_replies());
+    }
+
+    /// Applies [`Connection::hold_requests`] to the connections open now. New ones work.
+    pub fn hold_requests(&self) {
+        self.open().for_each(|connection| connection.hold_requests());
+    }
+
+    /// Applies [`Connection::deliver_held`] to every connection.
+    pub async fn deliver_held(&self) {
+        for connection in self.connections() {
+            connection.deliver_held().await;
+        }
+    }
+
+    /// Applies [`Connection::kill`] to every connection. New ones work.
+    pub fn kill_connections(&self) {
+        self.connections().iter().for_each(Connection::kill);
+    }
+
+    /// Every connection so far, open or closed, oldest first.
+    pub fn connections(&self) -> Vec<Connection> {
+        self.connections.lock().clone()
+    }
+
+    /// The newest connection whose client has sent `bytes`, such as a lock's name.
+    pub fn connection_that_sent(&self, bytes: impl AsRef<[u8]>) -> Option<Connection> {
+        self.connections().into_iter().rfind(|connection| connection.has_sent(bytes.as_ref()))
+    }
+
+    /// How many connections are open.
+    pub fn open_connections(&self) -> usize {
+        self.open().count()
+    }
+
+    /// How many connections there have been.
+    pub fn total_connections(&self) -> usize {
+        self.connections.lock().len()
+    }
+
+    /// The sum of [`Connection::requests`].
+    pub fn requests(&self) -> usize {
+        self.sum(Connection::requests)
+    }
+
+    /// The sum of [`Connection::held_requests`].
+    pub fn held_requests(&self) -> usize {
+        self.sum(Connection::held_requests)
+    }
+
+    /// The sum of [`Connection::request_bytes`].
+    pub fn request_bytes(&self) -> usize {
+        self.sum(Connection::request_bytes)
+    }
+
+    /// The sum of [`Connection::reply_bytes`].
+    pub fn reply_bytes(&self) -> usize {
+        self.sum(Connection::reply_bytes)
+    }
+
+    fn open(&self) -> impl Iterator<Item = Connection> {
+        self.connections().into_iter().filter(Connection::is_open)
+    }
+
+    fn sum(&self, count: fn(&Connection) -> usize) -> usize {
+        self.connections.lock().iter().map(count).sum()
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.acceptor.abort();
+    }
+}
+
+async fn accept(
+    listener: TcpListener,
+    server: SocketAddr,
+    frozen: watch::Sender<bool>,
+    connections: Arc<Mutex<Vec<Connection>>>,
+) {
+    // Owned here, so that aborting this task ends them all.
+    let mut relays = JoinSet::new();
+    loop {
+        let client = match listener.accept().await {
+            Ok((client, _)) => client,
+            Err(error) if error.kind() == std::io::ErrorKind::ConnectionAborted => continue,
+            Err(error) => panic!("the proxy cannot accept: {error}"),
+        };
+        let connection = Connection::new(server);
+        connections.lock().push(connection.clone());
+        relays.spawn(relay::run(client, connection, frozen.subscribe()));
+    }
+}
