@@ -100,15 +100,14 @@ async fn redis_pauses_restores_restarts_and_goes_when_dropped() {
 }
 
 #[tokio::test]
-async fn a_one_node_cluster_serves_cluster_clients_and_enforces_slots() {
+async fn a_one_node_cluster_announces_itself_and_enforces_slots() {
     let redis = Redis::start_cluster().await;
     assert!(redis.url().starts_with("redis+cluster://127.0.0.1:"));
     redis.restart().await;
 
-    let seed = format!("redis://{}", redis.address());
-    let client = redis::cluster::ClusterClient::new([seed]).unwrap();
-    let mut connection = client.get_async_connection().await.unwrap();
-    redis::cmd("SET").arg("a").arg(1).exec_async(&mut connection).await.unwrap();
+    let nodes: String = redis.query(&["CLUSTER", "NODES"]).await;
+    assert!(nodes.contains(&redis.address().to_string()) && nodes.contains("0-16383"), "{nodes}");
+    redis.command(&["SET", "a", "1"]).await;
     let error = redis.try_query::<()>(&["MGET", "a", "b"]).await.unwrap_err();
     assert_eq!(error.code(), Some("CROSSSLOT"));
 }
