@@ -1,2 +1,64 @@
 //! The `leasehold` command.
-fn main() {}
+
+mod anchor;
+mod commands;
+mod duration;
+mod exit;
+mod listing;
+mod output;
+mod settings;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use leasehold::adapter::redact;
+use leasehold::{Error, ErrorKind, Result};
+
+/// Run commands under distributed locks with fencing tokens
+#[derive(Parser)]
+#[command(name = "leasehold", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+
+    #[command(flatten)]
+    settings: settings::Settings,
+}
+
+fn main() -> ExitCode {
+    ExitCode::from(match Cli::try_parse() {
+        Ok(cli) => execute(cli).unwrap_or_else(|error| {
+            output::say(&error);
+            exit::for_error(&error)
+        }),
+        Err(help) if !help.use_stderr() => output::print(help.to_string()),
+        Err(error) => refuse_usage(&error),
+    })
+}
+
+fn execute(Cli { command, settings }: Cli) -> Result<u8> {
+    output::start_logging(settings.verbose);
+    // Renewals run on the workers, so they go on while this thread waits for stdin or stdout.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    let runtime = runtime
+        .map_err(|error| Error::new(ErrorKind::Unavailable, format!("cannot start: {error}")))?;
+    let code = runtime.block_on(command.execute(&settings));
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    code
+}
+
+/// clap repeats the argument that it stumbled over, which may be a URL with a password.
+fn refuse_usage(error: &clap::Error) -> u8 {
+    let mut message = error.to_string();
+    for argument in std::env::args_os() {
+        if let Some((_, after_scheme)) = argument.to_string_lossy().split_once("://") {
+            let hidden = format!("://{}", redact(after_scheme));
+            message = message.replace(&format!("://{after_scheme}"), &hidden);
+        }
+    }
+    let lines = message.lines().map(|line| output::escape(line) + "\n");
+    output::say_verbatim(&lines.collect::<String>());
+    exit::USAGE
+}

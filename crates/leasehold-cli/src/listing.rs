@@ -1,0 +1,49 @@
+//! Tables and JSON that are safe to show on a terminal, whoever wrote their text.
+
+use crate::output::{escape, steers_terminal};
+
+/// A longer cell pushes the rest of its own row aside, not that of every row.
+const MAX_COLUMN_WIDTH: usize = 60;
+
+/// Aligned columns under a header.
+pub fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let rows = rows.map(|row| row.map(|cell| escape(&cell)));
+    let rows: Vec<_> = std::iter::once(header.map(String::from)).chain(rows).collect();
+    let mut widths = [0; N];
+    for row in &rows {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = cell.chars().count().clamp(*width, MAX_COLUMN_WIDTH);
+        }
+    }
+    let line = |row: &[String; N]| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+        format!("{}\n", cells.collect::<String>().trim_end())
+    };
+    rows.iter().map(line).collect()
+}
+
+/// One line. JSON itself requires escapes for only some of the characters that steer a terminal.
+pub fn json(value: &serde_json::Value) -> String {
+    let safe = |c| if steers_terminal(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    value.to_string().chars().map(safe).chain(["\n".to_owned()]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOSTILE: &str = "a\u{1b}[2J\n\u{9b}\u{202e}";
+
+    #[test]
+    fn a_table_shows_escapes_in_place_of_control_characters() {
+        let shown = table(["A", "B"], [["wide".to_owned(), HOSTILE.to_owned()]].into_iter());
+        assert_eq!(shown, "A     B\nwide  a\\u{1b}[2J\\n\\u{9b}\\u{202e}\n");
+    }
+
+    #[test]
+    fn json_is_plain_ascii_for_them_and_reads_back_exactly() {
+        let shown = json(&HOSTILE.into());
+        assert!(shown.trim_end().chars().all(|c| c.is_ascii_graphic()), "{shown:?}");
+        assert_eq!(serde_json::from_str::<String>(&shown).unwrap(), HOSTILE);
+    }
+}

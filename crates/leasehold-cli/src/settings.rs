@@ -1,0 +1,183 @@
+//! The options that every command takes, and the clients and variables that follow from them.
+
+use std::ffi::OsString;
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use clap::{ArgAction, Args};
+use etcetera::BaseStrategy;
+use leasehold::{Error, Fence, Fenced, Locks, Namespace, Result, Store};
+
+use crate::anchor::anchor;
+use crate::{duration, output};
+
+const BACKEND: &str = "LEASEHOLD_BACKEND";
+const STORE: &str = "LEASEHOLD_STORE";
+const NAMESPACE: &str = "LEASEHOLD_NAMESPACE";
+const LOCK_PREFIX: &str = "LEASEHOLD_LOCK_PREFIX";
+const TIMEOUT: &str = "LEASEHOLD_TIMEOUT";
+const FENCE: &str = "LEASEHOLD_FENCE";
+
+const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// Not `Debug`: the URLs may hold passwords.
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Global options", about = None, long_about = None)]
+pub struct Settings {
+    /// Where leases are granted: redis://…, etcd://… or sqlite:PATH
+    #[arg(long, global = true, value_name = "URL", env = BACKEND, hide_env_values = true)]
+    pub backend: Option<String>,
+
+    /// Where fences are enforced and data is kept
+    #[arg(long, global = true, value_name = "URL", env = STORE, hide_env_values = true)]
+    pub store: Option<String>,
+
+    /// Keeps these locks and their data apart from other applications'
+    #[arg(long, global = true, value_name = "NS", env = NAMESPACE, hide_env_values = true)]
+    #[arg(default_value = "leasehold", value_parser = Namespace::new)]
+    pub namespace: Namespace,
+
+    /// What lock keys start with; may be empty [default: NS/lock/]
+    #[arg(long, global = true, value_name = "P", env = LOCK_PREFIX, hide_env_values = true)]
+    pub lock_prefix: Option<String>,
+
+    /// How long one operation may try an unreachable server
+    #[arg(long, global = true, value_name = "D", env = TIMEOUT, hide_env_values = true)]
+    #[arg(default_value = "5s", value_parser = parse_timeout, allow_hyphen_values = true)]
+    pub timeout: Duration,
+
+    /// Log to stderr; repeat for more
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    pub verbose: u8,
+
+    #[arg(skip)]
+    urls: OnceLock<Result<Urls>>,
+}
+
+/// The URLs in force, with absolute paths.
+#[derive(Clone)]
+struct Urls {
+    backend: Option<String>,
+    store: Option<String>,
+}
+
+impl Settings {
+    /// A client of the backend. Nothing is sent.
+    pub fn locks(&self) -> Result<Locks> {
+        let url = self.urls()?.backend.as_deref().ok_or_else(|| missing("backend", BACKEND))?;
+        let builder = Locks::builder(leasehold_connect::backend(url)?)
+            .namespace(self.namespace.as_str())
+            .timeout(self.timeout);
+        match &self.lock_prefix {
+            Some(prefix) => builder.lock_prefix(prefix).build(),
+            None => builder.build(),
+        }
+    }
+
+    /// A client of the store, if there is one. Nothing is sent.
+    pub fn optional_store(&self) -> Result<Option<Arc<dyn Store>>> {
+        self.urls()?.store.as_deref().map(leasehold_connect::store).transpose()
+    }
+
+    /// A client of the store, for commands that need one.
+    pub fn store(&self) -> Result<Arc<dyn Store>> {
+        self.optional_store()?.ok_or_else(|| missing("store", STORE))
+    }
+
+    /// The store under the fence that an enclosing `run` has claimed.
+    pub fn fenced(&self) -> Result<Fenced<Arc<dyn Store>>> {
+        let text = std::env::var_os(FENCE).ok_or_else(|| {
+            Error::invalid(format!(
+                "{FENCE} is not set: run this inside `leasehold run NAME -- …`, \
+                 or look from outside with `leasehold get --name NAME KEY`"
+            ))
+        })?;
+        let fence: Fence = text.to_string_lossy().parse()?;
+        Ok(Fenced::attach(self.store()?, fence).with_timeout(self.timeout))
+    }
+
+    /// Gives `child` the settings in force, in place of inherited ones.
+    pub fn export(&self, child: &mut Command) -> Result<()> {
+        let Urls { backend, store } = self.urls()?.clone();
+        for (variable, value) in [
+            (BACKEND, backend),
+            (STORE, store),
+            (NAMESPACE, Some(self.namespace.to_string())),
+            // The default is left unset, so that it follows a nested command's namespace.
+            (LOCK_PREFIX, self.lock_prefix.clone()),
+            (TIMEOUT, Some(humantime::format_duration(self.timeout).to_string().replace(' ', ""))),
+        ] {
+            match value {
+                Some(value) => child.env(variable, value),
+                None => child.env_remove(variable),
+            };
+        }
+        Ok(())
+    }
+
+    fn urls(&self) -> Result<&Urls> {
+        self.urls.get_or_init(|| self.choose_urls()).as_ref().map_err(Error::clone)
+    }
+
+    fn choose_urls(&self) -> Result<Urls> {
+        // An empty store turns an inherited one off. An empty backend is left for the adapter to
+        // refuse: a script's unset variable must not shrink a lock to this host.
+        match (self.backend.as_deref(), self.store.as_deref().filter(|url| !url.is_empty())) {
+            (None, None) => embedded_urls(),
+            (backend, store) => Ok(Urls {
+                backend: backend.map(shareable).transpose()?,
+                store: store.map(shareable).transpose()?,
+            }),
+        }
+    }
+}
+
+/// Tells `child` which acquisition it works under.
+pub fn export_fence(fence: &Fence, child: &mut Command) {
+    child.env("LEASEHOLD_NAME", fence.name().base());
+    child.env("LEASEHOLD_TOKEN", fence.token().to_string());
+    child.env(FENCE, fence.to_string());
+}
+
+/// `url` in a form that names the same server or file in every process.
+fn shareable(url: &str) -> Result<String> {
+    if url.to_ascii_lowercase().starts_with("memory:") {
+        return Err(Error::invalid("no other process could see \"memory:\": use sqlite:PATH"));
+    }
+    anchor(url)
+}
+
+fn missing(option: &str, variable: &str) -> Error {
+    Error::invalid(format!("this command needs a {option}: give --{option} URL or set {variable}"))
+}
+
+fn parse_timeout(text: &str) -> Result<Duration, &'static str> {
+    let in_range = |timeout: &Duration| !timeout.is_zero() && *timeout <= MAX_TIMEOUT;
+    Some(duration::parse(text)?).filter(in_range).ok_or("use more than 0, up to 24h")
+}
+
+fn embedded_urls() -> Result<Urls> {
+    let refuse = |reason: &str| Error::invalid(format!("{reason}: give --backend and --store"));
+    if std::env::var_os("KUBERNETES_SERVICE_HOST").is_some_and(|host| !host.is_empty()) {
+        return Err(refuse("inside Kubernetes the default SQLite files would cover one pod only"));
+    }
+    let directory = state_directory().map(PathBuf::into_os_string).map(OsString::into_string);
+    let Some(Ok(directory)) = directory else {
+        return Err(refuse("this user has no state directory with a UTF-8 path"));
+    };
+    let created = DirBuilder::new().recursive(true).mode(0o700).create(&directory);
+    created.map_err(|error| refuse(&format!("cannot create {directory:?} ({error})")))?;
+    output::say(format_args!(
+        "no --backend given: using SQLite in {directory}, so this lock covers this host only"
+    ));
+    let url = |file| anchor(&format!("sqlite:{directory}/{file}")).map(Some);
+    Ok(Urls { backend: url("leases.db")?, store: url("data.db")? })
+}
+
+fn state_directory() -> Option<PathBuf> {
+    Some(etcetera::choose_base_strategy().ok()?.state_dir()?.join("leasehold"))
+}
