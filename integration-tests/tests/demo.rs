@@ -1,0 +1,178 @@
+//! `leasehold demo`, run as a user runs it.
+
+use std::fs;
+use std::process::{Output, Stdio};
+use std::time::Duration;
+
+use integration_tests::{Etcd, Port, Redis, eventually, leasehold_binary};
+use leasehold::{Name, Namespace, Query, Store, Unfenced};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use tempfile::TempDir;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::Command;
+use tokio::time::timeout;
+
+const PATIENCE: Duration = Duration::from_secs(90);
+
+/// A user whose home, state and temporary directories are one empty folder.
+struct User(TempDir);
+
+impl User {
+    fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    fn demo(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(leasehold_binary());
+        command.arg("demo").args(args).env_clear().stdin(Stdio::null()).kill_on_drop(true);
+        command.envs(["HOME", "XDG_STATE_HOME", "TMPDIR"].map(|name| (name, self.0.path())));
+        command
+    }
+
+    async fn run(&self, args: &[&str]) -> Output {
+        timeout(PATIENCE, self.demo(args).output()).await.expect("the demo ends").unwrap()
+    }
+
+    /// Sends `signal` to the demo while its worker A is stopped. Gives the exit code and the
+    /// output up to that moment.
+    async fn interrupt(&self, args: &[&str], signal: Signal) -> (Option<i32>, String) {
+        let mut demo = self.demo(args).stdout(Stdio::piped()).spawn().unwrap();
+        let mut stdout = BufReader::new(demo.stdout.take().unwrap());
+        let mut shown = String::new();
+        while !shown.contains("SIGSTOP") {
+            let read = timeout(PATIENCE, stdout.read_line(&mut shown)).await.unwrap().unwrap();
+            assert_ne!(read, 0, "the demo stopped no worker:\n{shown}");
+        }
+        kill(Pid::from_raw(demo.id().unwrap().try_into().unwrap()), signal).unwrap();
+        (timeout(PATIENCE, demo.wait()).await.unwrap().unwrap().code(), shown)
+    }
+
+    fn assert_no_files_left(&self) {
+        let left: Vec<_> = fs::read_dir(self.0.path()).unwrap().collect();
+        assert!(left.is_empty(), "{left:?}");
+    }
+}
+
+/// What follows each `label` in `text`, up to the end of the word.
+fn words_after<'a>(text: &'a str, label: &str) -> Vec<&'a str> {
+    let rests = text.split(label).skip(1);
+    rests.map(|rest| rest.trim_start().split([' ', '\n', ')']).next().unwrap()).collect()
+}
+
+fn assert_in_order(text: &str, events: &[&str]) {
+    events.iter().fold(text, |rest, event| {
+        rest.split_once(event).unwrap_or_else(|| panic!("no {event:?} in its place:\n{text}")).1
+    });
+}
+
+/// Checks the three timelines and the summary, and gives the output.
+fn assert_three_results(output: Output) -> String {
+    let (shown, errors) = (String::from_utf8(output.stdout).unwrap(), output.stderr);
+    let errors = String::from_utf8_lossy(&errors);
+    assert_eq!(output.status.code(), Some(0), "{shown}\n{errors}");
+    #[rustfmt::skip]
+    assert_in_order(&shown, &[
+        "1. A lock alone", "reads 100", "SIGSTOP", "reads 100", "writes 100 + 20: accepted",
+        "SIGCONT", "writes 100 + 10: accepted", "holds 110 and should hold 130",
+        "2. Refuse lower tokens", "reads 100", "SIGSTOP", "reads 100", "SIGCONT",
+        "writes 100 + 10: accepted", "writes 100 + 20: accepted", "holds 120 and should hold 130",
+        "3. Claim first", "claims", "reads 100", "SIGSTOP", "claims", "reads 100", "SIGCONT",
+        "writes 100 + 10: REFUSED", "writes 100 + 20: accepted", "starts over", "claims",
+        "reads 120", "writes 120 + 10: accepted", "holds 130 and should hold 130",
+        "Summary", "A lock alone", "LOST", "Refuse lower tokens", "LOST",
+        "Claim first", "no update was lost",
+    ]);
+
+    let last_case = shown.split_once("3. Claim first").unwrap().1;
+    let tokens = words_after(last_case, "takes the lock: token");
+    assert!(tokens.is_sorted_by(|a, b| a.parse::<u64>().unwrap() < b.parse().unwrap()), "{shown}");
+    assert_eq!(words_after(last_case, "the store has seen token"), [tokens[1]], "{shown}");
+    shown
+}
+
+async fn assert_workers_end(shown: &str) {
+    let pids = words_after(shown, "(pid");
+    assert!(pids.len() >= 2, "{shown}");
+    for pid in pids {
+        eventually(PATIENCE, "the worker has ended", || async {
+            let pid = Pid::from_raw(pid.parse().unwrap());
+            // In a container, perhaps nobody reaps an orphan.
+            let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
+            kill(pid, None).is_err() || stat.contains(") Z ")
+        })
+        .await;
+    }
+}
+
+async fn assert_pruned(store_url: &str, shown: &str) {
+    let store = leasehold_connect::store(store_url).unwrap();
+    let namespace = Namespace::new(words_after(shown, "  namespace")[0]).unwrap();
+    assert_ne!(namespace, Namespace::default());
+    let marks = store.marks(&namespace, &Query::all(), PATIENCE).await.unwrap();
+    assert!(marks.items.is_empty(), "{marks:?}");
+    let account = Unfenced::new(store, namespace, Name::new("account/1").unwrap());
+    assert_eq!(account.get("balance").await.unwrap(), None);
+}
+
+async fn assert_three_results_on(url: &str) -> String {
+    let shown = assert_three_results(User::new().run(&["--backend", url, "--store", url]).await);
+    assert_pruned(url, &shown).await;
+    shown
+}
+
+#[tokio::test]
+async fn shows_three_results_on_sqlite_and_leaves_nothing_behind() {
+    let user = User::new();
+    let shown = assert_three_results(user.run(&[]).await);
+    assert_workers_end(&shown).await;
+    user.assert_no_files_left();
+}
+
+#[tokio::test]
+async fn shows_three_results_on_redis_without_its_password() {
+    let redis = Redis::start_with(&["--requirepass", "demo-secret"]).await;
+    let shown = assert_three_results_on(&redis.url()).await;
+    assert!(!shown.contains("demo-secret"), "{shown}");
+}
+
+#[tokio::test]
+async fn shows_three_results_on_etcd() {
+    assert_three_results_on(&Etcd::shared().await.url()).await;
+}
+
+#[tokio::test]
+async fn says_that_the_store_is_embedded_when_only_a_backend_is_given() {
+    let output = User::new().run(&["--backend", &Redis::shared().await.url()]).await;
+    let shown = assert_three_results(output);
+    assert_in_order(&shown, &["backend    redis://", "store      embedded"]);
+}
+
+#[tokio::test]
+async fn an_unreachable_backend_exits_69() {
+    let (user, closed) = (User::new(), Port::reserve());
+    let url = format!("redis://{}", closed.address());
+    let output = user.run(&["--backend", &url, "--timeout", "1s"]).await;
+    let errors = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(output.status.code(), Some(69), "{errors}");
+    assert!(errors.contains(&closed.address().to_string()), "{errors}");
+    user.assert_no_files_left();
+}
+
+#[tokio::test]
+async fn ctrl_c_ends_the_workers_and_cleans_up() {
+    let (user, url) = (User::new(), Redis::shared().await.url());
+    let (code, shown) = user.interrupt(&["--store", &url], Signal::SIGINT).await;
+    assert_eq!(code, Some(130));
+    assert_workers_end(&shown).await;
+    assert_pruned(&url, &shown).await;
+    user.assert_no_files_left();
+}
+
+#[tokio::test]
+async fn killing_the_demo_ends_even_a_stopped_worker() {
+    let user = User::new();
+    let (code, shown) = user.interrupt(&[], Signal::SIGKILL).await;
+    assert_eq!(code, None);
+    assert_workers_end(&shown).await;
+}
