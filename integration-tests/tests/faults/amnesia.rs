@@ -1,0 +1,95 @@
+//! Servers that forget, or go back to an earlier state.
+
+use std::time::Duration;
+
+use leasehold::{Name, Token};
+
+use crate::support::*;
+
+run_on!(the_next_holder_passes_the_mark_after_a_restore: redis, redis_cluster, etcd);
+async fn the_next_holder_passes_the_mark_after_a_restore(kind: Kind) {
+    let site = Site::private(kind).await;
+    site.client().lock(NAME).await.unwrap().release().await.unwrap();
+    if kind == Kind::Etcd {
+        let snapshot = site.etcd().snapshot().await;
+        next_holder_passes_the_mark_after(&site, site.etcd().restore(&snapshot)).await;
+    } else {
+        let snapshot = site.redis().snapshot().await;
+        next_holder_passes_the_mark_after(&site, site.redis().restore(&snapshot)).await;
+    }
+}
+
+run_on!(the_next_holder_passes_the_mark_after_a_flush: redis, redis_cluster);
+async fn the_next_holder_passes_the_mark_after_a_flush(kind: Kind) {
+    let site = Site::private(kind).await;
+    next_holder_passes_the_mark_after(&site, site.redis().command(&["FLUSHALL"])).await;
+}
+
+async fn next_holder_passes_the_mark_after(site: &Site, going_back: impl Future) {
+    const AN_HOUR_IN_MICROSECONDS: u64 = 3_600_000_000;
+    let elsewhere = Site::private(Kind::Sqlite).await;
+    let (survivor, store) = (site.client(), elsewhere.store());
+    // As if Redis's clock had been ahead: otherwise the time alone would lift the next token.
+    let now = survivor.lock("probe").await.unwrap().token().get();
+    let ahead = Token::new(now + AN_HOUR_IN_MICROSECONDS).unwrap();
+    survivor.raise_floor(&Name::new(NAME).unwrap(), ahead).await.unwrap();
+    let before = survivor.lock(NAME).claim(&store).await.unwrap();
+    before.put("balance", "100").await.unwrap();
+    before.release().await.unwrap();
+
+    going_back.await;
+    let unclaimed = site.client().lock(NAME).await.unwrap();
+    assert!(unclaimed.token() < before.token(), "the backend did not go backwards");
+    unclaimed.release().await.unwrap();
+
+    let mut mark = before.token();
+    for locks in [survivor, site.client()] {
+        let next = locks.lock(NAME).wait(SOON).claim(&store).await.unwrap();
+        assert!(next.token() > mark);
+        assert_eq!(next.get("balance").await.unwrap().unwrap(), b"100");
+        next.release().await.unwrap();
+        mark = next.token();
+    }
+}
+
+run_on!(a_restore_brings_back_a_released_key_on_a_lease_that_is_still_renewed: etcd);
+async fn a_restore_brings_back_a_released_key_on_a_lease_that_is_still_renewed(kind: Kind) {
+    const RESTORE_TTL: Duration = Duration::from_secs(15);
+    let site = Site::private(kind).await;
+    let proxy = site.proxy().await;
+    let locks = site.client_via(&proxy);
+    let kept = locks.lock("kept").ttl(RESTORE_TTL).await.unwrap();
+    let released = locks.lock(NAME).ttl(RESTORE_TTL).await.unwrap();
+    let snapshot = site.etcd().snapshot().await;
+    released.release().await.unwrap();
+
+    proxy.freeze();
+    site.etcd().restore(&snapshot).await;
+    assert_eq!(holder(&site.client()).await, Some(released.token()));
+    proxy.thaw();
+
+    let _successor = site.client().lock(NAME).wait(2 * RESTORE_TTL).await.unwrap();
+    until_renewed(&kept).await;
+    kept.release().await.unwrap();
+}
+
+run_on!(flushed_scripts_are_loaded_again: redis, redis_cluster);
+async fn flushed_scripts_are_loaded_again(kind: Kind) {
+    let site = Site::private(kind).await;
+    let (locks, store) = (site.client(), site.store());
+    let flush = || site.redis().command(&["SCRIPT", "FLUSH"]);
+    // The second round finds a client that has loaded every script before.
+    for round in ["first", "second"] {
+        let account = locks.lock(NAME).claim(&store).await.unwrap();
+        flush().await;
+        account.put("round", round).await.unwrap();
+        flush().await;
+        assert_eq!(account.get("round").await.unwrap().unwrap(), round.as_bytes());
+        flush().await;
+        until_renewed(account.guard().unwrap()).await;
+        flush().await;
+        account.release().await.unwrap();
+        assert_eq!(locks.status(NAME).await.unwrap(), None);
+        flush().await;
+    }
+}

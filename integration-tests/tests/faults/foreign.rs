@@ -1,0 +1,135 @@
+//! Sharing a lock with redis-py's `Lock` and with `etcdctl lock`.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use integration_tests::python_with_redis;
+use leasehold::{ErrorKind, Locks};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, BufReader, Lines};
+use tokio::process::{Child, ChildStdout, Command};
+use tokio::time::timeout;
+
+use crate::support::*;
+
+/// A foreign holder announces nothing, and is promised to be noticed within a second.
+const PROMPTLY: Duration = Duration::from_secs(1).saturating_add(SLACK);
+
+/// Behaves like `etcdctl lock`: prints a line once it holds, and lets go on SIGTERM.
+const REDIS_PY: &str = r#"
+import signal, sys
+from redis import Redis
+
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+lock = Redis("127.0.0.1", int(sys.argv[1])).lock(sys.argv[2], timeout=90, sleep=0.02)
+if not lock.acquire(blocking=False):
+    print("waiting", flush=True)
+    lock.acquire()
+print("holding", flush=True)
+signal.sigwait([signal.SIGTERM])
+lock.release()
+"#;
+
+/// Another library's client that wants [`NAME`].
+struct Foreigner {
+    process: Child,
+    output: Lines<BufReader<ChildStdout>>,
+}
+
+impl Foreigner {
+    fn start(site: &Site, kind: Kind) -> Self {
+        let key = format!("{}{NAME}", their_prefix(site));
+        let mut command;
+        if kind == Kind::Etcd {
+            command = site.etcd().etcdctl_command();
+            command.args(["lock", "--ttl=90", &key]);
+        } else {
+            command = Command::new(python_with_redis());
+            command.args(["-c", REDIS_PY, &site.server().address().port().to_string(), &key]);
+        }
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).kill_on_drop(true);
+        let mut process = command.spawn().unwrap();
+        let output = BufReader::new(process.stdout.take().unwrap()).lines();
+        Self { process, output }
+    }
+
+    async fn line_within(&mut self, limit: Duration) -> Option<String> {
+        Some(timeout(limit, self.output.next_line()).await.ok()?.unwrap().expect("it has ended"))
+    }
+
+    async fn holds_within(&mut self, limit: Duration) -> bool {
+        self.line_within(limit).await.is_some_and(|line| line != "waiting")
+    }
+
+    /// redis-py fails here if anyone has touched its key.
+    async fn let_go(mut self) {
+        let pid = Pid::from_raw(self.process.id().unwrap().cast_signed());
+        kill(pid, Signal::SIGTERM).unwrap();
+        assert!(timeout(SOON, self.process.wait()).await.unwrap().unwrap().success());
+    }
+}
+
+fn their_prefix(site: &Site) -> String {
+    format!("legacy:{}:", site.namespace)
+}
+
+fn client_with_their_prefix(site: &Site) -> Locks {
+    let builder = site.builder(&site.backend_url()).lock_prefix(their_prefix(site));
+    builder.ttl(LONG_TTL).build().unwrap()
+}
+
+run_on!(a_foreign_holder_keeps_us_out_until_it_lets_go: redis, redis_cluster, etcd);
+async fn a_foreign_holder_keeps_us_out_until_it_lets_go(kind: Kind) {
+    let site = Site::shared(kind).await;
+    let locks = client_with_their_prefix(&site);
+    let mut theirs = Foreigner::start(&site, kind);
+    assert!(theirs.holds_within(SOON).await);
+
+    let tried = locks.lock(NAME).wait(Duration::ZERO).await;
+    assert_eq!(tried.unwrap_err().kind(), ErrorKind::Busy);
+    let ours = Waiter::start(locks.lock(NAME));
+    until_waiters(&locks, 1).await;
+
+    let status = status_as_json(&site).await;
+    // The server knows how long their lease lasts, even if they do not say who they are.
+    let remaining_ms = &status[0]["holders"][0]["remaining_ms"];
+    assert!(remaining_ms.is_null() || remaining_ms.as_u64().unwrap() <= 90_000, "{status}");
+    let holders = json!([{ "token": null, "label": null, "remaining_ms": remaining_ms }]);
+    assert_eq!(status, json!([{ "name": NAME, "holders": holders, "waiters": 1 }]));
+
+    assert!(ours.is_waiting());
+    theirs.let_go().await;
+    ours.granted_within(PROMPTLY).await.release().await.unwrap();
+}
+
+async fn status_as_json(site: &Site) -> Value {
+    let mut status = leasehold(&site.namespace);
+    status.args(["--backend", &site.backend_url(), "--lock-prefix", &their_prefix(site)]);
+    let output = status.args(["status", "--json"]).output().await.unwrap();
+    assert!(output.status.success(), "{output:?}");
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+run_on!(we_keep_a_foreign_client_out_until_we_let_go: redis, redis_cluster, etcd);
+async fn we_keep_a_foreign_client_out_until_we_let_go(kind: Kind) {
+    let site = Site::shared(kind).await;
+    let locks = client_with_their_prefix(&site);
+    let ours = locks.lock(NAME).ttl(TTL).await.unwrap();
+
+    let mut theirs = Foreigner::start(&site, kind);
+    match kind {
+        Kind::Etcd => until_waiters(&locks, 1).await,
+        _ => assert_eq!(theirs.line_within(SOON).await.unwrap(), "waiting"),
+    }
+    until_renewed(&ours).await;
+    assert!(!theirs.holds_within(Duration::from_millis(100)).await);
+
+    ours.release().await.unwrap();
+    assert!(theirs.holds_within(SOON).await);
+    // A resent release must not take their key for ours.
+    ours.release().await.unwrap();
+    assert_eq!(locks.status(NAME).await.unwrap().unwrap().holders[0].token, None);
+    theirs.let_go().await;
+}

@@ -1,0 +1,17 @@
+//! What goes wrong for the users of locks, played out on real servers.
+//!
+//! Each story is written once, and `run_on!` lists the kinds of server that it applies to.
+//! A, B and C are separate clients.
+
+mod amnesia;
+mod cancellation;
+mod clocks;
+mod foreign;
+mod frozen;
+mod garbage;
+mod growth;
+mod links;
+mod nonsense;
+mod refusals;
+mod resends;
+mod support;
