@@ -1,18 +1,24 @@
 //! The `leasehold` command.
 
 mod anchor;
+mod child;
 mod commands;
 mod duration;
 mod exit;
+mod holding;
 mod listing;
 mod output;
 mod settings;
+mod worker;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 use leasehold::adapter::redact;
 use leasehold::{Error, ErrorKind, Result};
+
+use crate::child::watchdog;
+use crate::holding::{Outcome, OutcomeFile};
 
 /// Run commands under distributed locks with fencing tokens
 #[derive(Parser)]
@@ -26,6 +32,9 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    if watchdog::is_this_process() {
+        return watchdog::watch().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
     ExitCode::from(match Cli::try_parse() {
         Ok(cli) => execute(cli).unwrap_or_else(|error| {
             output::say(&error);
@@ -52,7 +61,8 @@ fn execute(Cli { command, settings }: Cli) -> Result<u8> {
 /// clap repeats the argument that it stumbled over, which may be a URL with a password.
 fn refuse_usage(error: &clap::Error) -> u8 {
     let mut message = error.to_string();
-    for argument in std::env::args_os() {
+    let arguments = Vec::from_iter(std::env::args_os());
+    for argument in &arguments {
         if let Some((_, after_scheme)) = argument.to_string_lossy().split_once("://") {
             let hidden = format!("://{}", redact(after_scheme));
             message = message.replace(&format!("://{after_scheme}"), &hidden);
@@ -60,5 +70,9 @@ fn refuse_usage(error: &clap::Error) -> u8 {
     }
     let lines = message.lines().map(|line| output::escape(line) + "\n");
     output::say_verbatim(&lines.collect::<String>());
+    if let Some(file) = OutcomeFile::named_in(&arguments) {
+        let reason = message.lines().next().unwrap_or_default().trim_start_matches("error: ");
+        file.write(&Outcome::Failed(Error::invalid(reason)), None);
+    }
     exit::USAGE
 }

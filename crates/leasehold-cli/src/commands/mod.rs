@@ -1,8 +1,10 @@
 //! The subcommands, a file each.
 
 mod delete;
+mod demo;
 mod get;
 mod put;
+mod run;
 mod status;
 
 use clap::Subcommand;
@@ -12,6 +14,8 @@ use crate::settings::Settings;
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Run a command while holding a lock
+    Run(run::Run),
     /// Print a value of the lock that is held
     Get(get::Get),
     /// Set a value of the lock that is held
@@ -20,16 +24,23 @@ pub enum Command {
     Delete(delete::Delete),
     /// Show who holds and waits for locks
     Status(status::Status),
+    /// Stall a lock holder, and see which protection saves its data
+    Demo,
+    #[command(name = demo::WORKER_COMMAND, hide = true)]
+    DemoWorker,
 }
 
 impl Command {
     /// Gives the exit code. The caller reports an error, and derives the code from its kind.
     pub async fn execute(self, settings: &Settings) -> Result<u8> {
         match self {
+            Self::Run(run) => run.execute(settings).await,
             Self::Get(get) => get.execute(settings).await,
             Self::Put(put) => put.execute(settings).await,
             Self::Delete(delete) => delete.execute(settings).await,
             Self::Status(status) => status.execute(settings).await,
+            Self::Demo => demo::execute(settings).await,
+            Self::DemoWorker => demo::execute_worker(settings).await,
         }
     }
 }

@@ -1,0 +1,123 @@
+//! Holding a lock for as long as a command runs.
+
+mod nesting;
+mod outcome;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use clap::Args;
+use leasehold::{Acquire, Error, ErrorKind, Guard, Locks, Name, Result};
+
+pub use self::outcome::{Outcome, OutcomeFile};
+use crate::child::{self, Bounds, Signals};
+use crate::settings::{Settings, export_fence};
+use crate::{duration, output};
+
+/// The lock to hold, and the command to run meanwhile.
+#[derive(Args)]
+pub struct Holding {
+    /// The lock
+    #[arg(value_parser = Name::new)]
+    name: Name,
+
+    /// How long the lock stays taken if this process dies: 100ms to 24h [default: 10s]
+    #[arg(long, value_name = "D", value_parser = duration::parse, allow_hyphen_values = true)]
+    ttl: Option<Duration>,
+
+    /// Exit with 75 if the lock is not acquired in this time [default: no limit]
+    #[arg(long, value_name = "D", value_parser = duration::parse, allow_hyphen_values = true)]
+    wait: Option<Duration>,
+
+    /// Exit with 75 at once if the lock is held
+    #[arg(long, conflicts_with = "wait")]
+    no_wait: bool,
+
+    /// The time from TERM to KILL when the command has to stop [default: a third of the TTL]
+    #[arg(long, value_name = "D", value_parser = duration::parse, allow_hyphen_values = true)]
+    grace: Option<Duration>,
+
+    /// Stop the command after this long, and exit with 76
+    #[arg(long, value_name = "D", value_parser = parse_max_hold, allow_hyphen_values = true)]
+    max_hold: Option<Duration>,
+
+    /// Names this holder in `leasehold status` [default: HOST:PID]
+    #[arg(long, value_name = "TEXT", default_value_t = host_and_pid(), hide_default_value = true)]
+    label: String,
+
+    /// Write JSON to this file that tells leasehold's exit codes from the command's
+    #[arg(long, value_name = "FILE")]
+    pub outcome_file: Option<PathBuf>,
+
+    /// The command and its arguments; no shell is involved
+    #[arg(last = true, required = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+impl Holding {
+    /// The request for the lock, unless waiting for it would be a deadlock.
+    pub async fn request(&self, locks: &Locks) -> Result<Acquire> {
+        nesting::refuse_if_held(locks, &self.name).await?;
+        let mut request = locks.lock(self.name.as_str()).label(&self.label);
+        if let Some(ttl) = self.ttl {
+            request = request.ttl(ttl);
+        }
+        if let Some(wait) = self.wait.or(self.no_wait.then_some(Duration::ZERO)) {
+            request = request.wait(wait);
+        }
+        Ok(request)
+    }
+
+    /// The command, with the variables that tell it about the lock and the settings.
+    pub fn command(&self, settings: &Settings, guard: &Guard) -> Result<Command> {
+        let mut words = self.command.iter();
+        let mut command = Command::new(words.next().cloned().unwrap_or_default());
+        settings.export(command.args(words))?;
+        export_fence(guard.fence(), &mut command);
+        nesting::export(guard, &self.label, &mut command);
+        Ok(command)
+    }
+
+    /// Runs `command` for as long as `guard` and the options allow. The lease is kept.
+    pub async fn run(&self, command: Command, guard: &Guard, signals: &mut Signals) -> Outcome {
+        if let Err(lost) = guard.check() {
+            return Outcome::Failed(lost);
+        }
+        let grace = self.grace.unwrap_or(guard.ttl() / 3);
+        let bounds = Bounds { guard: Some(guard), grace, max_hold: self.max_hold };
+        let program = command.get_program().to_owned();
+        tracing::info!(name = %guard.name(), token = guard.token().get(), ?program, "starting");
+        match child::run(command, bounds, signals).await {
+            Ok(ended) => Outcome::Ran(ended),
+            Err(error) => Outcome::NotStarted(program, error),
+        }
+    }
+}
+
+/// Releases `guard` and leaves any queue, both within one timeout. A failure only warns.
+pub async fn let_go(locks: &Locks, guard: Option<Guard>) {
+    let cleanup = async {
+        // The loss of a lease has been reported already, as the outcome.
+        let released = match guard.map(|guard| (guard.is_held(), guard)) {
+            Some((true, guard)) => guard.release().await,
+            _ => Ok(()),
+        };
+        released.and(locks.flush().await)
+    };
+    let late = |_| Err(Error::new(ErrorKind::Unavailable, "the backend did not answer"));
+    if let Err(error) = tokio::time::timeout(locks.timeout(), cleanup).await.unwrap_or_else(late) {
+        output::say(format_args!("warning: no release was confirmed: {error}"));
+    }
+}
+
+fn parse_max_hold(text: &str) -> Result<Duration, &'static str> {
+    let limit = Some(duration::parse(text)?).filter(|limit| !limit.is_zero());
+    limit.ok_or("0 would stop the command at once: raise it, or leave it out for no limit")
+}
+
+fn host_and_pid() -> String {
+    let host = output::escape(&gethostname::gethostname().to_string_lossy());
+    format!("{host}:{}", std::process::id())
+}
