@@ -1,0 +1,50 @@
+//! Nothing stays behind.
+
+use std::future::pending;
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+use tokio::time::timeout;
+
+use super::Setup;
+
+const AT_ONCE: usize = 25;
+
+pub async fn dropped_acquires_leave_nothing(setup: Setup) {
+    let holder = setup.hold("job/0").await;
+    let abandon = async |number: u64| {
+        let acquire = setup.locks.lock(format!("job/{}", number % 50));
+        if let Ok(result) = timeout(Duration::from_millis(number % 3), acquire).await {
+            drop(result.unwrap());
+        }
+    };
+    stream::iter(0..1000).for_each_concurrent(AT_ONCE, abandon).await;
+
+    setup.await_waiters("job/0", 0).await;
+    holder.release().await.unwrap();
+    setup.await_all_free().await;
+}
+
+pub async fn aborted_and_panicking_holders_leave_nothing(setup: Setup) {
+    let guard = setup.hold("aborted").await;
+    let aborted = tokio::spawn(async move { guard.run(pending::<()>()).await });
+    let guard = setup.hold("panicking").await;
+    let panicking = tokio::spawn(async move { guard.run(async { panic!("on purpose") }).await });
+
+    assert!(panicking.await.is_err_and(|error| error.is_panic()));
+    aborted.abort();
+    assert!(aborted.await.is_err_and(|error| error.is_cancelled()));
+    setup.await_all_free().await;
+}
+
+pub async fn used_names_are_not_kept_and_their_tokens_still_rise(setup: Setup) {
+    let first = setup.hold("first").await;
+    first.release().await.unwrap();
+    let use_once = async |number: u32| {
+        setup.hold(&format!("job/{number}")).await.release().await.unwrap();
+    };
+    stream::iter(0..500).for_each_concurrent(AT_ONCE, use_once).await;
+
+    setup.await_all_free().await;
+    assert!(setup.hold("first").await.token() > first.token());
+}

@@ -1,0 +1,150 @@
+//! The list of cases, by the file that holds them.
+
+/// Expands to one `#[test]` per backend case. The argument is a future that gives a
+/// [`Backend`](leasehold::Backend); each test evaluates it once.
+#[macro_export]
+macro_rules! backend_tests {
+    ($backend:expr) => {
+        $crate::tests_for! { backend, $backend;
+            exclusion on two_threads {
+                a_held_lock_is_busy_for_every_client,
+                one_of_many_simultaneous_tries_wins,
+                a_timed_wait_gives_up_and_leaves_the_queue,
+                tasks_that_share_a_client_exclude_each_other,
+                a_lock_lasts_until_its_release_or_its_last_handle,
+            }
+            queue on two_threads {
+                waiters_are_served_in_order_of_arrival,
+                a_waiter_that_leaves_lets_nobody_in,
+                a_waiter_keeps_its_place_beyond_its_ttl,
+                an_expired_waiter_joins_at_the_back,
+                dead_waiters_cost_one_ttl_in_total,
+                one_client_waits_for_many_names,
+            }
+            lease on two_threads {
+                a_hold_outlives_its_ttl,
+                a_dead_holder_is_replaced_but_not_before_its_deadline,
+                a_revoked_holder_is_told_and_its_work_stops,
+                releasing_a_revoked_lock_reports_the_loss,
+                a_hold_ends_at_its_maximum,
+            }
+            lease on one_thread {
+                a_blocked_thread_knows_that_its_lease_ran_out,
+            }
+            tickets on two_threads {
+                a_resent_acquire_is_one_acquisition,
+                a_resent_acquire_keeps_one_place_in_the_queue,
+                an_old_release_never_frees_a_newer_acquisition,
+                a_renewal_never_recreates_a_removed_entry,
+                a_renewal_never_recreates_an_expired_entry,
+            }
+            cleanup on two_threads {
+                dropped_acquires_leave_nothing,
+                aborted_and_panicking_holders_leave_nothing,
+                used_names_are_not_kept_and_their_tokens_still_rise,
+            }
+            status on two_threads {
+                status_shows_the_holder_and_counts_the_waiters,
+                the_list_pages_through_the_locks_that_are_held,
+            }
+            floor on two_threads {
+                tokens_exceed_a_floor_that_never_falls,
+                raising_the_floor_keeps_the_holder_and_the_queue,
+                a_floor_must_leave_enough_tokens,
+            }
+            names on two_threads {
+                awkward_names_are_independent_locks,
+                namespaces_are_independent,
+                a_lock_prefix_chooses_the_locks,
+            }
+        }
+    };
+}
+
+/// Expands to one `#[test]` per store case. The argument is a future that gives a
+/// [`Store`](leasehold::Store); each test evaluates it once.
+#[macro_export]
+macro_rules! store_tests {
+    ($store:expr) => {
+        $crate::tests_for! { store, $store;
+            claims on two_threads {
+                a_claim_alone_shuts_out_the_earlier_holder,
+                a_refused_claim_reports_the_token_to_beat,
+                claiming_again_is_safe,
+                two_holders_of_one_token_cannot_both_pass,
+                an_unclaimed_fence_is_refused,
+                the_highest_tokens_are_exact,
+                a_fence_can_be_attached_from_its_text,
+            }
+            readers on two_threads {
+                a_reader_shuts_out_the_writer_before_it,
+                readers_pass_together_until_a_later_writer,
+                a_reader_must_be_above_the_writer,
+                a_reader_cannot_change_anything,
+            }
+            races on two_threads {
+                no_write_lands_after_the_next_claim,
+                the_highest_of_simultaneous_claims_wins,
+                one_of_simultaneous_equal_claims_wins,
+            }
+            values on two_threads {
+                values_come_back_exactly,
+                versions_rise_across_deletes_and_holders,
+                a_batch_applies_whole_or_not_at_all,
+                a_value_may_reach_the_size_limit,
+                a_batch_may_reach_the_operation_limit,
+            }
+            resends on two_threads {
+                a_resent_write_finds_the_head_moved,
+                a_late_copy_of_a_write_changes_nothing,
+                handles_of_one_fence_each_write_once_despite_lost_replies,
+            }
+            listings on two_threads {
+                keys_are_paged_in_byte_order_under_any_prefix,
+                the_index_follows_applied_batches,
+                the_index_pages_by_state_and_prefix,
+                marks_are_listed_with_the_time_of_their_claim,
+            }
+            pruning on two_threads {
+                pruning_removes_one_name_whole,
+                a_late_claim_is_refused_after_pruning,
+                versions_rise_across_pruning,
+            }
+            names on two_threads {
+                awkward_names_have_their_own_marks_and_values,
+                parts_that_would_join_alike_stay_apart,
+            }
+        }
+    };
+}
+
+/// Expands to the `#[test]`s of a backend and a store together. The argument is a future that
+/// gives the pair `(backend, store)`; each test evaluates it once.
+#[macro_export]
+macro_rules! takeover_test {
+    ($pair:expr) => {
+        $crate::tests_for! { pair, $pair;
+            takeover on two_threads {
+                the_store_refuses_a_holder_that_stalled_past_its_lease,
+                a_backend_that_is_behind_the_mark_recovers_unaided,
+            }
+        }
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! tests_for {
+    ($suite:ident, $subject:expr; $($topic:ident on $threads:ident { $($case:ident,)* })*) => {
+        $($(
+            #[test]
+            fn $case() {
+                $crate::run::$threads(async {
+                    let subject = $subject.await;
+                    let setup = $crate::$suite::Setup::new(subject);
+                    $crate::run::bounded($crate::$suite::$topic::$case(setup)).await;
+                });
+            }
+        )*)*
+    };
+}
