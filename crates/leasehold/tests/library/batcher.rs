@@ -1,0 +1,108 @@
+//! Coalescing calls into requests.
+
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::join_all;
+use leasehold::ErrorKind::{Denied, Indeterminate, Invalid};
+use leasehold::adapter::{BatchSender, Batcher};
+use leasehold::{Error, Result};
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::rig::{fails_with, ms};
+use crate::runtimes::runtime;
+
+const ROUND_TRIP: Duration = ms(10);
+const LIMIT: Duration = ms(30_000);
+const FAILS_ALONE: u32 = 100;
+const FAILS_THE_REQUEST: u32 = 200;
+const GETS_NO_REPLY: u32 = 300;
+
+/// Doubles numbers. Equal ones may not share a request.
+#[derive(Default)]
+struct Doubler(Mutex<Vec<(Vec<u32>, Duration)>>);
+
+impl BatchSender for Doubler {
+    type Call = u32;
+    type Reply = u32;
+    const MAX_CALLS: usize = 3;
+    const MAX_IN_FLIGHT: usize = 2;
+
+    fn fits(batch: &[u32], call: &u32) -> bool {
+        !batch.contains(call)
+    }
+
+    async fn send(&self, batch: Vec<u32>, limit: Duration) -> Result<Vec<Result<u32>>> {
+        self.0.lock().push((batch.clone(), limit));
+        sleep(ROUND_TRIP).await;
+        if batch.contains(&FAILS_THE_REQUEST) {
+            return Err(Error::new(Denied, "for all"));
+        }
+        let answered = batch.into_iter().take_while(|call| *call != GETS_NO_REPLY);
+        let reply = |call| (call != FAILS_ALONE).then_some(call * 2);
+        Ok(answered.map(|call| reply(call).ok_or(Error::invalid("for one"))).collect())
+    }
+}
+
+fn batches(batcher: &Batcher<Doubler>) -> Vec<Vec<u32>> {
+    batcher.sender().0.lock().iter().map(|(batch, _)| batch.clone()).collect()
+}
+
+async fn call_all<const N: usize>(batcher: &Batcher<Doubler>, calls: [u32; N]) -> [Result<u32>; N] {
+    join_all(calls.map(|call| batcher.call(call, LIMIT))).await.try_into().unwrap()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lone_call_is_not_delayed_and_leaves_no_task() {
+    let (batcher, started) = (Batcher::new(Doubler::default()), Instant::now());
+    assert_eq!(batcher.call(1, LIMIT).await.unwrap(), 2);
+    assert_eq!(started.elapsed(), ROUND_TRIP);
+    assert_eq!(Handle::current().metrics().num_alive_tasks(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn calls_share_a_bounded_number_of_bounded_requests() {
+    let (batcher, started) = (Batcher::new(Doubler::default()), Instant::now());
+    let calls = [1, 2, 3, 4, 5, 6, 7];
+    assert_eq!(call_all(&batcher, calls).await.map(Result::unwrap), calls.map(|call| call * 2));
+    assert_eq!(batches(&batcher), [vec![1, 2, 3], vec![4, 5, 6], vec![7]]);
+    assert_eq!(started.elapsed(), ROUND_TRIP * 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_does_not_fit_leads_the_next_request() {
+    let batcher = Batcher::new(Doubler::default());
+    assert_eq!(call_all(&batcher, [1, 1, 2, 3, 4]).await.map(Result::unwrap), [2, 2, 4, 6, 8]);
+    assert_eq!(batches(&batcher), [vec![1, 2, 3], vec![1, 4]]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dropped_call_is_not_sent_and_the_shortest_limit_counts() {
+    let batcher = Batcher::new(Doubler::default());
+    assert!(batcher.call(1, ms(1)).now_or_never().is_none());
+    join_all([batcher.call(2, ms(500)), batcher.call(3, ms(200))]).await;
+    assert_eq!(*batcher.sender().0.lock(), [(vec![2, 3], ms(200))]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn errors_reach_those_they_concern() {
+    let batcher = Batcher::new(Doubler::default());
+    let [failed, passed, unanswered] = call_all(&batcher, [FAILS_ALONE, 1, GETS_NO_REPLY]).await;
+    fails_with(Invalid, failed);
+    assert_eq!(passed.unwrap(), 2);
+    fails_with(Indeterminate, unanswered);
+
+    for result in call_all(&batcher, [1, FAILS_THE_REQUEST]).await {
+        fails_with(Denied, result);
+    }
+}
+
+#[test]
+fn a_batcher_outlives_the_runtime_of_its_workers() {
+    let batcher = Batcher::new(Doubler::default());
+    runtime().block_on(async { assert!(call_all(&batcher, [1, 2]).now_or_never().is_none()) });
+    let reply = runtime().block_on(async { timeout(LIMIT, batcher.call(3, LIMIT)).await });
+    assert_eq!(reply.unwrap().unwrap(), 6);
+}

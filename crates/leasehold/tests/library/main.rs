@@ -1,0 +1,17 @@
+//! The library over the memory backend and store, with faults injected and tokio's clock paused.
+
+#![cfg(test)]
+
+mod batcher;
+mod cancellation;
+mod claims;
+mod errors;
+mod faulty;
+mod input;
+mod layout;
+mod lease;
+mod parsers;
+mod rig;
+mod runtimes;
+mod spans;
+mod writes;
