@@ -1,0 +1,12 @@
+//! The `leasehold` command as scripts and people use it, on SQLite files.
+
+#![cfg(test)]
+
+mod bad_input;
+mod data;
+mod process_group;
+mod run;
+mod sandbox;
+mod settings;
+mod status;
+mod terminal;

@@ -1,0 +1,203 @@
+//! A directory with its own backend, store and home, and the processes that run in it.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::time::{Duration, Instant};
+
+use leasehold::adapter::Keyspace;
+use leasehold::{Name, Namespace, Token};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_leasehold");
+pub const PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Sandbox(TempDir);
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub fn path(&self, file: &str) -> PathBuf {
+        self.0.path().join(file)
+    }
+
+    pub fn url(&self, file: &str) -> String {
+        format!("sqlite:{}", self.path(file).display())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.path().read_dir().unwrap().next().is_none()
+    }
+
+    pub fn command(&self, program: &str) -> Command {
+        let binaries = Path::new(BINARY).parent().unwrap().display();
+        let mut command = Command::new(program);
+        command.current_dir(self.0.path()).stdin(Stdio::null()).env_clear().envs([
+            ("PATH", format!("{binaries}:/usr/bin:/bin")),
+            ("HOME", self.0.path().display().to_string()),
+            ("LEASEHOLD_BACKEND", self.url("leases.db")),
+            ("LEASEHOLD_STORE", self.url("data.db")),
+        ]);
+        command
+    }
+
+    /// Runs a shell script to its end.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> Finished {
+        Finished(self.command("sh").args(["-c", script]).output().unwrap())
+    }
+
+    /// Starts `leasehold run job OPTIONS -- sh -c SCRIPT`. The script's stdin stays open and empty.
+    pub fn start(&self, options: &str, script: &str) -> Running {
+        let mut command = self.command(BINARY);
+        command.args(["run", "job"]).args(options.split_whitespace());
+        Running::start(command.args(["--", "sh", "-c", script]))
+    }
+
+    /// Holds `job` until the result is finished or dropped.
+    pub fn hold(&self, options: &str) -> Running {
+        let mut holder = self.start(options, "echo held; exec cat");
+        holder.stdout.expect("held");
+        holder
+    }
+
+    pub fn status(&self) -> Value {
+        serde_json::from_str(&self.sh("leasehold status --json").exits(0).stdout()).unwrap()
+    }
+
+    pub fn is_free(&self) -> bool {
+        self.status() == Value::Array(Vec::new())
+    }
+
+    pub fn outcome(&self) -> Value {
+        serde_json::from_slice(&std::fs::read(self.path("outcome")).unwrap()).unwrap()
+    }
+
+    /// Takes `job` from its holder at the backend.
+    #[tokio::main(flavor = "current_thread")]
+    pub async fn revoke(&self) {
+        let token = Token::new(self.status()[0]["holders"][0]["token"].as_u64().unwrap()).unwrap();
+        let backend = leasehold_connect::backend(&self.url("leases.db")).unwrap();
+        let (keyspace, name) = (Keyspace::new(Namespace::default()), Name::new("job").unwrap());
+        assert!(backend.revoke(&keyspace, &name, token, PATIENCE).await.unwrap());
+    }
+}
+
+#[derive(Debug)]
+pub struct Finished(pub Output);
+
+impl Finished {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.0.status.code(), Some(code), "{self:?}");
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.stderr().contains(text), "no {text:?} in {self:?}");
+        self
+    }
+
+    #[track_caller]
+    pub fn prints(self, text: &str) -> Self {
+        assert_eq!(self.stdout(), text, "{self:?}");
+        self
+    }
+
+    pub fn stdout(&self) -> String {
+        String::from_utf8_lossy(&self.0.stdout).into_owned()
+    }
+
+    pub fn stderr(&self) -> String {
+        String::from_utf8_lossy(&self.0.stderr).into_owned()
+    }
+}
+
+pub struct Running {
+    pub process: Child,
+    pub stdout: Stream,
+}
+
+impl Running {
+    pub fn start(command: &mut Command) -> Self {
+        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        Self { stdout: Stream::new(process.stdout.take().unwrap()), process }
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill(Pid::from_raw(self.process.id().cast_signed()), signal).unwrap();
+    }
+
+    pub fn close_stdin(&mut self) {
+        self.process.stdin = None;
+    }
+
+    /// Waits for the exit code, and for every process that inherited stdout to be gone.
+    #[track_caller]
+    pub fn end(&mut self) -> Option<i32> {
+        self.stdout.expect_end();
+        self.process.wait().unwrap().code()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+    }
+}
+
+/// Output that can be waited for.
+pub struct Stream {
+    chunks: Receiver<String>,
+    pub unread: String,
+}
+
+impl Stream {
+    pub fn new(mut source: impl Read + Send + 'static) -> Self {
+        let (sender, chunks) = channel();
+        std::thread::spawn(move || {
+            let mut buffer = [0; 4096];
+            while let Ok(length @ 1..) = source.read(&mut buffer) {
+                let _ = sender.send(String::from_utf8_lossy(&buffer[..length]).into_owned());
+            }
+        });
+        Self { chunks, unread: String::new() }
+    }
+
+    /// Reads up to and including `text`.
+    #[track_caller]
+    pub fn expect(&mut self, text: &str) {
+        while !self.unread.contains(text) {
+            assert!(self.read_more(), "ended without {text:?}, after {:?}", self.unread);
+        }
+        self.unread = self.unread.split_once(text).unwrap().1.to_owned();
+    }
+
+    #[track_caller]
+    fn expect_end(&mut self) {
+        while self.read_more() {}
+    }
+
+    #[track_caller]
+    fn read_more(&mut self) -> bool {
+        let chunk = self.chunks.recv_timeout(PATIENCE);
+        assert_ne!(chunk, Err(RecvTimeoutError::Timeout), "silent after {:?}", self.unread);
+        chunk.map(|chunk| self.unread.push_str(&chunk)).is_ok()
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !condition() {
+        assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(25));
+    }
+}

@@ -1,0 +1,42 @@
+//! `status`.
+
+use serde_json::json;
+
+use crate::sandbox::{Sandbox, wait_until};
+
+#[test]
+fn shows_holders_and_waiters_and_leaves_free_locks_out() {
+    let sandbox = Sandbox::new();
+    sandbox.sh("leasehold run released -- true").exits(0);
+    let _holder = sandbox.hold("--label first --ttl 1m");
+    let _waiter = sandbox.start("", "true");
+    wait_until("it queues", || sandbox.status()[0]["waiters"] == 1);
+
+    let status = sandbox.status();
+    let holder = &status[0]["holders"][0];
+    let (token, remaining) = (holder["token"].as_u64().unwrap(), &holder["remaining_ms"]);
+    let holders = json!([{ "token": token, "label": "first", "remaining_ms": remaining }]);
+    assert_eq!(status, json!([{ "name": "job", "holders": holders, "waiters": 1 }]));
+    assert!((1..=60_000).contains(&remaining.as_u64().unwrap()));
+
+    let table = sandbox.sh("leasehold status job").exits(0).stdout();
+    let row: Vec<_> = table.lines().nth(1).unwrap().split_whitespace().collect();
+    assert_eq!([row[0], row[1], row[3], row[4]], ["job", &token.to_string(), "1", "first"]);
+    sandbox.sh("leasehold status released --json").exits(0).prints("[]\n");
+}
+
+#[test]
+fn the_default_label_ends_in_the_process_id() {
+    let sandbox = Sandbox::new();
+    let holder = sandbox.hold("");
+    let label = sandbox.status()[0]["holders"][0]["label"].as_str().unwrap().to_owned();
+    assert!(label.ends_with(&format!(":{}", holder.process.id())), "{label}");
+}
+
+#[test]
+fn a_label_cannot_steer_the_terminal() {
+    let sandbox = Sandbox::new();
+    let _holder = sandbox.hold("--label a\u{202e}b");
+    assert!(sandbox.sh("leasehold status").stdout().contains(r"a\u{202e}b"));
+    assert!(sandbox.sh("leasehold status --json").stdout().contains(r"a\u202eb"));
+}

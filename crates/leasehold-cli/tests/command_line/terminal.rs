@@ -1,0 +1,132 @@
+//! An interactive shell on a pseudo-terminal, and a person who types into it.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::process::Child;
+
+use nix::libc;
+
+use crate::sandbox::{Sandbox, Stream, wait_until};
+
+/// The sums keep what a command prints apart from the terminal's echo of the command.
+const ASK: &str = "sh -c 'echo ready$((1+1)) >&2; read line; echo got-$line'";
+const PROMPT: &str = "prompt>";
+
+struct Session {
+    shell: Child,
+    keyboard: File,
+    screen: Stream,
+    sandbox: Sandbox,
+}
+
+impl Session {
+    #[allow(unsafe_code)]
+    fn new() -> Self {
+        let sandbox = Sandbox::new();
+        let pty = nix::pty::openpty(None, None).unwrap();
+        // Unlike the originals, the copies are closed on exec.
+        let device = || pty.slave.try_clone().unwrap();
+        let keyboard = File::from(pty.master.try_clone().unwrap());
+        let mut shell = sandbox.command("sh");
+        shell.arg("-i").env("PS1", PROMPT).stdin(device()).stdout(device()).stderr(device());
+        // SAFETY: both calls are async-signal-safe.
+        unsafe {
+            shell.pre_exec(|| {
+                nix::unistd::setsid()?;
+                libc::ioctl(0, libc::TIOCSCTTY as _, 0);
+                // A test runner in the background may have inherited these as ignored.
+                for signal in [libc::SIGINT, libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU] {
+                    libc::signal(signal, libc::SIG_DFL);
+                }
+                Ok(())
+            })
+        };
+        let mut screen = Stream::new(keyboard.try_clone().unwrap());
+        let shell = shell.spawn().unwrap();
+        screen.expect(PROMPT);
+        Self { shell, keyboard, screen, sandbox }
+    }
+
+    #[track_caller]
+    fn enter(&mut self, keys: &str, answer: &str) -> &mut Self {
+        self.keyboard.write_all(keys.as_bytes()).unwrap();
+        self.screen.expect(answer);
+        self
+    }
+
+    #[track_caller]
+    fn ends_with(&mut self, code: u8) {
+        self.enter("", PROMPT).enter("echo code=$?.\n", &format!("code={code}.")).enter("", PROMPT);
+        wait_until("the lock is free", || self.sandbox.is_free());
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        let _ = self.shell.kill().and_then(|()| self.shell.wait());
+    }
+}
+
+#[test]
+fn the_child_reads_the_terminal_alone_in_a_pipeline_and_nested() {
+    let mut session = Session::new();
+    for line in [
+        format!("leasehold run a -- {ASK}\n"),
+        format!("leasehold run a -- {ASK} | cat\n"),
+        format!("leasehold run a -- leasehold run b -- {ASK}\n"),
+        format!("leasehold run a -- leasehold run b -- {ASK} | cat\n"),
+    ] {
+        session.enter(&line, "ready2").enter("hello\n", "got-hello").ends_with(0);
+    }
+}
+
+#[test]
+fn a_script_gets_the_terminal_back_even_if_the_child_did_not_start() {
+    let mut session = Session::new();
+    let script = format!("leasehold run a -- true; {ASK}; leasehold run a -- ./missing; {ASK}");
+    std::fs::write(session.sandbox.path("script"), script).unwrap();
+    session.enter("sh script\n", "ready2").enter("one\n", "got-one").enter("", "ready2");
+    session.enter("two\n", "got-two").ends_with(0);
+}
+
+#[test]
+fn a_pager_in_the_pipeline_gets_the_terminal_after_the_child_had_it() {
+    let mut session = Session::new();
+    let child = "sh -c 'read line; echo; exec sleep 300'";
+    let line = format!("leasehold run a -- {child} | (read line; {ASK} </dev/tty)\nfirst\n");
+    session.enter(&line, "ready2").enter("second\n", "got-second");
+    session.enter("\x03", PROMPT);
+    wait_until("the lock is free", || session.sandbox.is_free());
+}
+
+#[test]
+fn ctrl_c_ends_the_child_and_the_script_around_it() {
+    let mut session = Session::new();
+    for line in ["leasehold run a -- CHILD", "true | leasehold run a -- CHILD"] {
+        let line = line.replace("CHILD", "sh -c 'echo ready$((1+1)); read line </dev/tty'\n");
+        session.enter(&line, "ready2").enter("\x03", "").ends_with(130);
+    }
+    let script = format!("leasehold run a -- {ASK}; exit 0");
+    std::fs::write(session.sandbox.path("script"), script).unwrap();
+    session.enter("sh script\n", "ready2").enter("\x03", "").ends_with(130);
+}
+
+#[test]
+fn ctrl_z_suspends_the_job_and_fg_resumes_it() {
+    let mut session = Session::new();
+    for rest in ["", "| cat"] {
+        session.enter(&format!("leasehold run a --ttl 1m -- {ASK} {rest}\n"), "ready2");
+        session.enter("\x1a", PROMPT).enter("fg\nhello\n", "got-hello").ends_with(0);
+    }
+}
+
+#[test]
+fn a_job_that_was_suspended_past_its_lease_never_runs_again() {
+    let mut session = Session::new();
+    session.enter(&format!("leasehold run a --ttl 3s --outcome-file outcome -- {ASK}\n"), "ready2");
+    session.enter("\x1a", PROMPT);
+    wait_until("the lease expires", || session.sandbox.is_free());
+    session.enter("fg\n", "ran out").ends_with(76);
+    assert_eq!(session.sandbox.outcome()["child_signal"], libc::SIGKILL);
+}
