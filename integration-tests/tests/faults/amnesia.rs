@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use leasehold::{Name, Token};
+use leasehold::{Locks, Name, Token};
 
 use crate::support::*;
 
@@ -26,13 +26,10 @@ async fn the_next_holder_passes_the_mark_after_a_flush(kind: Kind) {
 }
 
 async fn next_holder_passes_the_mark_after(site: &Site, going_back: impl Future) {
-    const AN_HOUR_IN_MICROSECONDS: u64 = 3_600_000_000;
     let elsewhere = Site::private(Kind::Sqlite).await;
     let (survivor, store) = (site.client(), elsewhere.store());
     // As if Redis's clock had been ahead: otherwise the time alone would lift the next token.
-    let now = survivor.lock("probe").await.unwrap().token().get();
-    let ahead = Token::new(now + AN_HOUR_IN_MICROSECONDS).unwrap();
-    survivor.raise_floor(&Name::new(NAME).unwrap(), ahead).await.unwrap();
+    raise_the_floor_far(&survivor).await;
     let before = survivor.lock(NAME).claim(&store).await.unwrap();
     before.put("balance", "100").await.unwrap();
     before.release().await.unwrap();
@@ -50,6 +47,30 @@ async fn next_holder_passes_the_mark_after(site: &Site, going_back: impl Future)
         next.release().await.unwrap();
         mark = next.token();
     }
+}
+
+async fn raise_the_floor_far(locks: &Locks) -> Token {
+    const AN_HOUR_IN_MICROSECONDS: u64 = 3_600_000_000;
+    let now = locks.lock("probe").await.unwrap().token().get();
+    let floor = Token::new(now + AN_HOUR_IN_MICROSECONDS).unwrap();
+    locks.raise_floor(&Name::new(NAME).unwrap(), floor).await.unwrap();
+    floor
+}
+
+run_on!(tokens_keep_rising_while_the_floor_is_ahead_of_the_clock: redis, redis_cluster, etcd);
+async fn tokens_keep_rising_while_the_floor_is_ahead_of_the_clock(kind: Kind) {
+    let site = Site::shared(kind).await;
+    let locks = site.client();
+    let mut tokens = vec![raise_the_floor_far(&locks).await];
+    let mut queue = Vec::new();
+    for waiters in 0..4 {
+        queue.push(Waiter::start(locks.lock(NAME).ttl(LONG_TTL)));
+        until_waiters(&locks, waiters).await;
+    }
+    for next in queue {
+        tokens.push(next.granted_within(SOON).await.token());
+    }
+    assert!(tokens.is_sorted_by(|earlier, later| earlier < later), "{tokens:?}");
 }
 
 run_on!(a_restore_brings_back_a_released_key_on_a_lease_that_is_still_renewed: etcd);

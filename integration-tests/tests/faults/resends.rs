@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use integration_tests::{Proxy, eventually};
-use leasehold::{Fenced, Guard, Locks, MemoryBackend, Store, Value};
+use leasehold::adapter::Keyspace;
+use leasehold::{ErrorKind, Fenced, Guard, Locks, MemoryBackend, Store, Value};
+use tokio::time::timeout;
 
 use crate::support::*;
 
@@ -108,6 +110,25 @@ async fn late_acquire_does_not_block_the_name(site: &Site, proxy: &Proxy, other:
     until_free(&observer, TTL + SLACK).await;
     until_renewed(other).await;
     other.release().await.unwrap();
+}
+
+run_on!(the_first_copy_of_an_acquire_lands_after_a_revocation: redis, etcd);
+async fn the_first_copy_of_an_acquire_lands_after_a_revocation(kind: Kind) {
+    /// Leaves time for the story between the grant and the first renewal.
+    const SLOWLY_RENEWED: Duration = Duration::from_secs(12);
+    let site = Site::shared(kind).await;
+    let (proxy, locks, _other) = busy_client(&site, SLOWLY_RENEWED).await;
+    proxy.hold_requests();
+    let a = locks.lock(NAME).ttl(SLOWLY_RENEWED).await.unwrap();
+
+    let operator = leasehold_connect::backend(&site.backend_url()).unwrap();
+    let keyspace = Keyspace::new(locks.namespace().clone());
+    assert!(operator.revoke(&keyspace, a.name(), a.token(), SOON).await.unwrap());
+    deliver_late(&proxy).await;
+
+    let lost = timeout(SLOWLY_RENEWED, a.lost()).await.expect("A renews another acquisition");
+    assert_eq!(lost.kind(), ErrorKind::LeaseLost);
+    until_free(&site.client(), SLOWLY_RENEWED + SLACK).await;
 }
 
 /// Only the store is behind the proxy, so that every request there belongs to the story.
