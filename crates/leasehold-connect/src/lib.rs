@@ -1,1 +1,84 @@
-//! A leasehold backend or store from a URL.
+//! A leasehold backend or store from a URL, for programs that leave the choice to configuration.
+//!
+//! | URL | backend | store | cargo feature |
+//! |---|---|---|---|
+//! | `redis://…`, `valkey://…` and their TLS, socket, Sentinel and Cluster forms | yes | yes | `redis` |
+//! | `etcd://…`, `etcds://…` | yes | yes | `etcd` |
+//! | `sqlite:PATH` | yes | yes | `sqlite` |
+//! | `memory:` | yes | yes | always there |
+//!
+//! ```
+//! # #[tokio::main]
+//! # async fn main() -> leasehold::Result<()> {
+//! let locks = leasehold::Locks::new(leasehold_connect::backend("memory:")?);
+//! let store = leasehold_connect::store("memory:")?;
+//! let job = locks.lock("job").claim(&store).await?;
+//! # Ok(())
+//! # }
+//! ```
+
+use std::sync::Arc;
+
+use leasehold::adapter::{quoted, redact};
+use leasehold::{Backend, Error, MemoryBackend, MemoryStore, Result, Store};
+
+/// The backend at `url`. It connects on first use. Each `memory:` backend is a new one.
+///
+/// # Errors
+/// `Invalid` if the URL is malformed, or its adapter was left out of this build.
+pub fn backend(url: &str) -> Result<Arc<dyn Backend>> {
+    Ok(match adapter(url)? {
+        "memory" => Arc::new(MemoryBackend::new()),
+        #[cfg(feature = "etcd")]
+        "etcd" => Arc::new(leasehold_etcd::EtcdBackend::new(url)?),
+        #[cfg(feature = "redis")]
+        "redis" => Arc::new(leasehold_redis::RedisBackend::new(url)?),
+        #[cfg(feature = "sqlite")]
+        "sqlite" => Arc::new(leasehold_sqlite::SqliteBackend::new(sqlite_path(url))?),
+        feature => return Err(left_out(url, feature)),
+    })
+}
+
+/// The store at `url`. It connects on first use. Each `memory:` store is a new one.
+///
+/// # Errors
+/// `Invalid` if the URL is malformed, or its adapter was left out of this build.
+pub fn store(url: &str) -> Result<Arc<dyn Store>> {
+    Ok(match adapter(url)? {
+        "memory" => Arc::new(MemoryStore::new()),
+        #[cfg(feature = "etcd")]
+        "etcd" => Arc::new(leasehold_etcd::EtcdStore::new(url)?),
+        #[cfg(feature = "redis")]
+        "redis" => Arc::new(leasehold_redis::RedisStore::new(url)?),
+        #[cfg(feature = "sqlite")]
+        "sqlite" => Arc::new(leasehold_sqlite::SqliteStore::new(sqlite_path(url))?),
+        feature => return Err(left_out(url, feature)),
+    })
+}
+
+/// The adapter for a URL's scheme, by the name of its cargo feature.
+fn adapter(url: &str) -> Result<&'static str> {
+    let scheme = url.split_once(':').map_or("", |(scheme, _)| scheme).to_ascii_lowercase();
+    match scheme.as_str() {
+        "memory" => Ok("memory"),
+        "sqlite" => Ok("sqlite"),
+        "etcd" | "etcds" => Ok("etcd"),
+        _ if scheme.starts_with("redis") || scheme.starts_with("valkey") => Ok("redis"),
+        _ => Err(refuse(url, "start it with redis://, valkey://, etcd:// or sqlite:")),
+    }
+}
+
+/// The path is taken literally. `sqlite:///a/b` and `sqlite:/a/b` are the same file.
+#[cfg(feature = "sqlite")]
+fn sqlite_path(url: &str) -> &str {
+    let path = url.split_once(':').map_or("", |(_, path)| path);
+    path.strip_prefix("//").unwrap_or(path)
+}
+
+fn left_out(url: &str, feature: &str) -> Error {
+    refuse(url, &format!("this build lacks its adapter; build with the cargo feature `{feature}`"))
+}
+
+fn refuse(url: &str, fix: &str) -> Error {
+    Error::invalid(format!("cannot use the URL {}: {fix}", quoted(&redact(url))))
+}

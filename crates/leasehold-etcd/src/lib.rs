@@ -1,1 +1,33 @@
 //! etcd as a leasehold backend and store.
+//!
+//! ```no_run
+//! use leasehold::Locks;
+//! use leasehold_etcd::{EtcdBackend, EtcdStore};
+//!
+//! # async fn example() -> leasehold::Result<()> {
+//! let locks = Locks::new(EtcdBackend::connect("etcd://127.0.0.1").await?);
+//! let store = EtcdStore::connect("etcd://127.0.0.1").await?;
+//!
+//! let report = locks.lock("report").claim(&store).await?;
+//! report.put("status", "started").await?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! # URLs
+//!
+//! `etcd://[USER:PASSWORD@]HOST[:PORT][,HOST[:PORT]…]`. List every member, so that the client can
+//! move to another. `etcds://` uses TLS, with the options `ca`, `cert` and `key`, which name PEM
+//! files.
+//!
+//! Building this crate needs `protoc`.
+
+mod backend;
+mod cluster;
+mod errors;
+mod keys;
+mod layout;
+mod store;
+
+pub use backend::EtcdBackend;
+pub use store::EtcdStore;

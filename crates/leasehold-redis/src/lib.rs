@@ -1,1 +1,36 @@
 //! Redis and Valkey as a leasehold backend and store.
+//!
+//! ```no_run
+//! use leasehold::Locks;
+//! use leasehold_redis::{RedisBackend, RedisStore};
+//!
+//! # async fn example() -> leasehold::Result<()> {
+//! let locks = Locks::new(RedisBackend::connect("redis://127.0.0.1").await?);
+//! let store = RedisStore::connect("redis://127.0.0.1").await?;
+//!
+//! let report = locks.lock("report").claim(&store).await?;
+//! report.put("status", "started").await?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! # URLs
+//!
+//! | form | for |
+//! |---|---|
+//! | `redis://[USER:PASSWORD@]HOST[:PORT][/DB]` | one server |
+//! | `redis+unix://[USER:PASSWORD@]/PATH[?db=DB]` | one server on a socket |
+//! | `redis+sentinel://[USER:PASSWORD@]H:P,H:P/SERVICE[/DB]` | Sentinel; options `sentinel_user` and `sentinel_password` |
+//! | `redis+cluster://[USER:PASSWORD@]H:P,H:P` | Cluster |
+//!
+//! `valkey` may stand for `redis`. `rediss` and `valkeys` use TLS, with the options `ca`, `cert`
+//! and `key`, which name PEM files.
+
+mod backend;
+mod connection;
+mod layout;
+mod slots;
+mod store;
+
+pub use backend::RedisBackend;
+pub use store::RedisStore;

@@ -101,8 +101,9 @@ impl Error {
         self
     }
 
-    /// For requests that leave nothing behind, where "perhaps applied" would mislead.
-    pub(crate) fn without_doubt(mut self) -> Self {
+    /// For adapters: turns `Indeterminate` into `Unavailable`, for a request that changes nothing.
+    #[must_use]
+    pub fn without_doubt(mut self) -> Self {
         if self.kind() == ErrorKind::Indeterminate {
             Arc::make_mut(&mut self.0).kind = ErrorKind::Unavailable;
         }

@@ -31,6 +31,14 @@ impl Token {
         }
     }
 
+    /// For adapters: reads back what [`Token::get`] gave.
+    ///
+    /// # Errors
+    /// `Incompatible` if it is out of range.
+    pub fn from_stored(value: u64) -> Result<Self> {
+        Self::new(value).map_err(|_| Error::unreadable(format!("the stored token {value}")))
+    }
+
     /// The number.
     pub fn get(self) -> u64 {
         self.0
@@ -198,7 +206,7 @@ impl Fence {
         let mode = Mode::from_letter(mode)
             .ok_or_else(|| Error::invalid(format!("the mode {} is not w or r", quoted(mode))))?;
         let namespace = Namespace::new(&decode(namespace)?)?;
-        let name = Name::from_stored(&decode(name)?)?;
+        let name = Name::with_any_part(&decode(name)?)?;
         Ok(Self::new(namespace, name, mode, token.parse()?, owner.parse()?))
     }
 }

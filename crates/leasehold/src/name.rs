@@ -54,8 +54,13 @@ impl Name {
     /// Reads back what [`Name::as_str`] gave, which may name an internal part of a lock.
     ///
     /// # Errors
-    /// `Invalid` if leasehold could not have written it.
+    /// `Incompatible` if leasehold could not have written it.
     pub fn from_stored(text: &str) -> Result<Self> {
+        Self::with_any_part(text)
+            .map_err(|_| Error::unreadable(format!("the stored name {}", quoted(text))))
+    }
+
+    pub(crate) fn with_any_part(text: &str) -> Result<Self> {
         let Some((base, part)) = text.split_once(INTERNAL) else { return Self::new(text) };
         check_text("lock name", base)?;
         check_sized("part of a lock name", part, MAX_PART_BYTES)?;

@@ -146,10 +146,21 @@ impl<S: BatchSender> Worker<S> {
 }
 
 impl<S: BatchSender> Drop for Worker<S> {
-    /// A worker that ends with its runtime makes room for one on another.
+    /// A worker that ends with its runtime makes room for one on another. The last one sends the
+    /// queued calls back, so that their retries start it.
     fn drop(&mut self) {
-        if self.counted {
-            self.shared.state.lock().workers -= 1;
+        if !self.counted {
+            return;
+        }
+        let mut state = self.shared.state.lock();
+        state.workers -= 1;
+        let stranded =
+            if state.workers == 0 { std::mem::take(&mut state.queue) } else { VecDeque::new() };
+        drop(state);
+        for queued in stranded {
+            let _ = queued
+                .reply_to
+                .send(Err(Error::new(ErrorKind::Unavailable, "a runtime has shut down")));
         }
     }
 }

@@ -64,6 +64,9 @@ impl ServerUrl {
             Some(split) if !rest.starts_with('/') => split,
             _ => ("", rest),
         };
+        if account.contains('?') {
+            return Err("write ? in a password as %3F, and @ in an option as %40".to_owned());
+        }
         let (user, password) = account.split_once(':').unwrap_or((account, ""));
         let (rest, options) = rest.split_once('?').unwrap_or((rest, ""));
         let (hosts, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio_util::task::TaskTracker;
 
-use super::keeper::Keeper;
+use super::keeper::Keepers;
 use crate::adapter::{Backend, Keyspace};
 use crate::retry::retry;
 use crate::{Error, Name, Result, Token};
@@ -19,7 +19,7 @@ pub(crate) struct Client {
     pub(crate) timeout: Duration,
     pub(crate) ttl: Duration,
     pub(crate) label: Arc<str>,
-    pub(crate) keeper: Keeper,
+    pub(crate) keepers: Keepers,
     pub(crate) cleanups: TaskTracker,
 }
 

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -22,13 +23,16 @@ pub struct Guard(Arc<Held>);
 struct Held {
     client: Arc<Client>,
     hold: Arc<Hold>,
+    keeper: Arc<Keeper>,
+    releases: AtomicU32,
 }
 
 impl Guard {
     pub(super) fn new(client: Arc<Client>, hold: Hold) -> Self {
         let hold = Arc::new(hold);
-        Keeper::keep(&client, Arc::clone(&hold));
-        Self(Arc::new(Held { client, hold }))
+        let keeper = client.keepers.for_this_runtime();
+        keeper.keep(&client, Arc::clone(&hold));
+        Self(Arc::new(Held { client, hold, keeper, releases: AtomicU32::new(0) }))
     }
 
     /// The name of the lock.
@@ -117,7 +121,7 @@ impl Guard {
     pub(crate) async fn claim_as<S: Store + Clone, A>(&self, store: &S) -> Result<Fenced<S, A>> {
         self.check()?;
         let fenced = Fenced::held(store.clone(), self.clone(), self.0.client.timeout);
-        let Err(error) = fenced.raise_mark().await else { return Ok(fenced) };
+        let Err(error) = fenced.raise_mark().await else { return self.check().map(|()| fenced) };
         if error.kind() == ErrorKind::Fenced {
             // Before the release, so that the next holder gets a token that passes.
             let floor = error.token_to_beat().unwrap_or(self.token());
@@ -139,12 +143,15 @@ impl Guard {
     /// Once polled, the release goes on in the background.
     #[tracing::instrument(name = "leasehold.release", level = "debug", skip_all, fields(name = %self.name()))]
     pub async fn release(&self) -> Result<()> {
-        let Held { client, hold } = &*self.0;
+        let Held { client, hold, keeper, releases } = &*self.0;
         let ended = hold.end(Ending::Released);
-        let first = client.keeper.forget(hold);
+        keeper.forget(hold);
+        releases.fetch_add(1, Ordering::Relaxed);
         let released = hold.entry(client).release().await;
+        // Another clone's release may be why the entry was not there.
+        let alone = releases.load(Ordering::Relaxed) == 1;
         match ended {
-            Ok(()) if !released.clone()? && first => Err(hold.error(&Ending::Gone)),
+            Ok(()) if !released.clone()? && alone => Err(hold.error(&Ending::Gone)),
             Ok(()) | Err(Ending::Released) => released.map(drop),
             Err(ending) => Err(hold.error(&ending)),
         }
@@ -159,7 +166,7 @@ impl Guard {
 impl Held {
     fn finish(&self, ending: Ending) {
         let _ = self.hold.end(ending);
-        if self.client.keeper.forget(&self.hold) {
+        if self.keeper.forget(&self.hold) {
             drop(self.hold.entry(&self.client));
         }
     }

@@ -1,12 +1,13 @@
-//! Renews all of a client's leases from one task.
+//! Renews all of a client's leases from one task per runtime.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use parking_lot::Mutex;
+use tokio::runtime::{self, Handle};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until, timeout_at};
 use tracing::Instrument;
@@ -21,6 +22,26 @@ use crate::retry::backoff;
 const MAX_RENEWALS_IN_FLIGHT: usize = 2048;
 /// The task outlives the last hold by up to this long, so that a busy client need not restart it.
 const MAX_SLEEP: Duration = Duration::from_millis(500);
+
+/// A lease is renewed on the runtime that acquired it, since another may stop or shut down.
+#[derive(Default)]
+pub(crate) struct Keepers(Mutex<Vec<(runtime::Id, Weak<Keeper>)>>);
+
+impl Keepers {
+    pub(crate) fn for_this_runtime(&self) -> Arc<Keeper> {
+        let (runtime, mut keepers) = (Handle::current().id(), self.0.lock());
+        keepers.retain(|(_, keeper)| keeper.strong_count() > 0);
+        let known = keepers
+            .iter()
+            .filter(|(id, _)| *id == runtime)
+            .find_map(|(_, keeper)| keeper.upgrade());
+        known.unwrap_or_else(|| {
+            let keeper = Arc::default();
+            keepers.push((runtime, Arc::downgrade(&keeper)));
+            keeper
+        })
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct Keeper {
@@ -56,16 +77,18 @@ impl Schedule {
 
 impl Keeper {
     /// Starts renewing `hold`.
-    pub(crate) fn keep(client: &Arc<Client>, hold: Arc<Hold>) {
+    pub(crate) fn keep(self: &Arc<Self>, client: &Arc<Client>, hold: Arc<Hold>) {
         let due = hold.term().renew_at().min(hold.give_up_at());
-        let mut schedule = client.keeper.schedule.lock();
+        let mut schedule = self.schedule.lock();
         schedule.insert(hold, due);
         let next_look = schedule.next_look;
         schedule.next_look = Some(next_look.map_or(due, |next_look| next_look.min(due)));
         drop(schedule);
         match next_look {
-            None => drop(tokio::spawn(Task { client: Arc::clone(client), finished: false }.run())),
-            Some(next_look) if due < next_look => client.keeper.earlier_work.notify_one(),
+            None => drop(tokio::spawn(
+                Task { keeper: Arc::clone(self), finished: false }.run(Arc::clone(client)),
+            )),
+            Some(next_look) if due < next_look => self.earlier_work.notify_one(),
             Some(_) => {}
         }
     }
@@ -85,24 +108,24 @@ impl Keeper {
 }
 
 struct Task {
-    client: Arc<Client>,
+    keeper: Arc<Keeper>,
     finished: bool,
 }
 
 impl Task {
-    async fn run(mut self) {
-        let client = Arc::clone(&self.client);
+    async fn run(mut self, client: Arc<Client>) {
+        let keeper = Arc::clone(&self.keeper);
         let mut renewals = FuturesUnordered::new();
         loop {
             let room = MAX_RENEWALS_IN_FLIGHT - renewals.len();
             let Some((due, next_look)) = self.take_due(room) else { return };
             for hold in due {
                 let span = tracing::debug_span!("leasehold.renew", name = %hold.fence.name());
-                renewals.push(renew(&client, hold).instrument(span));
+                renewals.push(renew(&keeper, &client, hold).instrument(span));
             }
             tokio::select! {
                 Some(()) = renewals.next() => {}
-                () = client.keeper.earlier_work.notified() => {}
+                () = keeper.earlier_work.notified() => {}
                 () = sleep_until(next_look) => {}
             }
         }
@@ -111,7 +134,7 @@ impl Task {
     /// The holds that need attention now, and when to look again. `None` ends the task.
     fn take_due(&mut self, room: usize) -> Option<(Vec<Arc<Hold>>, Instant)> {
         let now = Instant::now();
-        let mut schedule = self.client.keeper.schedule.lock();
+        let mut schedule = self.keeper.schedule.lock();
         if schedule.by_time.is_empty() {
             *schedule = Schedule::default();
             self.finished = true;
@@ -135,16 +158,15 @@ impl Task {
 }
 
 impl Drop for Task {
-    /// A task that ends with its runtime makes room for one on another.
+    /// A task that ends with its runtime makes room for another, should the runtime's id be reused.
     fn drop(&mut self) {
         if !self.finished {
-            self.client.keeper.schedule.lock().next_look = None;
+            self.keeper.schedule.lock().next_look = None;
         }
     }
 }
 
-async fn renew(client: &Arc<Client>, hold: Arc<Hold>) {
-    let keeper = &client.keeper;
+async fn renew(keeper: &Keeper, client: &Arc<Client>, hold: Arc<Hold>) {
     let Ok(deadline) = hold.deadline() else {
         // The margin is the holder's time to stop, so the lock is not let go before it has passed.
         if Instant::now() < hold.give_up_at() {

@@ -8,7 +8,7 @@ use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 use super::client::Client;
-use super::keeper::Keeper;
+use super::keeper::Keepers;
 use super::timing::{DEFAULT_TTL, check_ttl};
 use crate::adapter::Keyspace;
 use crate::name::check_text;
@@ -173,7 +173,7 @@ impl LocksBuilder {
         let cleanups = TaskTracker::new();
         // A closed tracker still takes tasks, and lets `wait` return whenever it is empty.
         cleanups.close();
-        let (label, keeper) = (label.into(), Keeper::default());
-        Locks(Arc::new(Client { backend, keyspace, timeout, ttl, label, keeper, cleanups }))
+        let (label, keepers) = (label.into(), Keepers::default());
+        Locks(Arc::new(Client { backend, keyspace, timeout, ttl, label, keepers, cleanups }))
     }
 }

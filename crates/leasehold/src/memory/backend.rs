@@ -13,6 +13,9 @@ use tokio::time::Instant;
 use crate::adapter::{Attempt, Backend, Keyspace, Request, Term, Ticket, count_holders};
 use crate::{Holder, LockStatus, Name, Page, Query, Result, Token};
 
+/// Dead holders of names that nobody uses again go after this many acquisitions.
+const SWEEP_EVERY: u64 = 1024;
+
 /// A backend for tests. Clones share their locks. It follows tokio's clock, paused or not.
 ///
 /// ```
@@ -80,6 +83,9 @@ impl MemoryBackend {
     ) -> T {
         let mut state = self.0.lock();
         let (key, now) = ((keyspace.clone(), name.clone()), Instant::now());
+        if state.generation.is_multiple_of(SWEEP_EVERY) {
+            state.queues.retain(|_, queue| queue.iter().any(|entry| entry.expires > now));
+        }
         let mut queue = state.queues.remove(&key).unwrap_or_default();
         queue.retain(|entry| entry.expires > now);
         let result = change(&mut queue, &mut state.generation);

@@ -110,18 +110,18 @@ impl<S: Store, A> Fenced<S, A> {
 
     /// The value of `key` with its version, for [`Batch::require`].
     pub async fn get_versioned(&self, key: &str) -> Result<Option<Value>> {
-        self.access(self.reads().value(key)).await
+        self.read(self.reads().value(key)).await
     }
 
     /// One page of the keys, in byte order.
     pub async fn keys(&self, query: &Query) -> Result<Page<String>> {
-        self.access(self.reads().keys(query)).await
+        self.read(self.reads().keys(query)).await
     }
 
     /// Asks the store whether this fence still passes. The answer may be out of date at once.
     pub async fn check(&self) -> Result<()> {
         let head = retry_read(self.timeout, |limit| self.store().head(self.fence(), limit));
-        self.access(head).await.map(drop)
+        self.read(head).await.map(drop)
     }
 
     /// For adapters: runs a `request` that presents this fence to the store, unless the handle is
@@ -129,6 +129,12 @@ impl<S: Store, A> Fenced<S, A> {
     pub async fn access<T>(&self, request: impl Future<Output = Result<T>>) -> Result<T> {
         self.check_locally()?;
         request.await.inspect_err(|error| self.note(error))
+    }
+
+    /// A read may have been retried until after the handle was finished.
+    pub(crate) async fn read<T>(&self, request: impl Future<Output = Result<T>>) -> Result<T> {
+        let found = self.access(request).await?;
+        self.check_locally().map(|()| found)
     }
 
     /// For adapters: how long one access may try an unreachable store.

@@ -1,0 +1,55 @@
+//! A key in a lock's queue.
+//!
+//! Every key under `PREFIX` + name + `/` is a holder or a waiter, and the lowest create revision
+//! holds, as with `etcdctl lock`. Ours have the value `leasehold:1:OFFSET:OWNER:MODE:LABEL`, and
+//! their token is the create revision plus that offset.
+
+use etcd_client::KeyValue;
+use leasehold::adapter::{Keyspace, Request, count_holders};
+use leasehold::{Error, Mode, Name, Owner, Result, Token};
+
+use crate::keys::escape;
+
+pub(super) fn queue_prefix(keyspace: &Keyspace, name: &Name) -> String {
+    [keyspace.lock_prefix(), &escape(name.as_str()), "/"].concat()
+}
+
+pub(super) fn value(request: &Request, offset: u64) -> String {
+    format!("leasehold:1:{offset}:{}:{}:{}", request.owner, request.mode.letter(), request.label)
+}
+
+pub(super) fn token(create_revision: i64, offset: u64) -> Result<Token> {
+    let token = offset.checked_add_signed(create_revision).and_then(|token| Token::new(token).ok());
+    token.ok_or_else(|| {
+        Error::unreadable(format!("the revision {create_revision} plus offset {offset} as a token"))
+    })
+}
+
+pub(super) struct Entry<'a> {
+    pub(super) token: Token,
+    pub(super) owner: Owner,
+    pub(super) mode: Mode,
+    pub(super) label: &'a str,
+}
+
+impl<'a> Entry<'a> {
+    /// `None` for a foreign key.
+    pub(super) fn read(found: &'a KeyValue) -> Option<Self> {
+        let mut fields = found.value_str().ok()?.strip_prefix("leasehold:1:")?.splitn(4, ':');
+        Some(Self {
+            token: token(found.create_revision(), fields.next()?.parse().ok()?).ok()?,
+            owner: fields.next()?.parse().ok()?,
+            mode: Mode::from_letter(fields.next()?)?,
+            label: fields.next()?,
+        })
+    }
+}
+
+/// Splits a queue into its holders and the number of waiters.
+pub(super) fn holders(mut queue: Vec<KeyValue>) -> (Vec<KeyValue>, usize) {
+    queue.sort_by_key(KeyValue::create_revision);
+    let modes =
+        queue.iter().map(|found| Entry::read(found).map_or(Mode::Writer, |entry| entry.mode));
+    let waiters = queue.split_off(count_holders(modes)).len();
+    (queue, waiters)
+}

@@ -1,0 +1,211 @@
+//! The etcd lease that a client's locks of one TTL share.
+//!
+//! Sharing saves two commits per lock, but a key on a shared lease does not expire by itself. So an
+//! acquire that may still be in the network is shut out by a *gate* key that it compares, and the
+//! lease is not extended while it carries *orphans*: keys that nobody answers for.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use etcd_client::{Client, PutOptions, Txn, TxnOp};
+use futures_util::future::try_join_all;
+use leasehold::adapter::Term;
+use leasehold::{Error, Name, Result};
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::Space;
+use super::place::Place;
+use super::steps::gate_key;
+use crate::errors::is_lease_not_found;
+use crate::keys::revision;
+
+const ORPHANS_PER_ROUND: usize = 1024;
+
+pub(super) struct Lease {
+    pub(super) id: i64,
+    rollbacks: u64,
+    state: Mutex<State>,
+    extending: tokio::sync::Mutex<()>,
+    closing_gate: tokio::sync::Mutex<()>,
+}
+
+struct State {
+    term: Term,
+    retired: bool,
+    gate: i64,
+    orphans: Vec<Place>,
+    numbers_in_use: HashSet<(Name, u32)>,
+}
+
+/// An extension this recent serves all who ask, so that many renewals cost one keepalive.
+fn is_recent(term: Term) -> bool {
+    Instant::now() + term.ttl() / 6 < term.renew_at()
+}
+
+impl Lease {
+    async fn grant(space: &Space, seconds: i64, limit: Duration) -> Result<Self> {
+        let (sent, rollbacks) = (Instant::now(), space.cluster.rollbacks());
+        let grant = |client: &Client| {
+            let mut leases = client.lease_client();
+            async move { leases.grant(seconds, None).await }
+        };
+        // A lease whose reply is lost carries no key, and expires.
+        let (granted, _) = space.cluster.call(limit, grant).await.map_err(Error::without_doubt)?;
+        let ttl = u64::try_from(granted.ttl()).ok().filter(|ttl| *ttl > 0 && granted.id() != 0);
+        let ttl = Duration::from_secs(ttl.ok_or_else(|| Error::unreadable("a lease from etcd"))?);
+        let (orphans, numbers_in_use, extending, closing_gate) = Default::default();
+        let state = Mutex::new(State {
+            term: Term::new(sent, ttl),
+            retired: false,
+            gate: 0,
+            orphans,
+            numbers_in_use,
+        });
+        Ok(Self { id: granted.id(), rollbacks, state, extending, closing_gate })
+    }
+
+    pub(super) fn term(&self) -> Term {
+        self.state.lock().term
+    }
+
+    /// Keeps new acquisitions off this lease.
+    pub(super) fn retire(&self) {
+        self.state.lock().retired = true;
+    }
+
+    /// A restore may have brought back keys that were released, so the lease must run out.
+    pub(super) fn predates_rollback(&self, space: &Space) -> bool {
+        self.rollbacks != space.cluster.rollbacks()
+    }
+
+    fn takes_new_keys(&self, space: &Space) -> bool {
+        let state = self.state.lock();
+        !state.retired && Instant::now() < state.term.deadline() && !self.predates_rollback(space)
+    }
+
+    /// `None` if the member says that the lease is gone. A member that was frozen can be wrong in that.
+    pub(super) async fn extend(&self, space: &Space, limit: Duration) -> Result<Option<Term>> {
+        match self.term() {
+            _ if self.predates_rollback(space) => Ok(None),
+            term if is_recent(term) => Ok(Some(term)),
+            _ => Box::pin(self.keep_alive(space, limit)).await.map_err(Error::without_doubt),
+        }
+    }
+
+    async fn keep_alive(&self, space: &Space, limit: Duration) -> Result<Option<Term>> {
+        let _extending = self.extending.lock().await;
+        if is_recent(self.term()) {
+            return Ok(Some(self.term()));
+        }
+        self.remove_orphans(space, limit).await?;
+        let (id, term) = (self.id, Term::new(Instant::now(), self.term().ttl()));
+        // Opening the stream sends one keepalive and reads its reply.
+        let keep_alive = |client: &Client| {
+            let mut leases = client.lease_client();
+            async move { leases.keep_alive(id).await }
+        };
+        match space.cluster.call(limit, keep_alive).await {
+            Ok(_) => self.state.lock().term = term,
+            Err(error) if is_lease_not_found(&error) => {
+                self.retire();
+                return Ok(None);
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(Some(term))
+    }
+
+    pub(super) fn adopt_orphan(&self, place: Place) {
+        self.state.lock().orphans.push(place);
+    }
+
+    async fn remove_orphans(&self, space: &Space, limit: Duration) -> Result<()> {
+        loop {
+            // They stay on the list until they are gone, in case this future is dropped.
+            let orphans: Vec<Place> =
+                self.state.lock().orphans.iter().take(ORPHANS_PER_ROUND).cloned().collect();
+            if orphans.is_empty() {
+                return Ok(());
+            }
+            try_join_all(orphans.iter().map(|orphan| orphan.remove(space, self, limit))).await?;
+            self.state.lock().orphans.drain(..orphans.len());
+            orphans.iter().for_each(|orphan| self.free_number(&orphan.name, orphan.number));
+        }
+    }
+
+    pub(super) fn gate(&self) -> i64 {
+        self.state.lock().gate
+    }
+
+    pub(super) fn saw_gate(&self, gate: i64) {
+        self.state.lock().gate = gate;
+    }
+
+    /// Makes sure that no acquire that was sent with `gate` can apply from now on.
+    pub(super) async fn close_gate(&self, space: &Space, gate: i64, limit: Duration) -> Result<()> {
+        let _closing = self.closing_gate.lock().await;
+        if self.gate() > gate {
+            return Ok(());
+        }
+        let put = TxnOp::put(
+            gate_key(&space.key_prefix, self.id),
+            "",
+            Some(PutOptions::new().with_lease(self.id)),
+        );
+        match space.cluster.txn(Txn::new().and_then([put]), limit).await {
+            Ok(response) => self.saw_gate(revision(&response)),
+            Err(error) if is_lease_not_found(&error) => self.retire(),
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// The lowest number that no key of this lease has under `name`. Key names are reused, since
+    /// each deleted one slows the reads of its queue until etcd compacts.
+    pub(super) fn take_number(&self, name: &Name) -> u32 {
+        let in_use = &mut self.state.lock().numbers_in_use;
+        (0..u32::MAX).find(|number| in_use.insert((name.clone(), *number))).unwrap_or(u32::MAX)
+    }
+
+    pub(super) fn free_number(&self, name: &Name, number: Option<u32>) {
+        if let Some(number) = number {
+            self.state.lock().numbers_in_use.remove(&(name.clone(), number));
+        }
+    }
+}
+
+/// The lease that new acquisitions of one TTL join.
+#[derive(Default)]
+pub(super) struct CurrentLease {
+    lease: Mutex<Option<Arc<Lease>>>,
+    granting: tokio::sync::Mutex<()>,
+}
+
+impl CurrentLease {
+    fn usable(&self, space: &Space) -> Option<Arc<Lease>> {
+        self.lease.lock().clone().filter(|lease| lease.takes_new_keys(space))
+    }
+
+    /// Gives a lease with most of its TTL left.
+    pub(super) async fn join(
+        &self,
+        space: &Space,
+        seconds: i64,
+        limit: Duration,
+    ) -> Result<Arc<Lease>> {
+        if let Some(lease) = self.usable(space)
+            && lease.extend(space, limit).await?.is_some()
+        {
+            return Ok(lease);
+        }
+        let _granting = self.granting.lock().await;
+        if let Some(lease) = self.usable(space) {
+            return Ok(lease);
+        }
+        let lease = Arc::new(Box::pin(Lease::grant(space, seconds, limit)).await?);
+        *self.lease.lock() = Some(Arc::clone(&lease));
+        Ok(lease)
+    }
+}

@@ -1,0 +1,253 @@
+//! A copy of one contended queue, kept by one standing watch, from which all of a client's waiters
+//! learn their turn without reading again.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use etcd_client::{
+    Client, EventType, GetOptions, KeyValue, Txn, TxnOp, WatchOptions, WatchResponse,
+};
+use leasehold::{Error, ErrorKind, Mode, Owner, Result};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep};
+
+use super::entry::Entry;
+use crate::cluster::Cluster;
+use crate::keys::{gets, revision};
+
+const TICK: Duration = Duration::from_millis(400);
+const REQUEST_LIMIT: Duration = Duration::from_secs(2);
+const RETRY_PAUSE: Duration = Duration::from_millis(100);
+/// A watch cannot tell quiet from broken, so a quiet queue is read again. With many of them each
+/// is read less often, since one failed read makes all start over.
+const REREADS_PER_TICK: usize = 20;
+
+#[derive(Clone, Default)]
+pub(super) struct Mirrors(Arc<Mutex<HashMap<Arc<str>, Arc<Mirror>>>>);
+
+impl Mirrors {
+    pub(super) fn length_of(&self, queue: &str) -> usize {
+        self.0.lock().get(queue).map_or(0, |mirror| mirror.0.lock().entries.len())
+    }
+
+    /// Follows `queue` for `owner` until the result is dropped.
+    pub(super) fn follow(&self, cluster: &Cluster, queue: &Arc<str>, owner: Owner) -> Follower {
+        let mut mirrors = self.0.lock();
+        let is_new = !mirrors.contains_key(queue);
+        let mirror = Arc::clone(mirrors.entry(Arc::clone(queue)).or_default());
+        let changed = Arc::new(Notify::new());
+        let mut state = mirror.0.lock();
+        state.followers.insert(owner, Arc::clone(&changed));
+        state.followed_lately = true;
+        drop((state, mirrors));
+        if is_new {
+            let (mirrors, cluster, queue, mirror) =
+                (self.clone(), cluster.clone(), Arc::clone(queue), Arc::clone(&mirror));
+            tokio::spawn(Watcher { mirrors, cluster, queue, mirror }.run());
+        }
+        Follower { mirror, owner, changed }
+    }
+}
+
+#[derive(Default)]
+struct Mirror(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    /// Everything up to this revision is reflected.
+    revision: i64,
+    /// When the last full read was sent.
+    read_at: Option<Instant>,
+    /// By create revision and key. Foreign keys have no owner.
+    entries: BTreeMap<(i64, Vec<u8>), (Mode, Option<Owner>)>,
+    created: HashMap<Vec<u8>, i64>,
+    followers: HashMap<Owner, Arc<Notify>>,
+    followed_lately: bool,
+    stopped: bool,
+}
+
+impl State {
+    fn holders(&self) -> impl Iterator<Item = Owner> {
+        let count = leasehold::adapter::count_holders(self.entries.values().map(|(mode, _)| *mode));
+        self.entries.values().take(count).filter_map(|(_, owner)| *owner)
+    }
+
+    fn wake(&self, owner: Owner) {
+        self.followers.get(&owner).inspect(|changed| changed.notify_one());
+    }
+
+    fn remove(&mut self, key: &[u8]) {
+        let removed = self
+            .created
+            .remove_entry(key)
+            .and_then(|(key, created)| self.entries.remove(&(created, key)));
+        if let Some((_, Some(owner))) = removed {
+            self.wake(owner);
+        }
+    }
+
+    fn insert(&mut self, found: &KeyValue) {
+        let entry = Entry::read(found)
+            .map_or((Mode::Writer, None), |entry| (entry.mode, Some(entry.owner)));
+        self.created.insert(found.key().to_vec(), found.create_revision());
+        self.entries.insert((found.create_revision(), found.key().to_vec()), entry);
+    }
+
+    fn replace(&mut self, queue: &[KeyValue], revision: i64, read_at: Instant) {
+        (self.entries, self.created) = Default::default();
+        queue.iter().for_each(|found| self.insert(found));
+        (self.revision, self.read_at) = (revision, Some(read_at));
+        self.followers.values().for_each(|changed| changed.notify_one());
+    }
+
+    fn apply(&mut self, response: &WatchResponse) {
+        let known = self.revision;
+        for event in response.events() {
+            let Some(changed) = event.kv().filter(|changed| changed.mod_revision() > known) else {
+                continue;
+            };
+            self.remove(changed.key());
+            if event.event_type() == EventType::Put {
+                self.insert(changed);
+            }
+            self.revision = changed.mod_revision();
+        }
+        self.holders().for_each(|owner| self.wake(owner));
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Standing {
+    Waits,
+    Holds,
+    Gone,
+    /// The watch ended with its runtime, so only the server can tell.
+    Unwatched,
+}
+
+pub(super) struct Follower {
+    mirror: Arc<Mirror>,
+    owner: Owner,
+    changed: Arc<Notify>,
+}
+
+impl Follower {
+    /// For the key that was created at `revision`, which was known `at` that time.
+    pub(super) fn standing(&self, revision: i64, at: Instant) -> Standing {
+        let state = self.mirror.0.lock();
+        let mut same_revision = state
+            .entries
+            .range((revision, Vec::new())..)
+            .take_while(|((created, _), _)| *created == revision);
+        // After a restore the revision may not come back, so a later read counts too.
+        let is_reflected = state.revision >= revision || state.read_at > Some(at);
+        match same_revision.any(|(_, (_, owner))| *owner == Some(self.owner)) {
+            _ if state.stopped => Standing::Unwatched,
+            true if state.holders().any(|owner| owner == self.owner) => Standing::Holds,
+            false if is_reflected => Standing::Gone,
+            _ => Standing::Waits,
+        }
+    }
+
+    pub(super) async fn changed(&self) {
+        self.changed.notified().await;
+    }
+}
+
+impl Drop for Follower {
+    fn drop(&mut self) {
+        let followers = &mut self.mirror.0.lock().followers;
+        if followers.get(&self.owner).is_some_and(|changed| Arc::ptr_eq(changed, &self.changed)) {
+            followers.remove(&self.owner);
+        }
+    }
+}
+
+struct Watcher {
+    mirrors: Mirrors,
+    cluster: Cluster,
+    queue: Arc<str>,
+    mirror: Arc<Mirror>,
+}
+
+impl Watcher {
+    async fn run(self) {
+        let watch = async {
+            loop {
+                if let Err(error) = self.watch().await {
+                    tracing::debug!(%error, "a watch failed; reading its queue again");
+                    sleep(RETRY_PAUSE.mul_f64(rand::random_range(1.0..3.0))).await;
+                }
+            }
+        };
+        let idle = async {
+            while !self.stop_if_idle() {
+                sleep(TICK).await;
+            }
+        };
+        tokio::select! { () = watch => {}, () = idle => {} }
+    }
+
+    fn stop_if_idle(&self) -> bool {
+        let mut mirrors = self.mirrors.0.lock();
+        let mut state = self.mirror.0.lock();
+        state.stopped = !std::mem::take(&mut state.followed_lately) && state.followers.is_empty();
+        if state.stopped {
+            mirrors.remove(&self.queue);
+        }
+        state.stopped
+    }
+
+    /// Watches from now and reads afterwards. Watching from a past revision would lag by up to
+    /// 100 ms, and would miss a delete at which etcd has just compacted.
+    async fn watch(&self) -> Result<()> {
+        let open = |client: &Client| {
+            let (mut watches, queue) = (client.watch_client(), self.queue.as_bytes().to_vec());
+            async move {
+                let mut stream =
+                    watches.watch(queue, Some(WatchOptions::new().with_prefix())).await?;
+                match stream.message().await? {
+                    Some(first) if first.created() && !first.canceled() => Ok(stream),
+                    first => Err(etcd_client::Error::WatchError(
+                        first.map(|first| first.cancel_reason().to_owned()).unwrap_or_default(),
+                    )),
+                }
+            }
+        };
+        let (mut stream, link) = self.cluster.call(REQUEST_LIMIT, open).await?;
+        self.read().await?;
+        loop {
+            let quiet = TICK * (1 + self.mirrors.0.lock().len() / REREADS_PER_TICK).min(100) as u32;
+            tokio::select! {
+                message = stream.message() => match message {
+                    Ok(Some(response)) if !response.canceled() => self.mirror.0.lock().apply(&response),
+                    _ => return Err(Error::new(ErrorKind::Unavailable, "etcd ended the watch")),
+                },
+                () = link.abandoned.cancelled() => return Ok(()),
+                () = sleep(quiet) => self.read().await?,
+            }
+        }
+    }
+
+    async fn read(&self) -> Result<()> {
+        let (sent, get) =
+            (Instant::now(), TxnOp::get(&*self.queue, Some(GetOptions::new().with_prefix())));
+        let response = self.cluster.txn(Txn::new().and_then([get]), REQUEST_LIMIT).await?;
+        let [queue] = gets(&response)?;
+        self.mirror.0.lock().replace(&queue, revision(&response), sent);
+        Ok(())
+    }
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        let mut mirrors = self.mirrors.0.lock();
+        let mut state = self.mirror.0.lock();
+        if !std::mem::replace(&mut state.stopped, true) {
+            mirrors.remove(&self.queue);
+            state.followers.values().for_each(|changed| changed.notify_one());
+        }
+    }
+}

@@ -1,0 +1,266 @@
+//! One acquisition on etcd.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use etcd_client::{GetOptions, KeyValue};
+use leasehold::adapter::{Attempt, Request, Term, Ticket, async_trait};
+use leasehold::{Error, ErrorKind, Mode, Result, Token};
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::Space;
+use super::entry::{self, holders, queue_prefix};
+use super::lease::Lease;
+use super::mirror::{Follower, Standing};
+use super::place::{Joining, Landing, Place};
+use super::steps::{Premise, Reply, Step};
+use crate::errors::is_lease_not_found;
+use crate::keys::gets;
+
+/// How often one attempt follows a changed offset, gate or lease before it leaves that to a retry.
+const MAX_RESENDS: usize = 4;
+
+pub(super) struct EtcdTicket {
+    space: Arc<Space>,
+    request: Request,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    placed: Option<(Arc<Lease>, Place)>,
+    /// Only while it waits.
+    follower: Option<Arc<Follower>>,
+}
+
+impl EtcdTicket {
+    pub(super) fn new(space: Arc<Space>, request: Request) -> Self {
+        Self { space, request, state: Mutex::default() }
+    }
+
+    fn placed(&self) -> Option<(Arc<Lease>, Place)> {
+        self.state.lock().placed.clone()
+    }
+
+    /// Records that there is no key, and never will be.
+    fn clear(&self) {
+        let State { placed, .. } = std::mem::take(&mut *self.state.lock());
+        placed.inspect(|(lease, place)| lease.free_number(&place.name, place.number));
+    }
+
+    /// Records where the key landed, and starts to follow the queue unless it `holds`.
+    fn land(
+        &self,
+        lease: &Arc<Lease>,
+        mut place: Place,
+        number: Option<u32>,
+        revision: i64,
+        holds: bool,
+    ) -> Result<Attempt> {
+        let (token, term) = (entry::token(revision, place.offset), lease.term());
+        if number.is_none() {
+            lease.free_number(&place.name, place.number);
+        }
+        (place.number, place.landing) = (number, Landing::Known { revision, at: Instant::now() });
+        let follow = || {
+            Arc::new(self.space.mirrors.follow(
+                &self.space.cluster,
+                &place.queue,
+                self.request.owner,
+            ))
+        };
+        let follower = (!holds && self.request.queue).then(follow);
+        *self.state.lock() = State { placed: Some((Arc::clone(lease), place)), follower };
+        token.map(|token| {
+            if holds {
+                Attempt::Held { token, term }
+            } else {
+                Attempt::Queued { term, recheck: None }
+            }
+        })
+    }
+
+    /// `None` if the key is not in `queue`.
+    fn land_in(
+        &self,
+        lease: &Arc<Lease>,
+        place: Place,
+        queue: Vec<KeyValue>,
+    ) -> Option<Result<Attempt>> {
+        let (number, revision) = queue
+            .iter()
+            .find_map(|found| Some((place.recognize(lease, found)?, found.create_revision())))?;
+        let holds = holders(queue).0.iter().any(|found| place.recognize(lease, found).is_some());
+        Some(self.land(lease, place, number, revision, holds))
+    }
+
+    /// Goes on with the key of an earlier attempt. `None` if there is none any more.
+    async fn resume(
+        &self,
+        lease: Arc<Lease>,
+        place: Place,
+        limit: Duration,
+    ) -> Result<Option<Attempt>> {
+        let space = &*self.space;
+        if let Landing::Unknown { gate } = place.landing {
+            lease.close_gate(space, gate, limit).await?;
+        }
+        let term = lease.extend(space, limit).await?;
+        if let (Some(term), Some(Standing::Waits)) = (term, self.standing()) {
+            return Ok(Some(Attempt::Queued { term, recheck: None }));
+        }
+        let queue =
+            space.cluster.get(&place.queue, Some(GetOptions::new().with_prefix()), limit).await?;
+        if term.is_some() {
+            if let Some(attempt) = self.land_in(&lease, place, queue) {
+                return attempt.map(Some);
+            }
+        } else {
+            place.remove(space, &lease, limit).await?;
+        }
+        self.clear();
+        Ok(None)
+    }
+
+    fn standing(&self) -> Option<Standing> {
+        let state = self.state.lock();
+        let Landing::Known { revision, at } = state.placed.as_ref()?.1.landing else { return None };
+        Some(state.follower.as_ref()?.standing(revision, at))
+    }
+
+    fn joining(&self, queue: &str) -> Joining {
+        match self.request.queue {
+            true if self.space.mirrors.length_of(queue) >= 2 => Joining::Blindly,
+            // A reader can only tell whether it holds by looking at who is ahead.
+            false if self.request.mode == Mode::Writer => Joining::Never,
+            _ => Joining::AndRead,
+        }
+    }
+
+    /// Puts a new key. `None` if that has to be tried again on a changed premise.
+    async fn join(&self, limit: Duration) -> Result<Option<Attempt>> {
+        let (space, Request { keyspace, name, ttl, .. }) = (&*self.space, &self.request);
+        let lease = space.lease(*ttl, limit).await?;
+        let premise = Premise {
+            lease: lease.id,
+            gate: lease.gate(),
+            offset: space.offset.load(Ordering::Relaxed),
+        };
+        let place = Place {
+            name: name.clone(),
+            queue: queue_prefix(keyspace, name).into(),
+            value: entry::value(&self.request, premise.offset).into(),
+            number: Some(lease.take_number(name)),
+            offset: premise.offset,
+            landing: Landing::Unknown { gate: premise.gate },
+        };
+        let joining = self.joining(&place.queue);
+        let step = Step {
+            name: name.clone(),
+            premise: Some(premise),
+            txn: place.acquire_txn(&lease, joining),
+        };
+        self.state.lock().placed = Some((Arc::clone(&lease), place.clone()));
+
+        let unapplied = match space.acquires.call(step, limit).await {
+            Ok(Reply::Applied { revision, response }) => match (joining, response.succeeded()) {
+                (Joining::Blindly, _) => {
+                    return self
+                        .land(&lease, place.clone(), place.number, revision, false)
+                        .map(Some);
+                }
+                (_, true) => return self.land(&lease, place, None, revision, true).map(Some),
+                (Joining::Never, false) => Ok(Some(Attempt::Busy)),
+                (Joining::AndRead, false) => {
+                    let [queue] = gets(&response)?;
+                    let attempt = self.land_in(&lease, place, queue);
+                    return attempt
+                        .ok_or_else(|| Error::unreadable("a reply from etcd"))?
+                        .map(Some);
+                }
+            },
+            Ok(Reply::Outdated(premise)) => {
+                lease.saw_gate(premise.gate);
+                space.offset.store(premise.offset, Ordering::Relaxed);
+                Ok(None)
+            }
+            Err(error) if is_lease_not_found(&error) => {
+                lease.retire();
+                Ok(None)
+            }
+            Err(error)
+                if matches!(error.kind(), ErrorKind::Indeterminate | ErrorKind::Incompatible) =>
+            {
+                return Err(error);
+            }
+            Err(error) => Err(error),
+        };
+        self.clear();
+        unapplied
+    }
+}
+
+#[async_trait]
+impl Ticket for EtcdTicket {
+    async fn acquire(&self, limit: Duration) -> Result<Attempt> {
+        self.space.layout.ensure(&self.space.cluster, true, limit).await?;
+        if let Some((lease, place)) = self.placed()
+            && let Some(attempt) = Box::pin(self.resume(lease, place, limit)).await?
+        {
+            return Ok(attempt);
+        }
+        for _ in 0..MAX_RESENDS {
+            if let Some(attempt) = self.join(limit).await? {
+                return Ok(attempt);
+            }
+        }
+        Err(Error::new(ErrorKind::Unavailable, "etcd's lease or token offset keeps changing"))
+    }
+
+    async fn woken(&self) -> Option<Token> {
+        let follower = self.state.lock().follower.clone()?;
+        while self.standing()? == Standing::Waits {
+            follower.changed().await;
+        }
+        let (_, place) = self.placed()?;
+        let (Standing::Holds, Landing::Known { revision, .. }) = (self.standing()?, place.landing)
+        else {
+            return None;
+        };
+        self.state.lock().follower = None;
+        entry::token(revision, place.offset).ok()
+    }
+
+    async fn renew(&self, limit: Duration) -> Result<Option<Term>> {
+        let (space, Some((lease, place))) = (&*self.space, self.placed()) else { return Ok(None) };
+        let term = lease.extend(space, limit).await?;
+        if !place.exists(space, &lease, limit).await? || lease.predates_rollback(space) {
+            return Ok(None);
+        }
+        if term.is_none() {
+            space.cluster.move_on();
+            return Err(Error::new(
+                ErrorKind::Unavailable,
+                "an etcd member denies a lease whose key exists",
+            ));
+        }
+        Ok(term)
+    }
+
+    async fn release(&self, limit: Duration) -> Result<bool> {
+        let Some((lease, place)) = self.placed() else { return Ok(false) };
+        let found = place.remove(&self.space, &lease, limit).await?;
+        self.clear();
+        Ok(found)
+    }
+}
+
+impl Drop for EtcdTicket {
+    fn drop(&mut self) {
+        if let Some((lease, place)) = self.state.get_mut().placed.take() {
+            lease.adopt_orphan(place);
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! Talks to one member at a time, and moves to the next when it fails.
+//!
+//! The driver's own balancer keeps a dead or frozen member in rotation.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use etcd_client::{
+    Certificate, Client, ConnectOptions, GetOptions, Identity, KeyValue, TlsOptions, Txn, TxnOp,
+    TxnResponse,
+};
+use leasehold::adapter::{ServerUrl, TlsFiles, retry};
+use leasehold::{Error, ErrorKind, Result};
+use parking_lot::Mutex;
+use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
+
+use crate::errors::classify;
+use crate::keys::{gets, revision};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// The driver's default of 4 MiB is too small for a batch of long queues.
+const MAX_REPLY_BYTES: usize = 256 << 20;
+
+#[derive(Clone)]
+pub(crate) struct Cluster(Arc<Shared>);
+
+struct Shared {
+    url: ServerUrl,
+    endpoints: Vec<String>,
+    options: ConnectOptions,
+    state: Mutex<State>,
+    connecting: tokio::sync::Mutex<()>,
+}
+
+#[derive(Default)]
+struct State {
+    link: Option<Arc<Link>>,
+    endpoint: usize,
+    highest_revision: i64,
+    rollbacks: u64,
+}
+
+/// A connection to one member.
+pub(crate) struct Link {
+    client: Client,
+    endpoint: String,
+    /// Tells streams, which have no deadline of their own, that the client has moved on.
+    pub(crate) abandoned: CancellationToken,
+}
+
+impl Cluster {
+    pub(crate) fn new(url: &str) -> Result<Self> {
+        let mut url = ServerUrl::parse(url)?;
+        let with_tls = url.scheme == "etcds";
+        if !with_tls && url.scheme != "etcd" {
+            return Err(url.error("start it with etcd:// or etcds://"));
+        }
+        if url.hosts.is_empty() || url.path.len() > 1 {
+            return Err(url.error("give hosts and no path, as in etcd://HOST:2379,HOST:2379"));
+        }
+        // Without this, a member that is cut off keeps watches open and silent.
+        let mut options = ConnectOptions::new().with_require_leader(true);
+        match (&url.user, &url.password) {
+            (Some(user), Some(password)) => options = options.with_user(user, password),
+            (None, None) => {}
+            _ => return Err(url.error("give both a user and a password, or neither")),
+        }
+        if let Some(files) = url.take_tls(with_tls)? {
+            options = options.with_tls(tls_options(files));
+        }
+        url.refuse_other_options("ca, cert or key")?;
+        let endpoints: Vec<String> = url.hosts.iter().map(endpoint).collect();
+        // Spreads clients over the members.
+        let state = Mutex::new(State {
+            endpoint: rand::random_range(0..endpoints.len()),
+            ..State::default()
+        });
+        Ok(Self(Arc::new(Shared {
+            url,
+            endpoints,
+            options,
+            state,
+            connecting: Default::default(),
+        })))
+    }
+
+    /// Checks that a member with a leader answers and accepts the account.
+    pub(crate) async fn probe(&self) -> Result<()> {
+        let probed = retry(CONNECT_TIMEOUT, |limit| self.txn(Txn::new(), limit)).await;
+        probed.map(drop).map_err(Error::without_doubt)
+    }
+
+    /// How often the revision has been seen to go backwards, as after a restore.
+    pub(crate) fn rollbacks(&self) -> u64 {
+        self.0.state.lock().rollbacks
+    }
+
+    pub(crate) async fn txn(&self, txn: Txn, limit: Duration) -> Result<TxnResponse> {
+        let (highest, rollbacks) = {
+            let state = self.0.state.lock();
+            (state.highest_revision, state.rollbacks)
+        };
+        let send = |client: &Client| {
+            let mut kv = client.kv_client().max_decoding_message_size(MAX_REPLY_BYTES);
+            async move { kv.txn(txn).await }
+        };
+        let (response, _) = Box::pin(self.call(limit, send)).await?;
+        let (mut state, revision) = (self.0.state.lock(), revision(&response));
+        if state.rollbacks == rollbacks && revision < highest {
+            tracing::warn!(from = highest, to = revision, "etcd's revision went backwards");
+            (state.rollbacks, state.highest_revision) = (rollbacks + 1, revision);
+        } else if state.rollbacks == rollbacks {
+            state.highest_revision = state.highest_revision.max(revision);
+        }
+        Ok(response)
+    }
+
+    pub(crate) async fn get(
+        &self,
+        key: &str,
+        options: Option<GetOptions>,
+        limit: Duration,
+    ) -> Result<Vec<KeyValue>> {
+        self.read(TxnOp::get(key, options), limit).await
+    }
+
+    pub(crate) async fn read(&self, get: TxnOp, limit: Duration) -> Result<Vec<KeyValue>> {
+        let response =
+            self.txn(Txn::new().and_then([get]), limit).await.map_err(Error::without_doubt)?;
+        gets(&response).map(|[found]| found)
+    }
+
+    /// Makes one request, and gives its answer with the link that carried it.
+    pub(crate) async fn call<T, F>(
+        &self,
+        limit: Duration,
+        request: impl FnOnce(&Client) -> F,
+    ) -> Result<(T, Arc<Link>)>
+    where
+        F: Future<Output = Result<T, etcd_client::Error>>,
+    {
+        let link = self.link(Instant::now() + limit).await?;
+        let error = match timeout_at(Instant::now() + limit, request(&link.client)).await {
+            Ok(Ok(answer)) => return Ok((answer, link)),
+            Ok(Err(error)) => match classify(&link.endpoint, error) {
+                failure if failure.reconnect => failure.error,
+                failure => return Err(failure.error),
+            },
+            Err(_) => Error::new(
+                ErrorKind::Indeterminate,
+                format!("etcd at {} did not answer in time", link.endpoint),
+            ),
+        };
+        self.abandon(&link);
+        Err(error)
+    }
+
+    pub(crate) fn abandon(&self, link: &Arc<Link>) {
+        let mut state = self.0.state.lock();
+        if state.link.take_if(|current| Arc::ptr_eq(current, link)).is_some() {
+            state.endpoint = (state.endpoint + 1) % self.0.endpoints.len();
+            link.abandoned.cancel();
+        }
+    }
+
+    pub(crate) fn move_on(&self) {
+        let link = self.0.state.lock().link.clone();
+        link.inspect(|link| self.abandon(link));
+    }
+
+    async fn link(&self, deadline: Instant) -> Result<Arc<Link>> {
+        if let Some(link) = &self.0.state.lock().link {
+            return Ok(Arc::clone(link));
+        }
+        let late = |place: &str| {
+            Error::new(
+                ErrorKind::Unavailable,
+                format!("cannot log in to etcd at {place}: no answer in time"),
+            )
+        };
+        let connecting = timeout_at(deadline, self.0.connecting.lock()).await;
+        let _connecting = connecting.map_err(|_| late(&self.0.endpoints.join(",")))?;
+        let endpoint = {
+            let state = self.0.state.lock();
+            if let Some(link) = &state.link {
+                return Ok(Arc::clone(link));
+            }
+            self.0.endpoints.get(state.endpoint).cloned().unwrap_or_default()
+        };
+        let connected = timeout_at(
+            deadline,
+            Box::pin(Client::connect([&endpoint], Some(self.0.options.clone()))),
+        )
+        .await;
+        let mut state = self.0.state.lock();
+        let error = match connected {
+            Ok(Ok(client)) => {
+                let link = Link { client, endpoint, abandoned: CancellationToken::new() };
+                return Ok(Arc::clone(state.link.insert(Arc::new(link))));
+            }
+            Ok(Err(error)) => classify(&endpoint, error).error.without_doubt(),
+            Err(_) => late(&endpoint),
+        };
+        state.endpoint = (state.endpoint + 1) % self.0.endpoints.len();
+        Err(error)
+    }
+}
+
+fn endpoint((host, port): &(String, Option<u16>)) -> String {
+    let port = port.unwrap_or(2379);
+    if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+}
+
+fn tls_options(files: TlsFiles) -> TlsOptions {
+    let options = match files.ca {
+        Some(ca) => TlsOptions::new().ca_certificate(Certificate::from_pem(ca)),
+        None => TlsOptions::new().with_native_roots(),
+    };
+    match files.identity {
+        Some((cert, key)) => options.identity(Identity::from_pem(cert, key)),
+        None => options,
+    }
+}
+
+impl fmt::Debug for Cluster {
+    /// The driver's options would show the password.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.url.fmt(f)
+    }
+}

@@ -1,0 +1,20 @@
+-- KEYS: the lock, its queue.
+-- Gives the number of waiters, and for each holder its token, member and milliseconds left.
+
+local lock, queue = KEYS[1], KEYS[2]
+local taken, token, holder = read_lock(lock)
+local live = call('ZCOUNT', queue, '-inf', -now_ms() - 1)
+if holder ~= 'readers' then
+  return { live, taken and { { token or 0, holder or '', call('PTTL', lock) } } or {} }
+end
+
+local readers = {}
+local found = call('ZRANGEBYSCORE', queue, 1, token, 'WITHSCORES')
+for i = 1, #found, 2 do
+  local member = string.sub(found[i], 2)
+  local left = expiry_of(queue, member) - now_ms()
+  if left > 0 then
+    readers[#readers + 1] = { tonumber(found[i + 1]), member, left }
+  end
+end
+return { live - #readers, readers }

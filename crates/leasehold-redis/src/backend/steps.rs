@@ -1,0 +1,151 @@
+//! Sends the steps of many tickets as one script.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use leasehold::adapter::{BatchSender, Keyspace};
+use leasehold::{Error, Name, Result};
+use redis::{Cmd, Value};
+
+use crate::connection::{Call, Lane, Router, Script, parse, server_error};
+use crate::slots::{slot_of, tag};
+
+static STEPS: LazyLock<Script> = LazyLock::new(|| {
+    Script::new(&[
+        include_str!("entries.lua"),
+        include_str!("queue.lua"),
+        include_str!("steps.lua"),
+    ])
+});
+
+/// The keys of one lock, all in one slot.
+pub(super) struct LockKeys {
+    /// `NAMESPACE/queue/{TAG}` and then the lock key.
+    queue: String,
+    lock_at: usize,
+    pub(super) slot: u16,
+}
+
+impl LockKeys {
+    pub(super) fn new(key_prefix: &str, keyspace: &Keyspace, name: &Name) -> Self {
+        let lock = [keyspace.lock_prefix(), name.as_str()].concat();
+        let slot = slot_of(lock.as_bytes());
+        let queue = [key_prefix, "queue/", tag(slot), &lock].concat();
+        Self { lock_at: queue.len() - lock.len(), queue, slot }
+    }
+
+    pub(super) fn lock(&self) -> &str {
+        self.queue.get(self.lock_at..).unwrap_or_default()
+    }
+
+    pub(super) fn queue(&self) -> &str {
+        &self.queue
+    }
+}
+
+/// What a ticket's steps have in common.
+pub(super) struct Subject {
+    pub(super) keys: LockKeys,
+    pub(super) member: String,
+    pub(super) ttl_ms: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Step {
+    Acquire,
+    Try,
+    Renew(u64),
+    Release,
+    Revoke(u64),
+}
+
+impl Step {
+    fn letter_and_token(self) -> (&'static str, u64) {
+        match self {
+            Self::Acquire => ("a", 0),
+            Self::Try => ("t", 0),
+            Self::Renew(token) => ("n", token),
+            Self::Release => ("r", 0),
+            Self::Revoke(token) => ("x", token),
+        }
+    }
+}
+
+pub(super) enum Reply {
+    /// A token, 1 for done, or 0 for busy or gone.
+    Number(u64),
+    Queued {
+        token: u64,
+        recheck: Duration,
+    },
+}
+
+pub(super) struct Steps {
+    pub(super) router: Router,
+    pub(super) key_prefix: String,
+    pub(super) lane: Lane,
+}
+
+impl Steps {
+    /// The counter that serves `slot`, and the slot that it is in. One serves a whole server.
+    pub(super) fn counter(&self, slot: u16) -> (String, u16) {
+        let slot = if self.router.is_cluster() { slot } else { 0 };
+        ([&self.key_prefix, "generation/", tag(slot)].concat(), slot)
+    }
+
+    pub(super) fn channel_prefix(&self) -> String {
+        [&self.key_prefix, "wake/"].concat()
+    }
+}
+
+impl BatchSender for Steps {
+    type Call = (Step, Arc<Subject>);
+    type Reply = Reply;
+
+    const MAX_CALLS: usize = 64;
+    const MAX_IN_FLIGHT: usize = 4;
+
+    /// The script reads all of its locks before it changes any.
+    fn fits(batch: &[Self::Call], (_, next): &Self::Call) -> bool {
+        batch.iter().all(|(_, other)| other.keys.slot != next.keys.slot)
+    }
+
+    async fn send(&self, batch: Vec<Self::Call>, limit: Duration) -> Result<Vec<Result<Reply>>> {
+        let (counter, slot) =
+            self.counter(batch.first().map_or(0, |(_, subject)| subject.keys.slot));
+        let arguments = |command: &mut Cmd| {
+            command.arg(1 + 2 * batch.len()).arg(&counter);
+            for (_, subject) in &batch {
+                command.arg(subject.keys.lock());
+            }
+            for (_, subject) in &batch {
+                command.arg(subject.keys.queue());
+            }
+            command.arg(self.channel_prefix());
+            for (step, subject) in &batch {
+                let (letter, token) = step.letter_and_token();
+                command.arg(letter).arg(&subject.member).arg(subject.ttl_ms).arg(token);
+            }
+        };
+        match (Call { script: &STEPS, slot, lane: self.lane, arguments })
+            .run(&self.router, limit)
+            .await?
+        {
+            Value::Array(replies) if replies.len() == batch.len() => {
+                Ok(replies.into_iter().map(reply).collect())
+            }
+            _ => Err(Error::unreadable("a reply from Redis")),
+        }
+    }
+}
+
+fn reply(reply: Value) -> Result<Reply> {
+    match reply {
+        Value::BulkString(error) => Err(server_error(&String::from_utf8_lossy(&error))),
+        Value::Array(_) => parse(reply).map(|(token, recheck_ms)| Reply::Queued {
+            token,
+            recheck: Duration::from_millis(recheck_ms),
+        }),
+        _ => parse(reply).map(Reply::Number),
+    }
+}

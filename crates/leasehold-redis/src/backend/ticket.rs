@@ -1,0 +1,99 @@
+//! One acquisition on Redis.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use leasehold::adapter::{Attempt, Request, Term, Ticket, async_trait};
+use leasehold::{Owner, Result, Token};
+use tokio::time::Instant;
+
+use super::Space;
+use super::steps::{Reply, Step, Subject};
+use super::wakeups::Mailbox;
+
+pub(super) struct RedisTicket {
+    space: Arc<Space>,
+    subject: Arc<Subject>,
+    owner: Owner,
+    acquire: Step,
+    mailbox: Arc<Mailbox>,
+    /// The token that the last reply told of.
+    token: AtomicU64,
+}
+
+impl RedisTicket {
+    pub(super) fn new(space: Arc<Space>, request: &Request) -> Self {
+        let Request { owner, mode, label, .. } = request;
+        let subject = Arc::new(Subject {
+            keys: space.keys(&request.keyspace, &request.name),
+            member: format!("{owner}:{}:{}:{label}", mode.letter(), space.wakeups.client),
+            ttl_ms: request.ttl.as_millis().try_into().unwrap_or(u64::MAX),
+        });
+        let acquire = if request.queue { Step::Acquire } else { Step::Try };
+        Self {
+            space,
+            subject,
+            owner: *owner,
+            acquire,
+            mailbox: Arc::default(),
+            token: AtomicU64::new(0),
+        }
+    }
+
+    fn term_from_now(&self) -> Term {
+        Term::new(Instant::now(), Duration::from_millis(self.subject.ttl_ms))
+    }
+
+    async fn step(&self, step: Step, limit: Duration) -> Result<Reply> {
+        self.space.step(step, Arc::clone(&self.subject), limit).await
+    }
+}
+
+#[async_trait]
+impl Ticket for RedisTicket {
+    async fn acquire(&self, limit: Duration) -> Result<Attempt> {
+        self.space.wakeups.expect(self.owner, &self.mailbox);
+        let term = self.term_from_now();
+        let reply = self.step(self.acquire, limit).await?;
+        if !matches!(reply, Reply::Queued { .. }) {
+            self.space.wakeups.forget(self.owner);
+        }
+        let (Reply::Number(token) | Reply::Queued { token, .. }) = reply;
+        self.token.store(token, Ordering::Relaxed);
+        Ok(match reply {
+            Reply::Number(0) => Attempt::Busy,
+            Reply::Number(_) => Attempt::Held { token: Token::from_stored(token)?, term },
+            Reply::Queued { recheck, .. } => Attempt::Queued { term, recheck: Some(recheck) },
+        })
+    }
+
+    async fn woken(&self) -> Option<Token> {
+        self.space.wakeups.listen();
+        self.mailbox.arrived.notified().await;
+        // A late message may tell of an earlier entry of ours, whose lease has run out since.
+        let granted = self.mailbox.granted.load(Ordering::Acquire);
+        let token =
+            Token::new(granted).ok().filter(|_| granted == self.token.load(Ordering::Relaxed))?;
+        self.space.wakeups.forget(self.owner);
+        Some(token)
+    }
+
+    async fn renew(&self, limit: Duration) -> Result<Option<Term>> {
+        let term = self.term_from_now();
+        let renew = Step::Renew(self.token.load(Ordering::Relaxed));
+        Ok(matches!(self.step(renew, limit).await?, Reply::Number(1)).then_some(term))
+    }
+
+    async fn release(&self, limit: Duration) -> Result<bool> {
+        Ok(matches!(self.step(Step::Release, limit).await?, Reply::Number(1)))
+    }
+}
+
+impl Drop for RedisTicket {
+    fn drop(&mut self) {
+        if Arc::strong_count(&self.mailbox) > 1 {
+            self.space.wakeups.forget(self.owner);
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! One subscription that tells all of a client's waiters when their turn has come.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use leasehold::{ErrorKind, Owner, Result};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, OwnedMutexGuard};
+use tokio::time::{Instant, interval_at, sleep, timeout};
+
+use crate::connection::Router;
+
+/// How often the subscription is pinged, and closed if nobody has waited since.
+const TICK: Duration = Duration::from_secs(1);
+const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
+
+/// Where a waiter's message arrives.
+#[derive(Default)]
+pub(super) struct Mailbox {
+    /// The token of the last grant that was announced.
+    pub(super) granted: AtomicU64,
+    pub(super) arrived: Notify,
+}
+
+pub(super) struct Wakeups {
+    /// Ends the channel's name: 16 hexadecimal digits.
+    pub(super) client: String,
+    channel: String,
+    router: Router,
+    mailboxes: Mutex<HashMap<Owner, Arc<Mailbox>>>,
+    wanted: AtomicBool,
+    listening: Arc<tokio::sync::Mutex<()>>,
+}
+
+impl Wakeups {
+    pub(super) fn new(router: Router, channel_prefix: &str) -> Arc<Self> {
+        let client = format!("{:016x}", rand::random::<u64>());
+        let channel = format!("{channel_prefix}{client}");
+        let (mailboxes, wanted, listening) = Default::default();
+        Arc::new(Self { client, channel, router, mailboxes, wanted, listening })
+    }
+
+    /// To be called before asking to queue, since the message can overtake the reply.
+    pub(super) fn expect(&self, owner: Owner, mailbox: &Arc<Mailbox>) {
+        self.mailboxes.lock().insert(owner, Arc::clone(mailbox));
+    }
+
+    pub(super) fn forget(&self, owner: Owner) {
+        self.mailboxes.lock().remove(&owner);
+    }
+
+    /// Subscribes, unless that is done. Waiters call this at every recheck, which keeps it so.
+    pub(super) fn listen(self: &Arc<Self>) {
+        self.wanted.store(true, Ordering::Relaxed);
+        if let Ok(listening) = Arc::clone(&self.listening).try_lock_owned() {
+            tokio::spawn(Arc::clone(self).keep_listening(listening));
+        }
+    }
+
+    async fn keep_listening(self: Arc<Self>, listening: OwnedMutexGuard<()>) {
+        while let Err(error) = self.deliver().await {
+            tracing::debug!(%error, "no subscription; waiters poll meanwhile");
+            sleep(if error.kind() == ErrorKind::Denied { 5 * TICK } else { RECONNECT_PAUSE }).await;
+            if self.mailboxes.lock().is_empty() {
+                break;
+            }
+        }
+        drop(listening);
+        // Whoever began to wait as this task was ending starts another.
+        self.wake_all();
+    }
+
+    /// Returns `Ok` once nobody waits.
+    async fn deliver(&self) -> Result<()> {
+        let (mut sink, mut messages) = self.router.subscribe(&self.channel, TICK).await?.split();
+        // Anything announced before now was missed.
+        self.wake_all();
+        let watch_link = async {
+            let mut ticks = interval_at(Instant::now() + TICK, TICK);
+            loop {
+                ticks.tick().await;
+                if !self.wanted.swap(false, Ordering::Relaxed) && self.mailboxes.lock().is_empty() {
+                    return true;
+                }
+                // Any reply shows that the link is alive, even a refusal of PING.
+                if timeout(TICK, sink.ping::<redis::Value>()).await.is_err() {
+                    return false;
+                }
+            }
+        };
+        let read = async {
+            while let Some(message) = messages.next().await {
+                self.wake(message.get_payload_bytes());
+            }
+        };
+        tokio::select! {
+            idle = watch_link => if idle { return Ok(()) },
+            () = read => {}
+        }
+        Err(leasehold::Error::new(ErrorKind::Unavailable, "the subscription to Redis broke"))
+    }
+
+    fn wake(&self, message: &[u8]) -> Option<()> {
+        let (owner, token) = str::from_utf8(message).ok()?.split_once(':')?;
+        let mailbox = self.mailboxes.lock().get(&owner.parse().ok()?).cloned()?;
+        mailbox.granted.store(token.parse().ok()?, Ordering::Release);
+        mailbox.arrived.notify_one();
+        Some(())
+    }
+
+    fn wake_all(&self) {
+        let mailboxes: Vec<_> = self.mailboxes.lock().values().cloned().collect();
+        mailboxes.iter().for_each(|mailbox| mailbox.arrived.notify_one());
+    }
+}

@@ -1,0 +1,109 @@
+//! Asks Sentinel or Cluster which primary serves which slots.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use leasehold::adapter::quoted;
+use leasehold::{Error, ErrorKind, Result};
+use redis::Value;
+use tokio::time::{Instant, timeout_at};
+
+use super::config::Address;
+use super::errors::parse;
+use super::node::{Lane, Node};
+use crate::slots::SLOTS;
+
+/// How long the other sentinels get after the first has answered.
+const STRAGGLERS: Duration = Duration::from_millis(50);
+
+pub(super) type SlotOwners = Vec<(RangeInclusive<u16>, Address)>;
+
+pub(super) fn sole_owner(address: Address) -> SlotOwners {
+    vec![(0..=SLOTS - 1, address)]
+}
+
+async fn ask(node: &Node, command: &[&str], limit: Duration) -> Result<Value> {
+    let mut pipeline = redis::pipe();
+    pipeline.add_command(redis::Cmd::new()).arg(command);
+    Ok(node.send(Lane::Commands, &pipeline, limit).await?.pop().unwrap_or_default())
+}
+
+/// A sentinel that is cut off still names the old primary, so the highest epoch counts.
+pub(super) async fn ask_sentinels(
+    sentinels: &[Arc<Node>],
+    service: &str,
+    limit: Duration,
+) -> Result<SlotOwners> {
+    let mut answers: FuturesUnordered<_> =
+        sentinels.iter().map(|node| ask_sentinel(node, service, limit)).collect();
+    let mut deadline = Instant::now() + limit + STRAGGLERS;
+    let mut best = Err(Error::new(ErrorKind::Unavailable, "no sentinel answered"));
+    while let Ok(Some(answer)) = timeout_at(deadline, answers.next()).await {
+        if answer.is_ok() {
+            deadline = deadline.min(Instant::now() + STRAGGLERS);
+        }
+        best = match (best, answer) {
+            (Ok(best), Ok(answer)) => Ok(Ord::max(best, answer)),
+            (Ok(best), Err(_)) => Ok(best),
+            (Err(_), answer) => answer,
+        };
+    }
+    best.map(|(_, address)| sole_owner(address))
+}
+
+async fn ask_sentinel(sentinel: &Node, service: &str, limit: Duration) -> Result<(u64, Address)> {
+    let reply = ask(sentinel, &["SENTINEL", "MASTER", service], limit).await?;
+    if matches!(&reply, Value::ServerError(error) if error.details().is_some_and(|text| text.contains("No such master")))
+    {
+        let (address, service) = (&sentinel.address, quoted(service));
+        return Err(Error::invalid(format!(
+            "the sentinel at {address} knows no service {service}: correct the URL's path"
+        )));
+    }
+    let fields: HashMap<String, String> = parse(reply)?;
+    let primary = || {
+        let address = Address::Tcp(fields.get("ip")?.clone(), fields.get("port")?.parse().ok()?);
+        Some((fields.get("config-epoch")?.parse().ok()?, address))
+    };
+    primary().ok_or_else(|| Error::unreadable("a sentinel's reply"))
+}
+
+/// The first answer counts: if it is out of date, a redirection corrects it.
+pub(super) async fn ask_cluster(nodes: &[Arc<Node>], limit: Duration) -> Result<SlotOwners> {
+    let mut answers: FuturesUnordered<_> =
+        nodes.iter().map(|node| ask_cluster_node(node, limit)).collect();
+    let mut last = Err(Error::new(ErrorKind::Unavailable, "no cluster node answered"));
+    while let Some(answer) = answers.next().await {
+        last = answer;
+        if last.is_ok() {
+            break;
+        }
+    }
+    last
+}
+
+async fn ask_cluster_node(node: &Node, limit: Duration) -> Result<SlotOwners> {
+    let ranges: Vec<Vec<Value>> = parse(ask(node, &["CLUSTER", "SLOTS"], limit).await?)?;
+    let owner = |range: Vec<Value>| {
+        let mut fields = range.into_iter();
+        let mut field = || fields.next().unwrap_or_default();
+        let slots = parse(field())?..=parse(field())?;
+        let mut primary = parse::<Vec<Value>>(field())?.into_iter();
+        let host: Option<String> = parse(primary.next().unwrap_or_default())?;
+        let port = parse(primary.next().unwrap_or_default())?;
+        Ok((slots, announced(&node.address, &host.unwrap_or_default(), port)))
+    };
+    ranges.into_iter().map(owner).collect()
+}
+
+/// A node that does not know a host's name means its own.
+pub(super) fn announced(by: &Address, host: &str, port: u16) -> Address {
+    match (host, by) {
+        ("" | "?", Address::Tcp(own, _)) => Address::Tcp(own.clone(), port),
+        _ => Address::Tcp(host.to_owned(), port),
+    }
+}

@@ -1,0 +1,17 @@
+//! Getting a request to the right server, once.
+//!
+//! The `redis` crate's cluster and Sentinel clients are not used. They resend after a dropped
+//! connection, have no deadline per request, and stay with a primary that was demoted.
+
+mod config;
+mod discovery;
+mod errors;
+mod node;
+mod router;
+mod scan;
+mod script;
+
+pub(crate) use errors::{parse, server_error};
+pub(crate) use node::Lane;
+pub(crate) use router::Router;
+pub(crate) use script::{Call, Script};

@@ -1,0 +1,138 @@
+//! The connections to one server.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use deadpool_redis::{Connection, Manager, Pool, PoolError};
+use leasehold::{Error, ErrorKind, Result};
+use parking_lot::Mutex;
+use redis::aio::{ConnectionLike, MultiplexedConnection, PubSub};
+use redis::{AsyncConnectionConfig, Pipeline, RedisConnectionInfo, Value};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::config::{Address, Config};
+use super::errors::{connect_error, transport_error};
+
+const POOL_SIZE: usize = 8;
+
+/// Which connection a request takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Lane {
+    Commands,
+    /// Its own, so that nothing slow or large is ever ahead of a renewal.
+    Renewals,
+}
+
+pub(crate) struct Node {
+    pub(crate) address: Address,
+    client: redis::Client,
+    pool: Pool,
+    commands: Kept,
+    renewals: Kept,
+}
+
+/// A connection that stays checked out, since every checkout costs a round trip.
+#[derive(Default)]
+struct Kept {
+    connection: Mutex<Option<Arc<MultiplexedConnection>>>,
+    connecting: tokio::sync::Mutex<()>,
+}
+
+impl Node {
+    pub(super) fn new(
+        config: &Config,
+        address: Address,
+        account: &RedisConnectionInfo,
+    ) -> Result<Self> {
+        let client =
+            config.client(&address, account).map_err(|error| connect_error(&address, error))?;
+        // Each request brings its own limit.
+        let settings =
+            AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+        let manager = Manager::new_with_config(client.get_connection_info().clone(), settings)
+            .map_err(|error| connect_error(&address, error))?;
+        let pool = Pool::builder(manager).max_size(POOL_SIZE).build();
+        let pool = pool.map_err(|error| Error::invalid(error.to_string()))?;
+        Ok(Self { address, client, pool, commands: Kept::default(), renewals: Kept::default() })
+    }
+
+    /// Sends `pipeline` once and gives a reply for each command, error replies included.
+    pub(super) async fn send(
+        &self,
+        lane: Lane,
+        pipeline: &Pipeline,
+        limit: Duration,
+    ) -> Result<Vec<Value>> {
+        let deadline = Instant::now() + limit;
+        let kept = if lane == Lane::Renewals { &self.renewals } else { &self.commands };
+        let current = kept.connection.lock().clone();
+        let connection = match current {
+            Some(connection) => connection,
+            None => timeout_at(deadline, Box::pin(self.connect(kept)))
+                .await
+                .map_err(|_| self.no_connection())??,
+        };
+        let replies =
+            self.exchange(&mut MultiplexedConnection::clone(&connection), pipeline, deadline).await;
+        if replies.is_err() {
+            // A frozen link gives no error, so a timeout counts as one.
+            kept.connection.lock().take_if(|current| Arc::ptr_eq(current, &connection));
+        }
+        replies
+    }
+
+    async fn exchange(
+        &self,
+        connection: &mut MultiplexedConnection,
+        pipeline: &Pipeline,
+        deadline: Instant,
+    ) -> Result<Vec<Value>> {
+        match timeout_at(deadline, connection.req_packed_commands(pipeline, 0, pipeline.len()))
+            .await
+        {
+            Ok(replies) => replies.map_err(|error| transport_error(&self.address, error)),
+            Err(_) => {
+                let message = format!("Redis at {} did not answer in time", self.address);
+                Err(Error::new(ErrorKind::Indeterminate, message))
+            }
+        }
+    }
+
+    async fn connect(&self, kept: &Kept) -> Result<Arc<MultiplexedConnection>> {
+        let _connecting = kept.connecting.lock().await;
+        if let Some(connection) = kept.connection.lock().clone() {
+            return Ok(connection);
+        }
+        let connection = Arc::new(Connection::take(self.check_out().await?));
+        *kept.connection.lock() = Some(Arc::clone(&connection));
+        Ok(connection)
+    }
+
+    async fn check_out(&self) -> Result<Connection> {
+        self.pool.get().await.map_err(|error| match error {
+            PoolError::Backend(error) => connect_error(&self.address, error),
+            _ => self.no_connection(),
+        })
+    }
+
+    /// Makes the next requests connect anew, in case the address now leads to another server.
+    pub(super) fn disconnect(&self) {
+        self.commands.connection.lock().take();
+        self.renewals.connection.lock().take();
+        self.pool.retain(|_, _| false);
+    }
+
+    pub(super) async fn subscribe(&self, channel: &str, limit: Duration) -> Result<PubSub> {
+        let subscribe = async {
+            let mut subscription = self.client.get_async_pubsub().await?;
+            subscription.subscribe(channel).await.map(|()| subscription)
+        };
+        let subscribed = timeout(limit, subscribe).await.map_err(|_| self.no_connection())?;
+        subscribed.map_err(|error| connect_error(&self.address, error))
+    }
+
+    fn no_connection(&self) -> Error {
+        let message = format!("cannot connect to Redis at {}: no answer in time", self.address);
+        Error::new(ErrorKind::Unavailable, message)
+    }
+}

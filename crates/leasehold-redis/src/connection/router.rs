@@ -1,0 +1,271 @@
+//! Finds the primary for a slot, follows redirections, and looks again after a failure.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+use leasehold::adapter::retry;
+use leasehold::{Error, ErrorKind, Result};
+use parking_lot::Mutex;
+use rand::seq::SliceRandom;
+use redis::{Cmd, Pipeline, Value};
+use tokio::time::Instant;
+
+use super::config::{Address, Config, Topology};
+use super::discovery::{announced, ask_cluster, ask_sentinels, sole_owner};
+use super::errors::{is_out_of_service, parse, reply_text};
+use super::node::{Lane, Node};
+use crate::slots::slot_of;
+
+const MAX_REDIRECTIONS: usize = 4;
+/// How many cluster nodes are asked at once, so that a frozen one costs nothing.
+const NODES_ASKED: usize = 3;
+/// A deposed primary may go on answering, so Sentinel is asked this often even when all is well.
+const SENTINEL_REFRESH: Duration = Duration::from_secs(1);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub(crate) struct Router(Arc<Shared>);
+
+struct Shared {
+    config: Config,
+    seeds: Vec<Arc<Node>>,
+    routes: Mutex<Routes>,
+    discovering: tokio::sync::Mutex<()>,
+}
+
+#[derive(Default)]
+struct Routes {
+    owners: Vec<(RangeInclusive<u16>, Arc<Node>)>,
+    /// When the last discovery began; `None` after a failure that may mean that they are wrong.
+    checked_at: Option<Instant>,
+}
+
+impl Routes {
+    fn owner(&self, slot: u16) -> Option<Arc<Node>> {
+        self.owners
+            .iter()
+            .find(|(slots, _)| slots.contains(&slot))
+            .map(|(_, node)| Arc::clone(node))
+    }
+
+    fn primaries(&self) -> BTreeMap<Address, Arc<Node>> {
+        self.owners.iter().map(|(_, node)| (node.address.clone(), Arc::clone(node))).collect()
+    }
+}
+
+impl Router {
+    pub(crate) fn new(url: &str) -> Result<Self> {
+        let config = Config::parse(url)?;
+        let account = match &config.topology {
+            Topology::Sentinel { account, .. } => account,
+            _ => &config.account,
+        };
+        let seed = |address: &Address| Node::new(&config, address.clone(), account).map(Arc::new);
+        let seeds = config.seeds.iter().map(seed).collect::<Result<_>>()?;
+        Ok(Self(Arc::new(Shared {
+            config,
+            seeds,
+            routes: Mutex::default(),
+            discovering: Default::default(),
+        })))
+    }
+
+    /// Checks that a primary answers and accepts the account.
+    pub(crate) async fn probe(&self) -> Result<()> {
+        let ping = redis::cmd("PING");
+        let reply = retry(CONNECT_TIMEOUT, |limit| self.command("", &ping, limit)).await;
+        reply.and_then(parse::<String>).map(drop).map_err(Error::without_doubt)
+    }
+
+    pub(crate) fn is_cluster(&self) -> bool {
+        matches!(self.0.config.topology, Topology::Cluster)
+    }
+
+    /// Sends one command about `key`.
+    pub(crate) async fn command(&self, key: &str, command: &Cmd, limit: Duration) -> Result<Value> {
+        let mut pipeline = redis::pipe();
+        pipeline.add_command(command.clone());
+        let mut replies =
+            self.send(slot_of(key.as_bytes()), Lane::Commands, &pipeline, limit).await?;
+        Ok(replies.pop().unwrap_or_default())
+    }
+
+    /// Sends a pipeline whose first command is about `slot`. It is sent again only after a
+    /// redirection, which means that it did not run.
+    pub(crate) async fn send(
+        &self,
+        slot: u16,
+        lane: Lane,
+        pipeline: &Pipeline,
+        limit: Duration,
+    ) -> Result<Vec<Value>> {
+        let node = self.owner(slot, limit).await?;
+        let replies = self.send_to(&node, lane, pipeline, limit).await?;
+        match self.redirection(&node, &replies) {
+            None => Ok(replies),
+            Some(to) => Box::pin(self.follow(to, lane, pipeline, limit)).await,
+        }
+    }
+
+    async fn follow(
+        &self,
+        mut to: Address,
+        lane: Lane,
+        pipeline: &Pipeline,
+        limit: Duration,
+    ) -> Result<Vec<Value>> {
+        // ASKING is needed after ASK, and harmless after MOVED.
+        let mut asking = redis::pipe();
+        asking.cmd("ASKING");
+        for command in pipeline.cmd_iter() {
+            asking.add_command(command.clone());
+        }
+        for _ in 0..MAX_REDIRECTIONS {
+            let node = self.node(to)?;
+            let replies: Vec<Value> =
+                self.send_to(&node, lane, &asking, limit).await?.into_iter().skip(1).collect();
+            match self.redirection(&node, &replies) {
+                Some(next) => to = next,
+                None => return Ok(replies),
+            }
+        }
+        Err(Error::new(ErrorKind::Unavailable, "the cluster's nodes disagree on who serves a slot"))
+    }
+
+    fn redirection(&self, from: &Node, replies: &[Value]) -> Option<Address> {
+        let Some(Value::ServerError(error)) = replies.first() else { return None };
+        if !self.is_cluster() || !matches!(error.code(), "MOVED" | "ASK") {
+            return None;
+        }
+        if error.code() == "MOVED" {
+            self.doubt_routes();
+        }
+        let (host, port) = error.details()?.split_once(' ')?.1.rsplit_once(':')?;
+        Some(announced(&from.address, host, port.parse().ok()?))
+    }
+
+    pub(crate) async fn send_to(
+        &self,
+        node: &Node,
+        lane: Lane,
+        pipeline: &Pipeline,
+        limit: Duration,
+    ) -> Result<Vec<Value>> {
+        let replies =
+            node.send(lane, pipeline, limit).await.inspect_err(|_| self.doubt_routes())?;
+        if let Some(Value::ServerError(error)) = replies.first() {
+            self.note_error_reply(node, &reply_text(error));
+        }
+        Ok(replies)
+    }
+
+    fn note_error_reply(&self, node: &Node, reply: &str) {
+        if is_out_of_service(reply) {
+            self.doubt_routes();
+        }
+        if reply.contains("READONLY") {
+            node.disconnect();
+        }
+    }
+
+    pub(crate) fn doubt_routes(&self) {
+        self.0.routes.lock().checked_at = None;
+    }
+
+    pub(crate) async fn subscribe(
+        &self,
+        channel: &str,
+        limit: Duration,
+    ) -> Result<redis::aio::PubSub> {
+        // A cluster passes messages to all of its nodes, so any will do.
+        let node = self.owner(rand::random_range(0..crate::slots::SLOTS), limit).await?;
+        node.subscribe(channel, limit).await
+    }
+
+    /// In a fixed order, for scans.
+    pub(crate) async fn primaries(&self, limit: Duration) -> Result<Vec<Arc<Node>>> {
+        self.owner(0, limit).await?;
+        Ok(self.0.routes.lock().primaries().into_values().collect())
+    }
+
+    pub(crate) async fn owner(&self, slot: u16, limit: Duration) -> Result<Arc<Node>> {
+        if let Some(node) = self.trusted_owner(slot, limit) {
+            return Ok(node);
+        }
+        // Half of the limit, so that old routes can still be tried if nobody answers.
+        let discovered = Box::pin(self.discover(limit / 2)).await;
+        let owner = self.0.routes.lock().owner(slot);
+        owner.ok_or_else(|| {
+            self.doubt_routes();
+            let unserved = || {
+                Error::new(ErrorKind::Unavailable, format!("no cluster node serves slot {slot}"))
+            };
+            discovered.err().map_or_else(unserved, Error::without_doubt)
+        })
+    }
+
+    fn trusted_owner(&self, slot: u16, limit: Duration) -> Option<Arc<Node>> {
+        let mut routes = self.0.routes.lock();
+        let checked_at = routes.checked_at?;
+        if matches!(self.0.config.topology, Topology::Sentinel { .. })
+            && checked_at.elapsed() > SENTINEL_REFRESH
+        {
+            routes.checked_at = Some(Instant::now());
+            let router = self.clone();
+            tokio::spawn(async move { router.discover(limit).await });
+        }
+        routes.owner(slot)
+    }
+
+    async fn discover(&self, limit: Duration) -> Result<()> {
+        let Shared { config, seeds, routes, discovering } = &*self.0;
+        let turn = tokio::time::timeout(limit, discovering.lock());
+        let asked_at = Instant::now();
+        let _turn = turn.await.map_err(|_| {
+            Error::new(ErrorKind::Unavailable, "no Redis primary was found in time")
+        })?;
+        if routes.lock().checked_at.is_some_and(|checked_at| checked_at > asked_at) {
+            return Ok(());
+        }
+        let owners = match (&config.topology, config.seeds.first()) {
+            (Topology::Single, Some(address)) => sole_owner(address.clone()),
+            (Topology::Sentinel { service, .. }, _) => ask_sentinels(seeds, service, limit).await?,
+            _ => ask_cluster(&self.some_cluster_nodes(), limit).await?,
+        };
+        let mut nodes = routes.lock().primaries();
+        let mut found = Vec::new();
+        for (slots, address) in owners {
+            let node = nodes.remove(&address).map_or_else(|| self.node(address.clone()), Ok)?;
+            found.push((slots, Arc::clone(&node)));
+            nodes.insert(address, node);
+        }
+        *routes.lock() = Routes { owners: found, checked_at: Some(Instant::now()) };
+        Ok(())
+    }
+
+    fn some_cluster_nodes(&self) -> Vec<Arc<Node>> {
+        let mut known = self.0.routes.lock().primaries();
+        known.extend(self.0.seeds.iter().map(|seed| (seed.address.clone(), Arc::clone(seed))));
+        let mut nodes: Vec<_> = known.into_values().collect();
+        nodes.shuffle(&mut rand::rng());
+        nodes.truncate(NODES_ASKED);
+        nodes
+    }
+
+    fn node(&self, address: Address) -> Result<Arc<Node>> {
+        let Shared { config, seeds, routes, .. } = &*self.0;
+        let seed =
+            || seeds.iter().find(|seed| self.is_cluster() && seed.address == address).cloned();
+        let known = routes.lock().primaries().remove(&address).or_else(seed);
+        known.map_or_else(|| Node::new(config, address, &config.account).map(Arc::new), Ok)
+    }
+}
+
+impl fmt::Debug for Router {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.config.url.fmt(f)
+    }
+}

@@ -1,0 +1,199 @@
+//! Marks and values on Redis. `fence.lua` and `operations.lua` describe how they are stored.
+
+mod index;
+mod reply;
+
+use std::fmt;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use leasehold::adapter::{Head, KeyRange, MarkAge, Registry, View, Write, Written, async_trait};
+use leasehold::{Fence, Name, Namespace, Page, Query, Result, Store, Value, Version};
+use redis::{Cmd, ToRedisArgs};
+
+use self::index::Index;
+use self::reply::Reply;
+use crate::connection::{Call, Lane, Router, Script, parse};
+use crate::layout::LayoutCheck;
+use crate::slots::{slot_of, tag};
+
+static OPERATIONS: LazyLock<Script> =
+    LazyLock::new(|| Script::new(&[include_str!("fence.lua"), include_str!("operations.lua")]));
+
+/// Keeps data and enforces fences on Redis or Valkey. Clones share their connections.
+///
+/// It is only as durable as the server's persistence and replication: a mark that Redis forgets
+/// refuses nobody. Run it with `maxmemory-policy noeviction`.
+#[derive(Clone)]
+pub struct RedisStore {
+    router: Router,
+    layouts: Arc<Registry<Namespace, LayoutCheck>>,
+}
+
+impl RedisStore {
+    /// Connects to the server at `url`; the [crate docs](crate#urls) list its forms.
+    ///
+    /// # Errors
+    /// `Invalid` for a bad URL, `Denied` for a refused account, and `Unavailable` if no server
+    /// answers within 5 s.
+    pub async fn connect(url: &str) -> Result<Self> {
+        let store = Self::new(url)?;
+        store.router.probe().await.map(|()| store)
+    }
+
+    /// Like [`RedisStore::connect`], but connects on first use.
+    ///
+    /// # Errors
+    /// `Invalid` for a bad URL.
+    pub fn new(url: &str) -> Result<Self> {
+        Ok(Self { router: Router::new(url)?, layouts: Arc::default() })
+    }
+
+    async fn check_layout(
+        &self,
+        namespace: &Namespace,
+        writes: bool,
+        limit: Duration,
+    ) -> Result<()> {
+        let layout = self.layouts.get_or(namespace, || LayoutCheck::new(namespace, "store"));
+        layout.ensure(&self.router, writes, limit).await
+    }
+
+    async fn run(
+        &self,
+        view: View<'_>,
+        operation: &str,
+        rest: impl ToRedisArgs,
+        limit: Duration,
+    ) -> Result<Reply> {
+        self.check_layout(view.namespace(), operation == "claim", limit).await?;
+        let (prefix, name, slot) =
+            (view.namespace().key_prefix(), view.name().as_str(), slot_of_name(view.name()));
+        let keys = [("data/", name), ("keys/", name), ("index/", ""), ("floor/", "")]
+            .map(|(kind, name)| [&prefix, kind, tag(slot), name].concat());
+        let arguments = |command: &mut Cmd| {
+            command.arg(keys.len()).arg(&keys).arg(fence_arguments(view)).arg(operation).arg(&rest);
+        };
+        let call = Call { script: &OPERATIONS, slot, lane: Lane::Commands, arguments };
+        Reply::read(call.run(&self.router, limit).await?, view)
+    }
+
+    async fn mark_age(&self, key: &str, name: Name, limit: Duration) -> Result<Option<MarkAge>> {
+        let claimed_at =
+            self.router.command(key, redis::cmd("HGET").arg(key).arg("claimed_at"), limit).await?;
+        Ok(parse::<Option<u64>>(claimed_at)?.map(|at_ms| MarkAge::new(name, at_ms)))
+    }
+}
+
+/// The slot that Redis would give the name itself, so that a user's key can join it as `{NAME}…`.
+fn slot_of_name(name: &Name) -> u16 {
+    slot_of(name.base().as_bytes())
+}
+
+fn fence_arguments(view: View<'_>) -> (&'static str, u64, String) {
+    let arguments =
+        |fence: &Fence| (fence.mode().letter(), fence.token().get(), fence.owner().to_string());
+    view.fence().map(arguments).unwrap_or_default()
+}
+
+/// The bounds for ZRANGEBYLEX over members that are `prefix` and then a key in `range`.
+fn lex_bounds(prefix: &str, range: &KeyRange) -> (String, Vec<u8>) {
+    // No UTF-8 text holds the byte 255.
+    let end = range.end.as_ref().map_or(&[u8::MAX][..], String::as_bytes);
+    (["[", prefix, &range.start].concat(), [b"(", prefix.as_bytes(), end].concat())
+}
+
+impl fmt::Debug for RedisStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("RedisStore").field(&self.router).finish()
+    }
+}
+
+#[async_trait]
+impl Store for RedisStore {
+    async fn claim(&self, fence: &Fence, limit: Duration) -> Result<Head> {
+        self.run(View::fenced(fence), "claim", None::<&str>, limit).await?.head()
+    }
+
+    async fn head(&self, fence: &Fence, limit: Duration) -> Result<Head> {
+        self.run(View::fenced(fence), "head", None::<&str>, limit).await?.head()
+    }
+
+    async fn get(&self, view: View<'_>, key: &str, limit: Duration) -> Result<Option<Value>> {
+        let mut reply = self.run(view, "get", key, limit).await?;
+        let Some(version) = reply.field()? else { return Ok(None) };
+        Ok(Some(Value::new(reply.field()?, Version::new(version))))
+    }
+
+    async fn keys(&self, view: View<'_>, range: &KeyRange, limit: Duration) -> Result<Vec<String>> {
+        self.run(view, "keys", (lex_bounds("", range), range.limit), limit).await?.field()
+    }
+
+    async fn write(&self, fence: &Fence, write: Write<'_>, limit: Duration) -> Result<Written> {
+        fence.require_writer()?;
+        let Write { batch, follows, receipts, .. } = write;
+        let conditions: Vec<_> = batch
+            .conditions()
+            .map(|(key, version)| {
+                ("?", key, version.map(|version| version.to_string()).unwrap_or_default())
+            })
+            .collect();
+        let changes: Vec<_> = batch
+            .changes()
+            .map(|(key, value)| {
+                (if value.is_some() { "+" } else { "-" }, key, value.unwrap_or_default())
+            })
+            .collect();
+        let rest = (
+            fence.name().as_str(),
+            follows,
+            receipts,
+            batch.state().unwrap_or(""),
+            conditions,
+            changes,
+        );
+        let mut reply = self.run(View::fenced(fence), "write", rest, limit).await?;
+        match reply.status.as_str() {
+            "moved" => reply.head().map(Written::Moved),
+            "conflict" => Ok(Written::Conflict),
+            _ => reply.field().map(|version| Written::Applied(Version::new(version))),
+        }
+    }
+
+    async fn names(
+        &self,
+        namespace: &Namespace,
+        state: &str,
+        query: &Query,
+        limit: Duration,
+    ) -> Result<Page<Name>> {
+        self.check_layout(namespace, false, limit).await?;
+        Index { router: &self.router, key_prefix: &namespace.key_prefix(), state, query }
+            .page(limit)
+            .await
+    }
+
+    async fn marks(
+        &self,
+        namespace: &Namespace,
+        query: &Query,
+        limit: Duration,
+    ) -> Result<Page<MarkAge>> {
+        self.check_layout(namespace, false, limit).await?;
+        let prefix = namespace.key_prefix() + "data/";
+        let pattern =
+            format!("{}{{????}}{}*", Router::literal(&prefix), Router::literal(&query.prefix));
+        let (keys, cursor) = self.router.scan(&pattern, query, limit).await?;
+        let ages = keys.iter().filter_map(|key| {
+            let name = Name::from_stored(key.get(prefix.len() + tag(0).len()..)?).ok()?;
+            Some(self.mark_age(key, name, limit))
+        });
+        Ok(query.page(try_join_all(ages).await?.into_iter().flatten().collect(), cursor))
+    }
+
+    async fn prune(&self, fence: &Fence, limit: Duration) -> Result<()> {
+        fence.require_writer()?;
+        self.run(View::fenced(fence), "prune", fence.name().as_str(), limit).await.map(drop)
+    }
+}

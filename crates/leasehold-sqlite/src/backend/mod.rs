@@ -1,0 +1,131 @@
+//! Leases in a SQLite file.
+
+mod clock;
+mod poller;
+mod queues;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use leasehold::adapter::{Attempt, Batcher, Keyspace, Request, Term, Ticket, async_trait};
+use leasehold::{Backend, LockStatus, Name, Page, Query, Result, Token};
+
+use self::poller::Poller;
+use self::queues::{Outcome, Queues, Step, Steps};
+
+/// Grants leases to processes on one host. The file must be on a local disk.
+#[derive(Clone)]
+pub struct SqliteBackend(Arc<Shared>);
+
+struct Shared {
+    queues: Arc<Queues>,
+    steps: Batcher<Steps>,
+    /// Apart, so that they do not queue behind a flood of acquisitions.
+    renewals: Batcher<Steps>,
+    poller: Arc<Poller>,
+}
+
+impl SqliteBackend {
+    /// Uses the file at `path`, which is opened, or created, on first use.
+    ///
+    /// # Errors
+    /// `Invalid` if `path` cannot be a file, as when its folder is missing.
+    pub fn new(path: impl AsRef<Path>) -> Result<Self> {
+        let queues = Arc::new(Queues::at(path.as_ref())?);
+        let [steps, renewals] = [(); 2].map(|()| Batcher::new(Steps(Arc::clone(&queues))));
+        let poller = Poller::new(Arc::clone(&queues));
+        Ok(Self(Arc::new(Shared { queues, steps, renewals, poller })))
+    }
+}
+
+impl fmt::Debug for SqliteBackend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("SqliteBackend").field(&self.0.queues).finish()
+    }
+}
+
+#[async_trait]
+impl Backend for SqliteBackend {
+    fn ticket(&self, request: Request) -> Arc<dyn Ticket> {
+        Arc::new(SqliteTicket { shared: Arc::clone(&self.0), request: Arc::new(request) })
+    }
+
+    async fn raise_floor(
+        &self,
+        _: &Keyspace,
+        _: &Name,
+        floor: Token,
+        limit: Duration,
+    ) -> Result<()> {
+        self.0.queues.raise_floor(floor, limit).await
+    }
+
+    async fn status(
+        &self,
+        keyspace: &Keyspace,
+        name: &Name,
+        limit: Duration,
+    ) -> Result<Option<LockStatus>> {
+        self.0.queues.status(keyspace.lock_prefix(), name, limit).await
+    }
+
+    async fn list(
+        &self,
+        keyspace: &Keyspace,
+        query: &Query,
+        limit: Duration,
+    ) -> Result<Page<LockStatus>> {
+        let names = self.0.queues.names(keyspace.lock_prefix(), &query.range(), limit).await?;
+        let mut locks = Vec::new();
+        for name in &names {
+            locks.extend(self.status(keyspace, name, limit).await?);
+        }
+        Ok(query.sorted_page(names, Name::as_str).with_items(|_| locks))
+    }
+
+    async fn revoke(
+        &self,
+        keyspace: &Keyspace,
+        name: &Name,
+        token: Token,
+        limit: Duration,
+    ) -> Result<bool> {
+        self.0.queues.revoke(keyspace.lock_prefix(), name, token, limit).await
+    }
+}
+
+struct SqliteTicket {
+    shared: Arc<Shared>,
+    request: Arc<Request>,
+}
+
+#[async_trait]
+impl Ticket for SqliteTicket {
+    async fn acquire(&self, limit: Duration) -> Result<Attempt> {
+        match self.shared.steps.call((Step::Acquire, Arc::clone(&self.request)), limit).await? {
+            Outcome::Attempt(attempt) => Ok(attempt),
+            _ => Ok(Attempt::Busy),
+        }
+    }
+
+    async fn woken(&self) -> Option<Token> {
+        self.shared.poller.turn_of(self.request.owner).await;
+        None
+    }
+
+    async fn renew(&self, limit: Duration) -> Result<Option<Term>> {
+        match self.shared.renewals.call((Step::Renew, Arc::clone(&self.request)), limit).await? {
+            Outcome::Renewed(term) => Ok(Some(term)),
+            _ => Ok(None),
+        }
+    }
+
+    async fn release(&self, limit: Duration) -> Result<bool> {
+        let outcome =
+            self.shared.steps.call((Step::Release, Arc::clone(&self.request)), limit).await?;
+        self.shared.poller.poll_now();
+        Ok(matches!(outcome, Outcome::Released))
+    }
+}

@@ -1,0 +1,22 @@
+-- One row. Expiry times count from the boot that it names.
+CREATE TABLE leasehold_generation (
+    last_token INTEGER NOT NULL,
+    boot_id TEXT NOT NULL
+) STRICT;
+INSERT INTO leasehold_generation VALUES (0, '');
+
+-- Holders and waiters. A name's queue is its rows in token order.
+CREATE TABLE leasehold_entries (
+    prefix TEXT NOT NULL,
+    name TEXT NOT NULL,
+    token INTEGER NOT NULL,
+    owner TEXT NOT NULL UNIQUE,
+    mode TEXT NOT NULL,
+    label TEXT NOT NULL,
+    expires_ms INTEGER NOT NULL,
+    -- Its owner has not yet learnt that it holds the lock.
+    waiting INTEGER NOT NULL,
+    PRIMARY KEY (prefix, name, token)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX leasehold_entries_by_expiry ON leasehold_entries (expires_ms);
+CREATE INDEX leasehold_entries_waiting ON leasehold_entries (owner) WHERE waiting;

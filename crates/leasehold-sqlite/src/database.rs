@@ -1,0 +1,218 @@
+//! One SQLite file: its connections, its tables and its write transactions.
+
+use std::fmt;
+use std::path::Path;
+use std::time::Duration;
+
+use leasehold::adapter::{Layout, quoted};
+use leasehold::{Error, ErrorKind, Result};
+use sqlx::pool::PoolConnection;
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::{ConnectOptions, Sqlite, SqliteConnection, SqlitePool};
+use tokio::sync::{Mutex, OnceCell};
+use tokio::time::timeout;
+
+const MAX_CONNECTIONS: u32 = 4;
+/// Short, so that a caller that gives up does not leave a connection waiting for long.
+const BUSY_TIMEOUT: Duration = Duration::from_millis(50);
+const BUSY_PAUSE: Duration = Duration::from_millis(2);
+
+// Primary result codes.
+const PERM: i32 = 3;
+const BUSY: i32 = 5;
+const LOCKED: i32 = 6;
+const READONLY: i32 = 8;
+const CORRUPT: i32 = 11;
+const CANTOPEN: i32 = 14;
+const NOTADB: i32 = 26;
+
+pub(crate) type Transaction = sqlx::Transaction<'static, Sqlite>;
+
+/// The tables of the backend or of the store.
+pub(crate) struct Schema {
+    pub(crate) part: &'static str,
+    pub(crate) layout: Layout,
+    pub(crate) sql: &'static str,
+}
+
+pub(crate) struct Database {
+    options: SqliteConnectOptions,
+    schema: &'static Schema,
+    pool: OnceCell<SqlitePool>,
+    tables: OnceCell<()>,
+    /// SQLite's own waiting is unfair, so this process's writers line up here first.
+    turnstile: Mutex<()>,
+}
+
+impl Database {
+    pub(crate) fn at(path: &Path, schema: &'static Schema) -> Result<Self> {
+        let shown = quoted(&path.to_string_lossy());
+        let refuse =
+            |fix: &str| Error::invalid(format!("cannot use {shown} as a SQLite file: {fix}"));
+        if path == Path::new(":memory:") {
+            return Err(refuse("other processes could not see it; name a file"));
+        }
+        // An absolute path also keeps SQLite from reading `file:…` as a URI.
+        let path = std::path::absolute(path).map_err(|_| refuse("name a file"))?;
+        if path.is_dir() {
+            return Err(refuse("it is a folder; name a file inside it"));
+        }
+        if !path.parent().is_some_and(Path::is_dir) {
+            return Err(refuse("create its folder first"));
+        }
+        let options = SqliteConnectOptions::new()
+            .filename(path)
+            .create_if_missing(true)
+            .journal_mode(SqliteJournalMode::Wal)
+            // A claim or a token that a power cut could undo would protect nothing.
+            .synchronous(SqliteSynchronous::Full)
+            .busy_timeout(BUSY_TIMEOUT)
+            .disable_statement_logging();
+        Ok(Self::new(options, None, schema))
+    }
+
+    fn new(
+        options: SqliteConnectOptions,
+        pool: Option<SqlitePool>,
+        schema: &'static Schema,
+    ) -> Self {
+        let (pool, tables) = (OnceCell::new_with(pool), OnceCell::new());
+        Self { options, schema, pool, tables, turnstile: Mutex::new(()) }
+    }
+
+    async fn pool(&self) -> &SqlitePool {
+        let open = || async {
+            SqlitePoolOptions::new()
+                .max_connections(MAX_CONNECTIONS)
+                .test_before_acquire(false)
+                .connect_lazy_with(self.options.clone())
+        };
+        self.pool.get_or_init(open).await
+    }
+
+    /// A connection for reads, which no writer can block.
+    pub(crate) async fn reader(&self, limit: Duration) -> Result<PoolConnection<Sqlite>> {
+        self.ensure_tables(limit).await?;
+        self.unless_blocked(limit, || async { self.pool().await.acquire().await }).await
+    }
+
+    /// A transaction that holds the file's write lock.
+    pub(crate) async fn writer(&self, limit: Duration) -> Result<Transaction> {
+        self.ensure_tables(limit).await?;
+        self.begin(limit).await
+    }
+
+    async fn begin(&self, limit: Duration) -> Result<Transaction> {
+        self.unless_blocked(limit, || async {
+            let _turn = self.turnstile.lock().await;
+            self.pool().await.begin_with("BEGIN IMMEDIATE").await
+        })
+        .await
+    }
+
+    async fn unless_blocked<T, F>(&self, limit: Duration, attempt: impl Fn() -> F) -> Result<T>
+    where
+        F: Future<Output = sqlx::Result<T>>,
+    {
+        let attempts = async {
+            loop {
+                match attempt().await {
+                    Err(error) if matches!(code(&error), Some(BUSY | LOCKED)) => {
+                        tokio::time::sleep(BUSY_PAUSE).await;
+                    }
+                    result => {
+                        return result.map_err(|error| {
+                            failure_in(&format!("the SQLite file {self:?}"), error)
+                        });
+                    }
+                }
+            }
+        };
+        timeout(limit, attempts).await.unwrap_or_else(|_| {
+            let message = format!(
+                "the SQLite file {self:?} is blocked by another transaction: \
+                 if its process is frozen, resume or end it"
+            );
+            Err(Error::new(ErrorKind::Unavailable, message))
+        })
+    }
+
+    async fn ensure_tables(&self, limit: Duration) -> Result<()> {
+        let Schema { part, layout, sql } = *self.schema;
+        let ensure = || async {
+            // Looks first, so that reading a file does not need its write lock.
+            let look =
+                || async { stored_layout(&mut *self.pool().await.acquire().await?, part).await };
+            if let Some(stored) = self.unless_blocked(limit, look).await? {
+                return layout.accept(&stored, &format!("{self:?}"));
+            }
+            let mut transaction = self.begin(limit).await?;
+            if let Some(stored) = stored_layout(&mut transaction, part).await.map_err(failure)? {
+                return layout.accept(&stored, &format!("{self:?}"));
+            }
+            let layouts = "CREATE TABLE IF NOT EXISTS leasehold_layouts \
+                           (part TEXT PRIMARY KEY, layout TEXT NOT NULL) STRICT";
+            for statements in [layouts, sql] {
+                sqlx::raw_sql(statements).execute(&mut *transaction).await.map_err(failure)?;
+            }
+            let record = sqlx::query("INSERT INTO leasehold_layouts VALUES (?, ?)");
+            record
+                .bind(part)
+                .bind(layout.to_string())
+                .execute(&mut *transaction)
+                .await
+                .map_err(failure)?;
+            transaction.commit().await.map_err(failure)
+        };
+        self.tables.get_or_try_init(ensure).await.copied()
+    }
+}
+
+impl fmt::Debug for Database {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.options.get_filename().fmt(f)
+    }
+}
+
+async fn stored_layout(
+    connection: &mut SqliteConnection,
+    part: &str,
+) -> sqlx::Result<Option<String>> {
+    let table = sqlx::query("SELECT 1 FROM sqlite_schema WHERE name = 'leasehold_layouts'");
+    if table.fetch_optional(&mut *connection).await?.is_none() {
+        return Ok(None);
+    }
+    let layout = sqlx::query_scalar("SELECT layout FROM leasehold_layouts WHERE part = ?");
+    layout.bind(part).fetch_optional(connection).await
+}
+
+fn code(error: &sqlx::Error) -> Option<i32> {
+    Some(error.as_database_error()?.code()?.parse::<i32>().ok()? & 0xff)
+}
+
+/// Classifies an error from before the commit, when nothing has been applied.
+pub(crate) fn failure(error: sqlx::Error) -> Error {
+    failure_in("SQLite", error)
+}
+
+fn failure_in(place: &str, error: sqlx::Error) -> Error {
+    let kind = match code(&error) {
+        Some(PERM | READONLY | CANTOPEN) => ErrorKind::Denied,
+        Some(CORRUPT | NOTADB) => ErrorKind::Incompatible,
+        _ if matches!(error, sqlx::Error::ColumnDecode { .. }) => ErrorKind::Incompatible,
+        _ => ErrorKind::Unavailable,
+    };
+    Error::new(kind, format!("{place}: {error}")).with_source(error)
+}
+
+pub(crate) async fn commit(transaction: Transaction) -> Result<()> {
+    transaction.commit().await.map_err(|error| {
+        Error::new(ErrorKind::Indeterminate, format!("SQLite could not commit: {error}"))
+            .with_source(error)
+    })
+}
+
+/// SQLite has signed integers only.
+pub(crate) fn signed(number: impl TryInto<i64>) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}

@@ -1,0 +1,127 @@
+//! Marks and values in a SQLite file.
+
+mod rows;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use leasehold::adapter::{Head, KeyRange, Layout, MarkAge, View, Write, Written, async_trait};
+use leasehold::{Fence, Name, Namespace, Page, Query, Result, Store, Value};
+use sqlx::Connection;
+
+use self::rows::Rows;
+use crate::database::{Database, Schema, commit, failure, signed};
+
+static SCHEMA: Schema =
+    Schema { part: "store", layout: Layout::new(1, 1), sql: include_str!("schema.sql") };
+
+/// Keeps data and enforces fences for processes on one host. The file must be on a local disk.
+#[derive(Clone, Debug)]
+pub struct SqliteStore(Arc<Database>);
+
+impl SqliteStore {
+    /// Uses the file at `path`, which is opened, or created, on first use. Its tables are named
+    /// `leasehold_…`, so it can hold the application's own too.
+    ///
+    /// # Errors
+    /// `Invalid` if `path` cannot be a file, as when its folder is missing.
+    pub fn new(path: impl AsRef<Path>) -> Result<Self> {
+        Ok(Self(Arc::new(Database::at(path.as_ref(), &SCHEMA)?)))
+    }
+}
+
+#[async_trait]
+impl Store for SqliteStore {
+    async fn claim(&self, fence: &Fence, limit: Duration) -> Result<Head> {
+        let mut transaction = self.0.writer(limit).await?;
+        let mut rows = Rows::of(&mut transaction, fence);
+        let (mark, head) = rows.mark().await?;
+        let raised = mark.claim(fence)?;
+        if raised != mark {
+            rows.set_mark(raised).await?;
+        }
+        commit(transaction).await.map(|()| head)
+    }
+
+    async fn head(&self, fence: &Fence, limit: Duration) -> Result<Head> {
+        let mut reader = self.0.reader(limit).await?;
+        let (mark, head) = Rows::of(&mut reader, fence).mark().await?;
+        mark.admit(fence).map(|()| head)
+    }
+
+    async fn get(&self, view: View<'_>, key: &str, limit: Duration) -> Result<Option<Value>> {
+        let mut reader = self.0.reader(limit).await?;
+        let mut snapshot = reader.begin().await.map_err(failure)?;
+        Rows::viewed(&mut snapshot, view).await?.value(key).await
+    }
+
+    async fn keys(&self, view: View<'_>, range: &KeyRange, limit: Duration) -> Result<Vec<String>> {
+        let mut reader = self.0.reader(limit).await?;
+        let mut snapshot = reader.begin().await.map_err(failure)?;
+        Rows::viewed(&mut snapshot, view).await?.keys(range).await
+    }
+
+    async fn write(&self, fence: &Fence, write: Write<'_>, limit: Duration) -> Result<Written> {
+        let mut transaction = self.0.writer(limit).await?;
+        let mut rows = Rows::of(&mut transaction, fence);
+        let (mark, head) = rows.mark().await?;
+        mark.admit_write(fence)?;
+        if head.version != write.follows {
+            return Ok(Written::Moved(head));
+        }
+        let Some(version) = rows.apply(write.batch).await? else { return Ok(Written::Conflict) };
+        rows.set_head(version, write.receipts).await?;
+        commit(transaction).await.map(|()| Written::Applied(version))
+    }
+
+    async fn names(
+        &self,
+        namespace: &Namespace,
+        state: &str,
+        query: &Query,
+        limit: Duration,
+    ) -> Result<Page<Name>> {
+        let (mut reader, range) = (self.0.reader(limit).await?, query.range());
+        let names = sqlx::query_scalar(
+            "SELECT name FROM leasehold_marks INDEXED BY leasehold_marks_by_state \
+             WHERE namespace = ? AND state = ? \
+             AND name >= ? AND name < coalesce(?, x'') ORDER BY name LIMIT ?",
+        );
+        let names = names.bind(namespace.as_str()).bind(state).bind(range.start).bind(range.end);
+        let names: Vec<String> =
+            names.bind(signed(range.limit)).fetch_all(&mut *reader).await.map_err(failure)?;
+        let names = names.iter().map(|name| Name::from_stored(name)).collect::<Result<_>>()?;
+        Ok(query.sorted_page(names, Name::as_str))
+    }
+
+    async fn marks(
+        &self,
+        namespace: &Namespace,
+        query: &Query,
+        limit: Duration,
+    ) -> Result<Page<MarkAge>> {
+        let (mut reader, range) = (self.0.reader(limit).await?, query.range());
+        let marks = sqlx::query_as(
+            "SELECT name, claimed_at_ms FROM leasehold_marks WHERE namespace = ? \
+             AND name >= ? AND name < coalesce(?, x'') ORDER BY name LIMIT ?",
+        );
+        let marks = marks
+            .bind(namespace.as_str())
+            .bind(range.start)
+            .bind(range.end)
+            .bind(signed(range.limit));
+        let marks: Vec<(String, u64)> = marks.fetch_all(&mut *reader).await.map_err(failure)?;
+        let marks =
+            marks.iter().map(|(name, at_ms)| Ok(MarkAge::new(Name::from_stored(name)?, *at_ms)));
+        Ok(query.sorted_page(marks.collect::<Result<_>>()?, |mark: &MarkAge| mark.name.as_str()))
+    }
+
+    async fn prune(&self, fence: &Fence, limit: Duration) -> Result<()> {
+        let mut transaction = self.0.writer(limit).await?;
+        let mut rows = Rows::of(&mut transaction, fence);
+        rows.mark().await?.0.admit_write(fence)?;
+        rows.prune(fence.token().get()).await?;
+        commit(transaction).await
+    }
+}
