@@ -87,11 +87,13 @@ async fn a_restore_brings_back_a_released_key_on_a_lease_that_is_still_renewed(k
     proxy.freeze();
     site.etcd().restore(&snapshot).await;
     assert_eq!(holder(&site.client()).await, Some(released.token()));
+    // The successor's key takes the revision up again before the client can see that it fell.
+    let successor = Waiter::start(site.client().lock(NAME));
+    until_waiters(&site.client(), 1).await;
     proxy.thaw();
+    assert!(kept.is_held(), "the client has no reason left to renew its lease");
 
-    let _successor = site.client().lock(NAME).wait(2 * RESTORE_TTL).await.unwrap();
-    until_renewed(&kept).await;
-    kept.release().await.unwrap();
+    successor.granted_within(2 * RESTORE_TTL).await.release().await.unwrap();
 }
 
 run_on!(flushed_scripts_are_loaded_again: redis, redis_cluster);

@@ -135,8 +135,7 @@ async fn garbage_in_any_one_column_gives_errors_and_no_panic(kind: Kind) {
         "UPDATE leasehold_marks SET head = -1",
         "UPDATE leasehold_values SET version = -1",
     ];
-    let files: [(fn(&Site) -> String, &[&str]); 2] =
-        [(Site::backend_url, &leases), (Site::store_url, &data)];
+    let files = [(Site::backend_url as fn(&Site) -> String, &leases[..]), (Site::store_url, &data)];
     for (url_of, statements) in files {
         for statement in statements {
             let damage = async |site: &Site| {
