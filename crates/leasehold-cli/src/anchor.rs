@@ -65,7 +65,7 @@ mod tests {
         let here = working_directory().unwrap();
         let parse = |url| ServerUrl::parse(&anchor(url).unwrap()).unwrap();
 
-        let socket = parse("redis+unix://me:a?b@run/redis.sock?db=1");
+        let socket = parse("redis+unix://me:a%3Fb@run/redis.sock?db=1");
         assert_eq!(socket.path, format!("{here}run/redis.sock"));
         assert_eq!(socket.password.as_deref(), Some("a?b"));
 

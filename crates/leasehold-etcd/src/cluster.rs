@@ -6,6 +6,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use etcd_client::proto::{PbTxnOpResponse, PbTxnResponse};
 use etcd_client::{
     Certificate, Client, ConnectOptions, GetOptions, Identity, KeyValue, TlsOptions, Txn, TxnOp,
     TxnResponse,
@@ -107,14 +108,26 @@ impl Cluster {
             async move { kv.txn(txn).await }
         };
         let (response, _) = Box::pin(self.call(limit, send)).await?;
-        let (mut state, revision) = (self.0.state.lock(), revision(&response));
-        if state.rollbacks == rollbacks && revision < highest {
-            tracing::warn!(from = highest, to = revision, "etcd's revision went backwards");
-            (state.rollbacks, state.highest_revision) = (rollbacks + 1, revision);
-        } else if state.rollbacks == rollbacks {
-            state.highest_revision = state.highest_revision.max(revision);
+        if !is_whole(&response.0) {
+            return Err(Error::unreadable("a reply from etcd"));
+        }
+        if revision(&response) < highest {
+            self.saw_rollback(rollbacks);
+        }
+        let mut state = self.0.state.lock();
+        if state.rollbacks == rollbacks {
+            state.highest_revision = state.highest_revision.max(revision(&response));
         }
         Ok(response)
+    }
+
+    /// Counts a rollback, unless one has been counted since there were `rollbacks`.
+    pub(crate) fn saw_rollback(&self, rollbacks: u64) {
+        let mut state = self.0.state.lock();
+        if state.rollbacks == rollbacks {
+            tracing::warn!("etcd has gone backwards; the leases from before are given up");
+            (state.rollbacks, state.highest_revision) = (rollbacks + 1, 0);
+        }
     }
 
     pub(crate) async fn get(
@@ -206,6 +219,14 @@ impl Cluster {
         state.endpoint = (state.endpoint + 1) % self.0.endpoints.len();
         Err(error)
     }
+}
+
+/// The driver panics on an operation's reply that is empty.
+fn is_whole(response: &PbTxnResponse) -> bool {
+    response.responses.iter().all(|operation| match &operation.response {
+        Some(PbTxnOpResponse::ResponseTxn(nested)) => is_whole(nested),
+        reply => reply.is_some(),
+    })
 }
 
 fn endpoint((host, port): &(String, Option<u16>)) -> String {

@@ -43,7 +43,8 @@ pub(crate) fn classify(endpoint: &str, error: etcd_client::Error) -> Failure {
         "dns error",
     ]) {
         (ErrorKind::Unavailable, true, "")
-    } else if code == Code::InvalidArgument || has(&["larger than max"]) {
+    } else if matches!(code, Code::InvalidArgument | Code::OutOfRange) || has(&["larger than max"])
+    {
         (ErrorKind::Invalid, false, "")
     } else {
         (ErrorKind::Indeterminate, true, "")

@@ -61,7 +61,8 @@ pub async fn a_lock_prefix_chooses_the_locks(setup: Setup) {
     let _guard = setup.hold("job").await;
     fails_with(Busy, try_once(&client(format!("{base}/lock/")), "job").await);
 
-    let unprefixed = try_once(&client(String::new()), base.as_str()).await.unwrap();
-    fails_with(Busy, try_once(&client(String::new()), base.as_str()).await);
+    let name = format!("{base}-job");
+    let unprefixed = try_once(&client(String::new()), &name).await.unwrap();
+    fails_with(Busy, try_once(&client(String::new()), &name).await);
     unprefixed.release().await.unwrap();
 }

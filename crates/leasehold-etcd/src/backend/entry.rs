@@ -14,6 +14,18 @@ pub(super) fn queue_prefix(keyspace: &Keyspace, name: &Name) -> String {
     [keyspace.lock_prefix(), &escape(name.as_str()), "/"].concat()
 }
 
+/// A short lock prefix can make a queue cover the namespace's other keys, which never go.
+pub(super) fn refuse_own_keys(queue: &str, key_prefix: &str, name: &Name) -> Result<()> {
+    const OWN: [&str; 9] =
+        ["", "data/", "gate/", "head/", "index/", "layout/", "reader/", "state/", "writer/"];
+    if !queue.strip_prefix(key_prefix).is_some_and(|rest| OWN.contains(&rest)) {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "under this lock prefix {name:?} would cover leasehold's own keys: use another name or namespace"
+    )))
+}
+
 pub(super) fn value(request: &Request, offset: u64) -> String {
     format!("leasehold:1:{offset}:{}:{}:{}", request.owner, request.mode.letter(), request.label)
 }

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::Space;
-use super::place::Place;
+use super::place::{Deletion, Place};
 use super::steps::gate_key;
 use crate::errors::is_lease_not_found;
 use crate::keys::revision;
@@ -36,6 +36,7 @@ struct State {
     retired: bool,
     gate: i64,
     orphans: Vec<Place>,
+    last_deletion: Option<Deletion>,
     numbers_in_use: HashSet<(Name, u32)>,
 }
 
@@ -61,6 +62,7 @@ impl Lease {
             retired: false,
             gate: 0,
             orphans,
+            last_deletion: None,
             numbers_in_use,
         });
         Ok(Self { id: granted.id(), rollbacks, state, extending, closing_gate })
@@ -99,6 +101,13 @@ impl Lease {
         if is_recent(self.term()) {
             return Ok(Some(self.term()));
         }
+        let last_deletion = self.state.lock().last_deletion.clone();
+        if let Some(deletion) = last_deletion
+            && deletion.was_undone(space, limit).await?
+        {
+            space.cluster.saw_rollback(self.rollbacks);
+            return Ok(None);
+        }
         self.remove_orphans(space, limit).await?;
         let (id, term) = (self.id, Term::new(Instant::now(), self.term().ttl()));
         // Opening the stream sends one keepalive and reads its reply.
@@ -115,6 +124,13 @@ impl Lease {
             Err(error) => return Err(error),
         }
         Ok(Some(term))
+    }
+
+    pub(super) fn saw_deletion(&self, deletion: Deletion) {
+        let last = &mut self.state.lock().last_deletion;
+        if last.as_ref().is_none_or(|last| last.revision < deletion.revision) {
+            *last = Some(deletion);
+        }
     }
 
     pub(super) fn adopt_orphan(&self, place: Place) {

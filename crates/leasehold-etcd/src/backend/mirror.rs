@@ -5,9 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use etcd_client::{
-    Client, EventType, GetOptions, KeyValue, Txn, TxnOp, WatchOptions, WatchResponse,
-};
+use etcd_client::{Client, GetOptions, KeyValue, Txn, TxnOp, WatchOptions, WatchResponse};
 use leasehold::{Error, ErrorKind, Mode, Owner, Result};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -109,7 +107,8 @@ impl State {
                 continue;
             };
             self.remove(changed.key());
-            if event.event_type() == EventType::Put {
+            // Only a deleted key has no create revision. The driver's `event_type` can panic.
+            if changed.create_revision() > 0 {
                 self.insert(changed);
             }
             self.revision = changed.mod_revision();

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use etcd_client::{Compare, CompareOp, GetOptions, KeyValue, PutOptions, Txn, TxnOp};
+use etcd_client::{Compare, CompareOp, GetOptions, KeyValue, PutOptions, Txn, TxnOp, TxnResponse};
 use leasehold::adapter::Batcher;
-use leasehold::{Name, Result};
+use leasehold::{Error, ErrorKind, Name, Result};
 use tokio::time::Instant;
 
 use super::Space;
 use super::lease::Lease;
 use super::steps::{Reply, Step, Steps};
+use crate::keys::gets;
 
 /// A holder that found the queue empty has the key `0`, whatever its client, so that a name that
 /// many processes use in turn leaves one deleted key behind. Others have `LEASE-NUMBER`.
@@ -86,19 +87,42 @@ impl Place {
             .filter(|_| found.value() == self.value.as_bytes())
     }
 
-    /// Runs `then` on the key with `number` if it is ours, and tells whether it was.
-    async fn if_ours(
+    fn is_ours(&self, key: &str) -> Txn {
+        Txn::new().when([Compare::value(key, CompareOp::Equal, &*self.value)])
+    }
+
+    async fn send(
         &self,
         batcher: &Batcher<Steps>,
-        key: String,
-        delete: bool,
+        txn: Txn,
+        limit: Duration,
+    ) -> Result<(i64, TxnResponse)> {
+        match batcher.call(Step { name: self.name.clone(), premise: None, txn }, limit).await? {
+            Reply::Applied { revision, response } => Ok((revision, response)),
+            Reply::Outdated(_) => Err(Error::unreadable("a reply from etcd")),
+        }
+    }
+
+    pub(super) async fn read_queue(&self, space: &Space, limit: Duration) -> Result<Vec<KeyValue>> {
+        let read =
+            Txn::new().and_then([TxnOp::get(&*self.queue, Some(GetOptions::new().with_prefix()))]);
+        gets(&self.send(&space.renewals, read, limit).await?.1).map(|[queue]| queue)
+    }
+
+    async fn delete(
+        &self,
+        space: &Space,
+        lease: &Lease,
+        number: Option<u32>,
         limit: Duration,
     ) -> Result<bool> {
-        let ours = Txn::new().when([Compare::value(key.as_str(), CompareOp::Equal, &*self.value)]);
-        let txn = if delete { ours.and_then([TxnOp::delete(key, None)]) } else { ours };
-        let reply =
-            batcher.call(Step { name: self.name.clone(), premise: None, txn }, limit).await?;
-        Ok(matches!(reply, Reply::Applied { response, .. } if response.succeeded()))
+        let key = self.key_for(lease, number);
+        let delete = self.is_ours(&key).and_then([TxnOp::delete(key.as_str(), None)]);
+        let (revision, response) = self.send(&space.releases, delete, limit).await?;
+        if response.succeeded() {
+            lease.saw_deletion(Deletion { key, value: Arc::clone(&self.value), revision });
+        }
+        Ok(response.succeeded())
     }
 
     /// A linearizable read, so it also exposes a leader that acknowledges keepalives while cut off.
@@ -108,7 +132,8 @@ impl Place {
         lease: &Lease,
         limit: Duration,
     ) -> Result<bool> {
-        self.if_ours(&space.renewals, self.key_for(lease, self.number), false, limit).await
+        let is_ours = self.is_ours(&self.key_for(lease, self.number));
+        Ok(self.send(&space.renewals, is_ours, limit).await?.1.succeeded())
     }
 
     /// Deletes the key for good, and tells whether it was there.
@@ -121,9 +146,39 @@ impl Place {
         let mut found = false;
         if let Landing::Unknown { gate } = self.landing {
             Box::pin(lease.close_gate(space, gate, limit)).await?;
-            found = self.if_ours(&space.releases, self.key_for(lease, None), true, limit).await?;
+            found = self.delete(space, lease, None, limit).await?;
         }
-        Ok(found
-            || self.if_ours(&space.releases, self.key_for(lease, self.number), true, limit).await?)
+        Ok(found || self.delete(space, lease, self.number, limit).await?)
+    }
+}
+
+/// A delete that etcd confirmed.
+#[derive(Clone)]
+pub(super) struct Deletion {
+    key: String,
+    value: Arc<str>,
+    pub(super) revision: i64,
+}
+
+impl Deletion {
+    /// Whether a restore has taken it out of etcd's history. The revision alone cannot tell, since
+    /// other clients may have raised it again.
+    pub(super) async fn was_undone(&self, space: &Space, limit: Duration) -> Result<bool> {
+        let at = |revision| {
+            TxnOp::get(self.key.as_str(), Some(GetOptions::new().with_revision(revision)))
+        };
+        let is_ours =
+            |found: Vec<KeyValue>| found.iter().any(|found| found.value() == self.value.as_bytes());
+        match space
+            .cluster
+            .txn(Txn::new().and_then([at(self.revision - 1), at(self.revision)]), limit)
+            .await
+        {
+            Ok(response) => Ok(gets(&response)?.map(is_ours) != [true, false]),
+            Err(error) if error.kind() == ErrorKind::Invalid => {
+                Ok(error.to_string().contains("future revision"))
+            }
+            Err(error) => Err(error),
+        }
     }
 }

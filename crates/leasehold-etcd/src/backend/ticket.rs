@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use etcd_client::{GetOptions, KeyValue};
+use etcd_client::KeyValue;
 use leasehold::adapter::{Attempt, Request, Term, Ticket, async_trait};
 use leasehold::{Error, ErrorKind, Mode, Result, Token};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::Space;
-use super::entry::{self, holders, queue_prefix};
+use super::entry::{self, holders, queue_prefix, refuse_own_keys};
 use super::lease::Lease;
 use super::mirror::{Follower, Standing};
 use super::place::{Joining, Landing, Place};
@@ -22,10 +22,15 @@ use crate::keys::gets;
 /// How often one attempt follows a changed offset, gate or lease before it leaves that to a retry.
 const MAX_RESENDS: usize = 4;
 
+/// The waiters of a longer queue rely on its watch alone, since each reading it would cost its square.
+const LONG_QUEUE: usize = 16;
+
 pub(super) struct EtcdTicket {
     space: Arc<Space>,
     request: Request,
     state: Mutex<State>,
+    /// Two acquires at once would each put a key.
+    acquiring: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
@@ -33,11 +38,13 @@ struct State {
     placed: Option<(Arc<Lease>, Place)>,
     /// Only while it waits.
     follower: Option<Arc<Follower>>,
+    /// The lease answers for the key now, and frees its number.
+    orphaned: bool,
 }
 
 impl EtcdTicket {
     pub(super) fn new(space: Arc<Space>, request: Request) -> Self {
-        Self { space, request, state: Mutex::default() }
+        Self { space, request, state: Mutex::default(), acquiring: Default::default() }
     }
 
     fn placed(&self) -> Option<(Arc<Lease>, Place)> {
@@ -46,8 +53,19 @@ impl EtcdTicket {
 
     /// Records that there is no key, and never will be.
     fn clear(&self) {
-        let State { placed, .. } = std::mem::take(&mut *self.state.lock());
-        placed.inspect(|(lease, place)| lease.free_number(&place.name, place.number));
+        let State { placed, orphaned, .. } = std::mem::take(&mut *self.state.lock());
+        placed
+            .filter(|_| !orphaned)
+            .inspect(|(lease, place)| lease.free_number(&place.name, place.number));
+    }
+
+    /// Keeps other locks' renewals from keeping this key alive.
+    fn orphan(&self) {
+        let mut state = self.state.lock();
+        if let Some((lease, place)) = state.placed.clone().filter(|_| !state.orphaned) {
+            state.orphaned = true;
+            lease.adopt_orphan(place);
+        }
     }
 
     /// Records where the key landed, and starts to follow the queue unless it `holds`.
@@ -72,7 +90,8 @@ impl EtcdTicket {
             ))
         };
         let follower = (!holds && self.request.queue).then(follow);
-        *self.state.lock() = State { placed: Some((Arc::clone(lease), place)), follower };
+        *self.state.lock() =
+            State { placed: Some((Arc::clone(lease), place)), follower, orphaned: false };
         token.map(|token| {
             if holds {
                 Attempt::Held { token, term }
@@ -108,12 +127,13 @@ impl EtcdTicket {
             lease.close_gate(space, gate, limit).await?;
         }
         let term = lease.extend(space, limit).await?;
-        if let (Some(term), Some(Standing::Waits)) = (term, self.standing()) {
+        if let (Some(term), Some(Standing::Waits)) = (term, self.standing())
+            && space.mirrors.length_of(&place.queue) > LONG_QUEUE
+        {
             return Ok(Some(Attempt::Queued { term, recheck: None }));
         }
-        let queue =
-            space.cluster.get(&place.queue, Some(GetOptions::new().with_prefix()), limit).await?;
         if term.is_some() {
+            let queue = place.read_queue(space, limit).await?;
             if let Some(attempt) = self.land_in(&lease, place, queue) {
                 return attempt.map(Some);
             }
@@ -142,6 +162,8 @@ impl EtcdTicket {
     /// Puts a new key. `None` if that has to be tried again on a changed premise.
     async fn join(&self, limit: Duration) -> Result<Option<Attempt>> {
         let (space, Request { keyspace, name, ttl, .. }) = (&*self.space, &self.request);
+        let queue = queue_prefix(keyspace, name);
+        refuse_own_keys(&queue, &space.key_prefix, name)?;
         let lease = space.lease(*ttl, limit).await?;
         let premise = Premise {
             lease: lease.id,
@@ -150,7 +172,7 @@ impl EtcdTicket {
         };
         let place = Place {
             name: name.clone(),
-            queue: queue_prefix(keyspace, name).into(),
+            queue: queue.into(),
             value: entry::value(&self.request, premise.offset).into(),
             number: Some(lease.take_number(name)),
             offset: premise.offset,
@@ -205,6 +227,7 @@ impl EtcdTicket {
 #[async_trait]
 impl Ticket for EtcdTicket {
     async fn acquire(&self, limit: Duration) -> Result<Attempt> {
+        let _acquiring = self.acquiring.lock().await;
         self.space.layout.ensure(&self.space.cluster, true, limit).await?;
         if let Some((lease, place)) = self.placed()
             && let Some(attempt) = Box::pin(self.resume(lease, place, limit)).await?
@@ -251,7 +274,8 @@ impl Ticket for EtcdTicket {
 
     async fn release(&self, limit: Duration) -> Result<bool> {
         let Some((lease, place)) = self.placed() else { return Ok(false) };
-        let found = place.remove(&self.space, &lease, limit).await?;
+        let found =
+            place.remove(&self.space, &lease, limit).await.inspect_err(|_| self.orphan())?;
         self.clear();
         Ok(found)
     }
@@ -259,8 +283,6 @@ impl Ticket for EtcdTicket {
 
 impl Drop for EtcdTicket {
     fn drop(&mut self) {
-        if let Some((lease, place)) = self.state.get_mut().placed.take() {
-            lease.adopt_orphan(place);
-        }
+        self.orphan();
     }
 }

@@ -65,7 +65,9 @@ impl ServerUrl {
             _ => ("", rest),
         };
         if account.contains('?') {
-            return Err("write ? in a password as %3F, and @ in an option as %40".to_owned());
+            return Err(
+                "percent-encode ? in a password as %3F, and @ in an option as %40".to_owned()
+            );
         }
         let (user, password) = account.split_once(':').unwrap_or((account, ""));
         let (rest, options) = rest.split_once('?').unwrap_or((rest, ""));
