@@ -4,6 +4,7 @@
 //! |---|---|---|---|
 //! | `redis://…`, `valkey://…` and their TLS, socket, Sentinel and Cluster forms | yes | yes | `redis` |
 //! | `etcd://…`, `etcds://…` | yes | yes | `etcd` |
+//! | `postgres://…`, `postgresql://…` | no | yes | `postgres` |
 //! | `sqlite:PATH` | yes | yes | `sqlite` |
 //! | `memory:` | yes | yes | always there |
 //!
@@ -29,6 +30,12 @@ use leasehold::{Backend, Error, MemoryBackend, MemoryStore, Result, Store};
 pub fn backend(url: &str) -> Result<Arc<dyn Backend>> {
     Ok(match adapter(url)? {
         "memory" => Arc::new(MemoryBackend::new()),
+        "postgres" => {
+            return Err(refuse(
+                url,
+                "PostgreSQL is a store only; as the backend use Redis, etcd or SQLite",
+            ));
+        }
         #[cfg(feature = "etcd")]
         "etcd" => Arc::new(leasehold_etcd::EtcdBackend::new(url)?),
         #[cfg(feature = "redis")]
@@ -48,6 +55,8 @@ pub fn store(url: &str) -> Result<Arc<dyn Store>> {
         "memory" => Arc::new(MemoryStore::new()),
         #[cfg(feature = "etcd")]
         "etcd" => Arc::new(leasehold_etcd::EtcdStore::new(url)?),
+        #[cfg(feature = "postgres")]
+        "postgres" => Arc::new(leasehold_postgres::PostgresStore::new(url)?),
         #[cfg(feature = "redis")]
         "redis" => Arc::new(leasehold_redis::RedisStore::new(url)?),
         #[cfg(feature = "sqlite")]
@@ -63,8 +72,9 @@ fn adapter(url: &str) -> Result<&'static str> {
         "memory" => Ok("memory"),
         "sqlite" => Ok("sqlite"),
         "etcd" | "etcds" => Ok("etcd"),
+        "postgres" | "postgresql" => Ok("postgres"),
         _ if scheme.starts_with("redis") || scheme.starts_with("valkey") => Ok("redis"),
-        _ => Err(refuse(url, "start it with redis://, valkey://, etcd:// or sqlite:")),
+        _ => Err(refuse(url, "start it with redis://, valkey://, etcd://, postgres:// or sqlite:")),
     }
 }
 

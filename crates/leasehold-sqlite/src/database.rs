@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::Path;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use leasehold::adapter::{Layout, quoted};
@@ -12,7 +13,7 @@ use sqlx::{ConnectOptions, Sqlite, SqliteConnection, SqlitePool};
 use tokio::sync::{Mutex, OnceCell};
 use tokio::time::timeout;
 
-const MAX_CONNECTIONS: u32 = 4;
+const MAX_CONNECTIONS: u32 = 8;
 /// Short, so that a caller that gives up does not leave a connection waiting for long.
 const BUSY_TIMEOUT: Duration = Duration::from_millis(50);
 const BUSY_PAUSE: Duration = Duration::from_millis(2);
@@ -38,7 +39,8 @@ pub(crate) struct Schema {
 pub(crate) struct Database {
     options: SqliteConnectOptions,
     schema: &'static Schema,
-    pool: OnceCell<SqlitePool>,
+    pool: OnceLock<SqlitePool>,
+    read_only_pool: OnceLock<SqlitePool>,
     tables: OnceCell<()>,
     /// SQLite's own waiting is unfair, so this process's writers line up here first.
     turnstile: Mutex<()>,
@@ -68,32 +70,42 @@ impl Database {
             .synchronous(SqliteSynchronous::Full)
             .busy_timeout(BUSY_TIMEOUT)
             .disable_statement_logging();
-        Ok(Self::new(options, None, schema))
+        Ok(Self::new(options, OnceLock::new(), schema))
+    }
+
+    pub(crate) fn from_pool(pool: SqlitePool, schema: &'static Schema) -> Self {
+        Self::new((*pool.connect_options()).clone(), pool.into(), schema)
     }
 
     fn new(
         options: SqliteConnectOptions,
-        pool: Option<SqlitePool>,
+        pool: OnceLock<SqlitePool>,
         schema: &'static Schema,
     ) -> Self {
-        let (pool, tables) = (OnceCell::new_with(pool), OnceCell::new());
-        Self { options, schema, pool, tables, turnstile: Mutex::new(()) }
+        let (read_only_pool, tables, turnstile) = Default::default();
+        Self { options, schema, pool, read_only_pool, tables, turnstile }
     }
 
-    async fn pool(&self) -> &SqlitePool {
-        let open = || async {
-            SqlitePoolOptions::new()
-                .max_connections(MAX_CONNECTIONS)
-                .test_before_acquire(false)
-                .connect_lazy_with(self.options.clone())
-        };
-        self.pool.get_or_init(open).await
+    pub(crate) fn pool(&self) -> &SqlitePool {
+        let options =
+            || SqlitePoolOptions::new().max_connections(MAX_CONNECTIONS).test_before_acquire(false);
+        self.pool.get_or_init(|| options().connect_lazy_with(self.options.clone()))
+    }
+
+    /// A transaction that cannot write.
+    pub(crate) async fn snapshot(&self, limit: Duration) -> Result<Transaction> {
+        self.ensure_tables(limit).await?;
+        let read_only = || self.options.clone().pragma("query_only", "ON");
+        let pool = self
+            .read_only_pool
+            .get_or_init(|| self.pool().options().clone().connect_lazy_with(read_only()));
+        self.unless_blocked(limit, || pool.begin()).await
     }
 
     /// A connection for reads, which no writer can block.
     pub(crate) async fn reader(&self, limit: Duration) -> Result<PoolConnection<Sqlite>> {
         self.ensure_tables(limit).await?;
-        self.unless_blocked(limit, || async { self.pool().await.acquire().await }).await
+        self.unless_blocked(limit, || async { self.pool().acquire().await }).await
     }
 
     /// A transaction that holds the file's write lock.
@@ -105,7 +117,7 @@ impl Database {
     async fn begin(&self, limit: Duration) -> Result<Transaction> {
         self.unless_blocked(limit, || async {
             let _turn = self.turnstile.lock().await;
-            self.pool().await.begin_with("BEGIN IMMEDIATE").await
+            self.pool().begin_with("BEGIN IMMEDIATE").await
         })
         .await
     }
@@ -141,8 +153,7 @@ impl Database {
         let Schema { part, layout, sql } = *self.schema;
         let ensure = || async {
             // Looks first, so that reading a file does not need its write lock.
-            let look =
-                || async { stored_layout(&mut *self.pool().await.acquire().await?, part).await };
+            let look = || async { stored_layout(&mut *self.pool().acquire().await?, part).await };
             if let Some(stored) = self.unless_blocked(limit, look).await? {
                 return layout.accept(&stored, &format!("{self:?}"));
             }

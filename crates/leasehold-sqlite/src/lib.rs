@@ -25,4 +25,5 @@ mod database;
 mod store;
 
 pub use backend::SqliteBackend;
+pub use sqlx;
 pub use store::SqliteStore;

@@ -1,6 +1,7 @@
 //! Marks and values in a SQLite file.
 
 mod rows;
+mod transactions;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use std::time::Duration;
 
 use leasehold::adapter::{Head, KeyRange, Layout, MarkAge, View, Write, Written, async_trait};
 use leasehold::{Fence, Name, Namespace, Page, Query, Result, Store, Value};
-use sqlx::Connection;
+use sqlx::{Connection, SqlitePool};
 
 use self::rows::Rows;
 use crate::database::{Database, Schema, commit, failure, signed};
@@ -28,6 +29,16 @@ impl SqliteStore {
     /// `Invalid` if `path` cannot be a file, as when its folder is missing.
     pub fn new(path: impl AsRef<Path>) -> Result<Self> {
         Ok(Self(Arc::new(Database::at(path.as_ref(), &SCHEMA)?)))
+    }
+
+    /// Uses the application's `pool`. Its file should be in WAL mode with `synchronous=FULL`.
+    pub fn from_pool(pool: SqlitePool) -> Self {
+        Self(Arc::new(Database::from_pool(pool, &SCHEMA)))
+    }
+
+    /// The pool on which transactions begin. Call this inside a tokio runtime.
+    pub fn pool(&self) -> &SqlitePool {
+        self.0.pool()
     }
 }
 

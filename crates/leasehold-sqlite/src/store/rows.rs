@@ -71,6 +71,12 @@ impl<'a> Rows<'a> {
             .map_err(failure)
     }
 
+    /// A deferred transaction takes the file's write lock with its first write, even an empty one.
+    pub(super) async fn take_write_lock(&mut self) -> Result<()> {
+        let write = query("UPDATE leasehold_marks SET head = head WHERE false");
+        write.execute(&mut *self.connection).await.map(drop).map_err(failure)
+    }
+
     pub(super) async fn set_head(&mut self, version: Version, receipts: &[u8]) -> Result<()> {
         let update = query(
             "UPDATE leasehold_marks SET head = ?3, receipts = ?4 WHERE (namespace, name) = (?1, ?2)",

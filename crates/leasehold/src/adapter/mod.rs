@@ -13,6 +13,7 @@ mod batcher;
 mod layout;
 mod mark;
 mod registry;
+mod sql;
 pub(crate) mod store;
 mod url;
 
@@ -23,6 +24,7 @@ pub use self::batcher::{BatchSender, Batcher};
 pub use self::layout::Layout;
 pub use self::mark::Mark;
 pub use self::registry::Registry;
+pub use self::sql::SqlStore;
 pub use self::store::{Head, Limits, MarkAge, Store, View, Write, Written};
 pub use self::url::{ServerUrl, TlsFiles, redact};
 pub use crate::error::quoted;

@@ -4,5 +4,6 @@ pub(crate) mod batch;
 pub(crate) mod fenced;
 mod reads;
 mod receipts;
+mod transactions;
 pub(crate) mod unfenced;
 mod writer;

@@ -1,0 +1,195 @@
+//! The connections to one database, and its schema.
+
+use std::fmt;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use leasehold::adapter::{Layout, quoted, redact};
+use leasehold::{Error, ErrorKind, Fence, Result};
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions, PgRow};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, FromRow, PgPool};
+use tokio::sync::OnceCell;
+use tokio::time::timeout;
+
+use crate::errors::classify;
+
+const LAYOUT: Layout = Layout::new(1, 1);
+const MAX_OWN_CONNECTIONS: u32 = 8;
+/// A connection that has been idle for longer is tested before it is used.
+const TRUSTED_IDLE: Duration = Duration::from_secs(1);
+const URL_OPTIONS: [&str; 14] = [
+    "application_name",
+    "dbname",
+    "host",
+    "hostaddr",
+    "options",
+    "password",
+    "port",
+    "ssl-mode",
+    "sslcert",
+    "sslkey",
+    "sslmode",
+    "sslrootcert",
+    "statement-cache-capacity",
+    "user",
+];
+
+pub(crate) struct Database {
+    connect_options: PgConnectOptions,
+    pool_options: PgPoolOptions,
+    /// For the application's transactions.
+    transactions: OnceLock<PgPool>,
+    /// Apart, so that transactions that use up their pool cannot block the claim that would end them.
+    own: OnceLock<PgPool>,
+    schema: OnceCell<()>,
+}
+
+impl Database {
+    pub(crate) fn at(url: &str) -> Result<Self> {
+        let refuse = |fix: &str| {
+            Error::invalid(format!("cannot use the URL {}: {fix}", quoted(&redact(url))))
+        };
+        if !matches!(url.split_once("://"), Some(("postgres" | "postgresql", _))) {
+            return Err(refuse("start it with postgres://"));
+        }
+        // The driver ignores unknown options, but a misspelt one may have been meant to protect.
+        let options = url.split_once('?').into_iter().flat_map(|(_, options)| options.split('&'));
+        if !options
+            .filter_map(|option| option.split(['=', '[']).next())
+            .all(|key| URL_OPTIONS.contains(&key))
+        {
+            return Err(refuse(&format!("its options must be among {}", URL_OPTIONS.join(", "))));
+        }
+        let connect_options =
+            url.parse().map_err(|error: sqlx::Error| refuse(&error.to_string()))?;
+        let pool_options =
+            PgPoolOptions::new().test_before_acquire(false).before_acquire(|connection, about| {
+                Box::pin(async move {
+                    Ok(about.idle_for < TRUSTED_IDLE || connection.ping().await.is_ok())
+                })
+            });
+        Ok(Self::new(connect_options, pool_options, OnceLock::new()))
+    }
+
+    pub(crate) fn from_pool(pool: PgPool) -> Self {
+        Self::new((*pool.connect_options()).clone(), pool.options().clone(), pool.into())
+    }
+
+    fn new(
+        connect_options: PgConnectOptions,
+        pool_options: PgPoolOptions,
+        transactions: OnceLock<PgPool>,
+    ) -> Self {
+        Self {
+            connect_options,
+            pool_options,
+            transactions,
+            own: OnceLock::new(),
+            schema: OnceCell::new(),
+        }
+    }
+
+    pub(crate) fn transactions(&self) -> &PgPool {
+        self.transactions.get_or_init(|| {
+            self.pool_options.clone().connect_lazy_with(self.connect_options.clone())
+        })
+    }
+
+    fn own(&self) -> &PgPool {
+        // Follows the application's pool, whose password may be rotated. The statements hold users' values.
+        let options = (*self.transactions().connect_options()).clone().disable_statement_logging();
+        let most = self.pool_options.get_max_connections().min(MAX_OWN_CONNECTIONS);
+        let pool = self.own.get_or_init(|| {
+            self.pool_options
+                .clone()
+                .min_connections(0)
+                .max_connections(most)
+                .connect_lazy_with(options.clone())
+        });
+        pool.set_connect_options(options);
+        pool
+    }
+
+    /// Runs one statement as a transaction of its own. All text in `sql` must come from `literal`.
+    pub(crate) async fn query<T>(
+        &self,
+        sql: &str,
+        fence: Option<&Fence>,
+        limit: Duration,
+    ) -> Result<Vec<T>>
+    where
+        T: for<'r> FromRow<'r, PgRow>,
+    {
+        self.ensure_schema(limit).await?;
+        self.send(sql, fence, limit).await
+    }
+
+    async fn send<T>(&self, sql: &str, fence: Option<&Fence>, limit: Duration) -> Result<Vec<T>>
+    where
+        T: for<'r> FromRow<'r, PgRow>,
+    {
+        let connection =
+            timeout(limit, self.own().acquire()).await.map_err(|_| self.no_connection())?;
+        let mut connection = connection.map_err(|error| classify(error, None).without_doubt())?;
+        // The functions rely on seeing what was committed while they waited for a lock.
+        let lock_timeout_ms = limit.as_millis().clamp(1, 1 << 30);
+        let sql = format!(
+            "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {lock_timeout_ms}; {sql}"
+        );
+        let Ok(rows) =
+            timeout(limit, sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut *connection)).await
+        else {
+            // The pool would wait for the reply without end.
+            drop(connection.detach());
+            return Err(Error::new(
+                ErrorKind::Indeterminate,
+                format!("PostgreSQL at {self:?} did not answer in time"),
+            ));
+        };
+        rows.and_then(|rows| rows.iter().map(T::from_row).collect())
+            .map_err(|error| classify(error, fence))
+    }
+
+    pub(crate) fn no_connection(&self) -> Error {
+        let message = format!(
+            "no connection to PostgreSQL at {self:?} in time: it is down, or the pool is used up"
+        );
+        Error::new(ErrorKind::Unavailable, message)
+    }
+
+    pub(crate) async fn ensure_schema(&self, limit: Duration) -> Result<()> {
+        let ensure = || async {
+            let installed = "SELECT FROM pg_catalog.pg_tables WHERE schemaname = 'leasehold' AND tablename = 'layout'";
+            if self.send::<()>(installed, None, limit).await?.is_empty() {
+                self.send::<()>(crate::SCHEMA, None, limit).await.map_err(explain_install)?;
+            }
+            let stored: Vec<(String,)> =
+                self.send("SELECT layout FROM leasehold.layout", None, limit).await?;
+            LAYOUT.accept(stored.first().map_or("", |(layout,)| layout), "the schema leasehold")
+        };
+        // The request that waits for this has not been sent.
+        self.schema.get_or_try_init(ensure).await.copied().map_err(Error::without_doubt)
+    }
+}
+
+fn explain_install(error: Error) -> Error {
+    if error.kind() != ErrorKind::Denied {
+        return error;
+    }
+    let fix = "have a role that may create it run the output of `leasehold schema postgres`";
+    Error::new(ErrorKind::Denied, format!("the schema leasehold is missing ({error}): {fix}"))
+}
+
+impl fmt::Debug for Database {
+    /// The driver's options would show the password.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let options = &self.connect_options;
+        let place = format!(
+            "{}:{}/{}",
+            options.get_host(),
+            options.get_port(),
+            options.get_database().unwrap_or("")
+        );
+        f.write_str(&place.escape_debug().to_string())
+    }
+}

@@ -1,0 +1,34 @@
+//! Values as SQL literals.
+//!
+//! Each request is one message of the simple protocol: PgBouncer cannot split it over two sessions,
+//! and a client that freezes cannot leave it half done with rows locked. That protocol has no
+//! parameters, so users' text goes as hexadecimal digits, which cannot end a literal.
+
+use leasehold::Fence;
+
+pub(crate) fn bytes(value: &[u8]) -> String {
+    format!("decode('{}', 'hex')", hex::encode(value))
+}
+
+pub(crate) fn text(value: &str) -> String {
+    // The subquery lets an index serve a comparison with it.
+    format!("(SELECT convert_from({}, 'UTF8'))", bytes(value.as_bytes()))
+}
+
+/// Its text is percent-encoded, and so holds no quote or backslash.
+pub(crate) fn fence(fence: &Fence) -> String {
+    format!("'{fence}'")
+}
+
+/// PostgreSQL has signed integers only.
+pub(crate) fn signed(number: u64) -> i64 {
+    number.try_into().unwrap_or(-1)
+}
+
+pub(crate) fn or_null<T>(value: Option<T>, literal: impl FnOnce(T) -> String) -> String {
+    value.map_or_else(|| "NULL".to_owned(), literal)
+}
+
+pub(crate) fn array(kind: &str, items: impl Iterator<Item = String>) -> String {
+    format!("ARRAY[{}]::{kind}[]", items.collect::<Vec<_>>().join(", "))
+}

@@ -1,0 +1,71 @@
+-- Its arguments: the expression for a row's lock name, the namespace, and "warn" or "refuse".
+CREATE FUNCTION leasehold.require_fence() RETURNS trigger
+LANGUAGE plpgsql AS $$
+DECLARE
+    entered text := coalesce(current_setting('leasehold.entered', true), '');
+    names text[];
+    lock_name text;
+    fault text;
+BEGIN
+    IF TG_OP <> 'TRUNCATE' THEN
+        -- An UPDATE needs the locks of the row as it was and as it will be.
+        EXECUTE format('SELECT array_agg((%s)::text) FROM unnest($1)', TG_ARGV[0]) INTO names
+        USING CASE TG_OP WHEN 'INSERT' THEN ARRAY[NEW] WHEN 'DELETE' THEN ARRAY[OLD] ELSE ARRAY[OLD, NEW] END;
+    ELSIF entered <> '' AND current_setting('transaction_isolation') = 'read committed' AND NOT row_security_active(TG_RELID) THEN
+        EXECUTE format('SELECT array_agg(DISTINCT (%s)::text) FROM %s', TG_ARGV[0], TG_RELID::regclass) INTO names;
+    ELSE
+        -- It would also remove rows that this transaction cannot see.
+        names := ARRAY[NULL];
+    END IF;
+    FOREACH lock_name IN ARRAY coalesce(names, '{}') LOOP
+        CONTINUE WHEN strpos(lock_name COLLATE "C", chr(10)) = 0
+            AND strpos(entered COLLATE "C", chr(10) || TG_ARGV[1] || chr(9) || lock_name || chr(10)) > 0;
+        fault := format('leasehold: %s on %s is not under the fence of %s',
+            TG_OP, TG_RELID::regclass, coalesce(to_json(lock_name)::text, 'every row''s lock'));
+        IF TG_ARGV[2] = 'warn' THEN
+            RAISE WARNING USING MESSAGE = fault, ERRCODE = 'LH003';
+            RETURN NULL;
+        END IF;
+        RAISE USING MESSAGE = fault, ERRCODE = 'LH003',
+            HINT = 'Hold the lock, and call leasehold.enter with its fence in the same transaction.';
+    END LOOP;
+    RETURN NULL;
+END $$;
+
+-- A table and its partitions.
+CREATE FUNCTION leasehold.family(target regclass) RETURNS SETOF regclass
+LANGUAGE sql AS $$
+    SELECT target UNION SELECT relid FROM pg_partition_tree(target)
+$$;
+
+CREATE FUNCTION leasehold.unprotect(target regclass) RETURNS void
+LANGUAGE plpgsql SET client_min_messages = warning AS $$
+DECLARE
+    member regclass;
+BEGIN
+    EXECUTE format('DROP TRIGGER IF EXISTS leasehold_rows ON %s', target);
+    FOR member IN SELECT leasehold.family(target) LOOP
+        EXECUTE format('DROP TRIGGER IF EXISTS leasehold_truncate ON %s', member);
+    END LOOP;
+END $$;
+
+-- `name_expression` is SQL over the table's columns, as in a CHECK constraint: never pass user input.
+CREATE FUNCTION leasehold.protect(
+    target regclass, name_expression text, namespace text DEFAULT 'leasehold', warn_only boolean DEFAULT false
+) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    action text := format('EXECUTE FUNCTION leasehold.require_fence(%L, %L, %L)',
+        name_expression, namespace, CASE WHEN warn_only THEN 'warn' ELSE 'refuse' END);
+    member regclass;
+BEGIN
+    -- A bad expression fails now, and not with the first write.
+    EXECUTE format('SELECT array_agg((%s)::text) FROM unnest(NULL::%s[])', name_expression, target);
+    PERFORM leasehold.unprotect(target);
+    -- AFTER, so that it sees the row as other triggers and generated columns leave it.
+    EXECUTE format('CREATE TRIGGER leasehold_rows AFTER INSERT OR UPDATE OR DELETE ON %s FOR EACH ROW %s', target, action);
+    FOR member IN SELECT leasehold.family(target) LOOP
+        EXECUTE format('CREATE TRIGGER leasehold_truncate BEFORE TRUNCATE ON %s %s', member, action);
+    END LOOP;
+END $$;
+

@@ -1,0 +1,37 @@
+-- The layout's version, and the oldest version that can still use it.
+CREATE TABLE leasehold.layout (layout text NOT NULL);
+INSERT INTO leasehold.layout VALUES ('1 1');
+
+CREATE TABLE leasehold.marks (
+    namespace text COLLATE "C" NOT NULL,
+    name text COLLATE "C" NOT NULL,
+    writer_token bigint NOT NULL DEFAULT 0,
+    writer_owner text,
+    reader_token bigint NOT NULL DEFAULT 0,
+    -- Rises when a claim shuts someone out. Being part of a key, it makes just those updates
+    -- conflict with FOR KEY SHARE.
+    epoch bigint NOT NULL DEFAULT 0,
+    claimed_at timestamptz NOT NULL DEFAULT now(),
+    head bigint NOT NULL DEFAULT 0,
+    receipts bytea NOT NULL DEFAULT '',
+    state text COLLATE "C",
+    PRIMARY KEY (namespace, name),
+    UNIQUE (epoch, namespace, name)
+);
+CREATE INDEX marks_by_state ON leasehold.marks (namespace, state, name) WHERE state IS NOT NULL;
+
+CREATE TABLE leasehold.data (
+    namespace text COLLATE "C" NOT NULL,
+    name text COLLATE "C" NOT NULL,
+    key text COLLATE "C" NOT NULL,
+    version bigint NOT NULL,
+    value bytea NOT NULL,
+    PRIMARY KEY (namespace, name, key)
+);
+CREATE SEQUENCE leasehold.versions;
+
+CREATE TABLE leasehold.floors (
+    namespace text COLLATE "C" PRIMARY KEY,
+    highest_pruned bigint NOT NULL
+);
+
