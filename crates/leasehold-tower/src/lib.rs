@@ -1,0 +1,57 @@
+//! Fences for HTTP and gRPC services, as tower layers for axum, tonic and hyper.
+//!
+//! [`SendFenceLayer`] sends a guard's fence with each request. [`RequireFenceLayer`] claims that
+//! fence in a store before the handler runs, so a caller that stalled past its lease is refused.
+//! A fence is not a credential: put the server layer behind authentication.
+//!
+//! # Fence a service
+//!
+//! ```
+//! use axum::{Extension, Router, routing::put};
+//! use leasehold::{Fenced, MemoryStore};
+//! use leasehold_tower::{Refusal, RequireFenceLayer};
+//!
+//! async fn set(account: Extension<Fenced<MemoryStore>>, balance: String) -> Result<(), Refusal> {
+//!     account.put("balance", balance).await?;
+//!     Ok(())
+//! }
+//!
+//! let fences = RequireFenceLayer::new(MemoryStore::new(), |request| {
+//!     Some(format!("account/{}", request.uri.path().strip_prefix("/accounts/")?))
+//! });
+//! let app: Router = Router::new().route("/accounts/{id}", put(set)).route_layer(fences);
+//! ```
+//!
+//! # Call it
+//!
+//! ```
+//! use leasehold_tower::SendFenceLayer;
+//! use tower::Layer;
+//!
+//! # async fn call(locks: leasehold::Locks, channel: tonic::transport::Channel) -> leasehold::Result<()> {
+//! let guard = locks.lock("account/42").await?;
+//! let channel = SendFenceLayer::new(locks.clone()).guard(guard).layer(channel);
+//! # Ok(())
+//! # }
+//! ```
+
+mod client;
+mod refusal;
+mod server;
+
+use std::pin::Pin;
+
+use http::HeaderName;
+
+pub use client::{SendFence, SendFenceLayer, WatchedBody};
+pub use refusal::Refusal;
+pub use server::{FencedBody, RequireFence, RequireFenceLayer, Turn};
+
+/// The request header, or gRPC metadata key, that carries a fence as text.
+pub const FENCE: HeaderName = HeaderName::from_static("leasehold-fence");
+
+/// The response header, or gRPC metadata key, that only the answer to a stale fence has: the token
+/// that the next claim must exceed, or 0 if the store knows none.
+pub const TOKEN_TO_BEAT: HeaderName = HeaderName::from_static("leasehold-token-to-beat");
+
+type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
