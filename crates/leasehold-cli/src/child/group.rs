@@ -20,6 +20,8 @@ pub(super) struct Group {
     /// How the child ended. Others of the group may still run.
     pub(super) status: Option<ExitStatus>,
     terminal: Terminal,
+    /// We have passed on a Ctrl-Z, and the child has not stopped since.
+    suspending: bool,
     _watchdog: Watchdog,
 }
 
@@ -41,7 +43,7 @@ impl Group {
             }
         })?;
         let id = Pid::from_raw(child.id().cast_signed());
-        Ok(Self { id, status: None, terminal, _watchdog: watchdog })
+        Ok(Self { id, status: None, terminal, suspending: false, _watchdog: watchdog })
     }
 
     pub(super) fn signal(&self, signal: Signal) {
@@ -50,6 +52,12 @@ impl Group {
         if matches!(signal, SIGHUP | SIGINT | SIGQUIT | SIGTERM) {
             let _ = killpg(self.id, SIGCONT);
         }
+    }
+
+    /// Passes on the TSTP or CONT that our job was sent.
+    pub(super) fn suspend_or_continue(&mut self, signal: Signal) {
+        self.suspending = signal == SIGTSTP;
+        self.signal(signal);
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -70,8 +78,11 @@ impl Group {
 
     /// The child was stopped by `signal`. If it wants the terminal, it gets it. After Ctrl-Z, or in
     /// the background, we stop too so that our shell notices, and later continue it if it `may_go_on`.
-    pub(super) fn follow_stop(&self, signal: Signal, may_go_on: impl FnOnce() -> bool) {
+    pub(super) fn follow_stop(&mut self, signal: Signal, may_go_on: impl FnOnce() -> bool) {
+        let suspending = std::mem::take(&mut self.suspending);
         let signal = match signal {
+            // CONT would discard its pending TSTP, and leave only our neighbours stopped.
+            SIGTTIN | SIGTTOU if suspending => SIGTSTP,
             SIGTTIN | SIGTTOU if self.terminal.lend(self.id) => return self.signal(SIGCONT),
             // Some editors answer Ctrl-Z with STOP.
             SIGSTOP if self.terminal.is_with(self.id) => SIGTSTP,

@@ -78,6 +78,7 @@ impl<'a> Supervisor<'a> {
         match signal {
             SIGCHLD => {}
             SIGTTIN | SIGTTOU => self.group.yield_terminal(signal),
+            SIGTSTP | SIGCONT => self.group.suspend_or_continue(signal),
             _ => self.group.signal(signal),
         }
         if is_ending(signal) {

@@ -122,6 +122,16 @@ fn ctrl_z_suspends_the_job_and_fg_resumes_it() {
 }
 
 #[test]
+fn ctrl_z_suspends_a_pipeline_whose_child_is_just_reaching_for_the_terminal() {
+    let mut session = Session::new();
+    // The trap makes the read come after Ctrl-Z and before the stop, which is otherwise a race.
+    let child = "trap 'read line; echo got-$line; exit 0' TSTP; sleep 300 & echo ready2; wait";
+    std::fs::write(session.sandbox.path("child"), child).unwrap();
+    session.enter("leasehold run a --ttl 1m -- sh child | cat\n", "ready2");
+    session.enter("\x1a", PROMPT).enter("fg\nhello\n", "got-hello").ends_with(0);
+}
+
+#[test]
 fn a_job_that_was_suspended_past_its_lease_never_runs_again() {
     let mut session = Session::new();
     session.enter(&format!("leasehold run a --ttl 3s --outcome-file outcome -- {ASK}\n"), "ready2");
