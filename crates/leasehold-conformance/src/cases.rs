@@ -84,6 +84,7 @@ macro_rules! store_tests {
             }
             races on two_threads {
                 no_write_lands_after_the_next_claim,
+                no_update_is_lost_wherever_the_old_holder_stalls,
                 the_highest_of_simultaneous_claims_wins,
                 one_of_simultaneous_equal_claims_wins,
             }

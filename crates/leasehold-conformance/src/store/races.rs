@@ -38,6 +38,69 @@ pub async fn no_write_lands_after_the_next_claim(setup: Setup) {
     }
 }
 
+/// A holder that adds its letter to a list, one step at a time, until it is refused.
+struct Adder {
+    handle: Handle,
+    letter: u8,
+    list: Vec<u8>,
+    refused: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Step {
+    Claim,
+    Read,
+    Check,
+    Write,
+}
+
+impl Adder {
+    async fn take(&mut self, steps: &[Step]) {
+        for step in steps {
+            let outcome = match step {
+                _ if self.refused => return,
+                Step::Claim => self.handle.clone().claim().await.map(drop),
+                Step::Read => self
+                    .handle
+                    .get("list")
+                    .await
+                    .map(|list| self.list.extend(list.into_iter().flatten())),
+                Step::Check => self.handle.check().await,
+                Step::Write => self
+                    .handle
+                    .put("list", [&self.list[..], &[self.letter]].concat())
+                    .await
+                    .map(drop),
+            };
+            if outcome.is_err() {
+                fails_with(ErrorKind::Fenced, outcome);
+                self.refused = true;
+            }
+        }
+    }
+}
+
+pub async fn no_update_is_lost_wherever_the_old_holder_stalls(setup: Setup) {
+    let steps = [Step::Claim, Step::Read, Step::Check, Step::Write];
+    for old_steps in 0..=steps.len() {
+        for new_steps in 0..=steps.len() {
+            let lock = format!("old after {old_steps} steps, new after {new_steps}");
+            let [mut old, mut new] = [(1, b'o'), (2, b'n')].map(|(number, letter)| {
+                let handle = setup.attach(&setup.writer(&lock, number));
+                Adder { handle, letter, list: Vec::new(), refused: false }
+            });
+            old.take(&steps[..old_steps]).await;
+            new.take(&steps[..new_steps]).await;
+            old.take(&steps[old_steps..]).await;
+            new.take(&steps[new_steps..]).await;
+
+            assert_eq!(old.refused, old_steps < steps.len() && new_steps > 0, "{lock}");
+            let acknowledged = if old.refused { "n" } else { "on" };
+            assert_eq!(setup.text(&lock, "list").await.as_deref(), Some(acknowledged), "{lock}");
+        }
+    }
+}
+
 /// Claims all at once, and gives those that passed.
 async fn race(setup: &Setup, fences: &[Fence]) -> Vec<Handle> {
     let claims = fences.iter().map(|fence| tokio::spawn(setup.attach(fence).claim()));
