@@ -14,6 +14,8 @@
 //! # }
 //! ```
 //!
+//! [`EtcdWrites`] and [`EtcdReads`] put the application's own keys behind the same fence.
+//!
 //! # URLs
 //!
 //! `etcd://[USER:PASSWORD@]HOST[:PORT][,HOST[:PORT]…]`. List every member, so that the client can
@@ -30,4 +32,5 @@ mod layout;
 mod store;
 
 pub use backend::EtcdBackend;
-pub use store::EtcdStore;
+pub use etcd_client;
+pub use store::{EtcdReads, EtcdStore, EtcdWrites};

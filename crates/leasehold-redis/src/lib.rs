@@ -14,6 +14,8 @@
 //! # }
 //! ```
 //!
+//! [`RedisWrites`] and [`RedisReads`] put the application's own keys behind the same fence.
+//!
 //! # URLs
 //!
 //! | form | for |
@@ -33,4 +35,5 @@ mod slots;
 mod store;
 
 pub use backend::RedisBackend;
-pub use store::RedisStore;
+pub use redis;
+pub use store::{RedisReads, RedisStore, RedisWrites, hash_tag};

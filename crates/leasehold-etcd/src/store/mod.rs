@@ -1,5 +1,6 @@
 //! Marks and values on etcd. `record.rs` describes how they are stored.
 
+mod own_keys;
 mod record;
 
 use std::fmt;
@@ -16,6 +17,7 @@ use leasehold::{
     Error, ErrorKind, Fence, Name, Namespace, Page, Query, Result, Store, Value, Version,
 };
 
+pub use self::own_keys::{EtcdReads, EtcdWrites};
 use self::record::{Record, Snapshot, digits, fields, index_prefix};
 use crate::cluster::Cluster;
 use crate::keys::{get_range, gets, revision, suffix, unreadable};
@@ -23,6 +25,9 @@ use crate::layout::LayoutCheck;
 
 /// How often one attempt starts over after a concurrent change before it leaves that to a retry.
 const MAX_RACES: usize = 8;
+/// These leave room within etcd's defaults of 1.5 MiB and 128 operations for keys and the fence.
+const MAX_VALUE_BYTES: usize = 1 << 20;
+const MAX_OPERATIONS: usize = 100;
 
 /// Keeps data and enforces fences on etcd. Clones share their connection.
 ///
@@ -134,9 +139,8 @@ impl fmt::Debug for EtcdStore {
 
 #[async_trait]
 impl Store for EtcdStore {
-    /// Leaves room within etcd's defaults of 1.5 MiB and 128 operations for keys and the fence.
     fn limits(&self) -> Limits {
-        Limits::new(1 << 20, 100)
+        Limits::new(MAX_VALUE_BYTES, MAX_OPERATIONS)
     }
 
     async fn claim(&self, fence: &Fence, limit: Duration) -> Result<Head> {

@@ -25,8 +25,12 @@ pub(crate) fn server_error(reply: &str) -> Error {
     } else {
         (ErrorKind::Incompatible, "")
     };
-    let shown: String = reply.chars().take(300).filter(|c| !c.is_control()).collect();
-    Error::new(kind, format!("Redis answered: {shown}{fix}"))
+    Error::new(kind, format!("Redis answered: {}{fix}", excerpt(reply)))
+}
+
+/// As much of an error reply as is fit to show.
+pub(crate) fn excerpt(reply: &str) -> String {
+    reply.chars().take(300).filter(|c| !c.is_control()).collect()
 }
 
 /// Whether another server may have taken over from the one that gave this reply.
@@ -35,7 +39,7 @@ pub(super) fn is_out_of_service(reply: &str) -> bool {
     codes.iter().any(|code| reply.contains(code))
 }
 
-pub(super) fn reply_text(error: &redis::ServerError) -> String {
+pub(crate) fn reply_text(error: &redis::ServerError) -> String {
     format!("{} {}", error.code(), error.details().unwrap_or_default())
 }
 

@@ -11,7 +11,7 @@ mod router;
 mod scan;
 mod script;
 
-pub(crate) use errors::{parse, server_error};
+pub(crate) use errors::{excerpt, parse, reply_text, server_error};
 pub(crate) use node::Lane;
 pub(crate) use router::Router;
 pub(crate) use script::{Call, Script};

@@ -21,6 +21,11 @@ pub(crate) enum Lane {
     Commands,
     /// Its own, so that nothing slow or large is ever ahead of a renewal.
     Renewals,
+    /// For what cannot be resent: one from the pool, which has just been made or has just answered.
+    /// The request's limit bounds only the checkout.
+    Validated {
+        reply_by: Instant,
+    },
 }
 
 pub(crate) struct Node {
@@ -64,7 +69,13 @@ impl Node {
         limit: Duration,
     ) -> Result<Vec<Value>> {
         let deadline = Instant::now() + limit;
-        let kept = if lane == Lane::Renewals { &self.renewals } else { &self.commands };
+        let kept = match lane {
+            Lane::Commands => &self.commands,
+            Lane::Renewals => &self.renewals,
+            Lane::Validated { reply_by } => {
+                return Box::pin(self.send_validated(pipeline, deadline, reply_by)).await;
+            }
+        };
         let current = kept.connection.lock().clone();
         let connection = match current {
             Some(connection) => connection,
@@ -77,6 +88,24 @@ impl Node {
         if replies.is_err() {
             // A frozen link gives no error, so a timeout counts as one.
             kept.connection.lock().take_if(|current| Arc::ptr_eq(current, &connection));
+        }
+        replies
+    }
+
+    async fn send_validated(
+        &self,
+        pipeline: &Pipeline,
+        send_by: Instant,
+        reply_by: Instant,
+    ) -> Result<Vec<Value>> {
+        let mut connection = timeout_at(send_by, self.check_out()).await.map_err(|_| {
+            // The other idle connections are probably as silent, and each would cost an attempt.
+            self.pool.retain(|_, _| false);
+            self.no_connection()
+        })??;
+        let replies = self.exchange(&mut connection, pipeline, reply_by).await;
+        if replies.is_err() {
+            drop(Connection::take(connection));
         }
         replies
     }

@@ -10,12 +10,20 @@ use super::{Lane, Router, parse};
 pub(crate) struct Script {
     source: String,
     hash: String,
+    /// The commands that run it by its hash and by its source.
+    verbs: (&'static str, &'static str),
 }
 
 impl Script {
     pub(crate) fn new(parts: &[&str]) -> Self {
         let source = parts.join("\n");
-        Self { hash: redis::Script::new(&source).get_hash().to_owned(), source }
+        let hash = redis::Script::new(&source).get_hash().to_owned();
+        Self { source, hash, verbs: ("EVALSHA", "EVAL") }
+    }
+
+    /// Makes the server refuse its writes. Needs Redis 7.
+    pub(crate) fn read_only(self) -> Self {
+        Self { verbs: ("EVALSHA_RO", "EVAL_RO"), ..self }
     }
 }
 
@@ -42,11 +50,11 @@ impl<F: Fn(&mut Cmd)> Call<'_, F> {
         router: &Router,
         limit: Duration,
     ) -> Result<T> {
-        let by_hash = self.pipeline("EVALSHA", &self.script.hash);
+        let by_hash = self.pipeline(self.script.verbs.0, &self.script.hash);
         let mut replies = router.send(self.slot, self.lane, &by_hash, limit).await?;
         if matches!(replies.first(), Some(Value::ServerError(error)) if error.code() == "NOSCRIPT")
         {
-            let in_full = self.pipeline("EVAL", &self.script.source);
+            let in_full = self.pipeline(self.script.verbs.1, &self.script.source);
             replies = Box::pin(router.send(self.slot, self.lane, &in_full, limit)).await?;
         }
         parse(replies.into_iter().next().unwrap_or_default())

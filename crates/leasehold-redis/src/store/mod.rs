@@ -1,6 +1,7 @@
 //! Marks and values on Redis. `fence.lua` and `operations.lua` describe how they are stored.
 
 mod index;
+mod own_keys;
 mod reply;
 
 use std::fmt;
@@ -13,6 +14,7 @@ use leasehold::{Fence, Name, Namespace, Page, Query, Result, Store, Value, Versi
 use redis::{Cmd, ToRedisArgs};
 
 use self::index::Index;
+pub use self::own_keys::{RedisReads, RedisWrites, hash_tag};
 use self::reply::Reply;
 use crate::connection::{Call, Lane, Router, Script, parse};
 use crate::layout::LayoutCheck;
@@ -68,10 +70,9 @@ impl RedisStore {
         limit: Duration,
     ) -> Result<Reply> {
         self.check_layout(view.namespace(), operation == "claim", limit).await?;
-        let (prefix, name, slot) =
-            (view.namespace().key_prefix(), view.name().as_str(), slot_of_name(view.name()));
+        let (name, slot) = (view.name().as_str(), slot_of_name(view.name()));
         let keys = [("data/", name), ("keys/", name), ("index/", ""), ("floor/", "")]
-            .map(|(kind, name)| [&prefix, kind, tag(slot), name].concat());
+            .map(|(kind, name)| key_in_slot(view, kind, name));
         let arguments = |command: &mut Cmd| {
             command.arg(keys.len()).arg(&keys).arg(fence_arguments(view)).arg(operation).arg(&rest);
         };
@@ -89,6 +90,10 @@ impl RedisStore {
 /// The slot that Redis would give the name itself, so that a user's key can join it as `{NAME}…`.
 fn slot_of_name(name: &Name) -> u16 {
     slot_of(name.base().as_bytes())
+}
+
+fn key_in_slot(view: View<'_>, kind: &str, ending: &str) -> String {
+    [&view.namespace().key_prefix(), kind, tag(slot_of_name(view.name())), ending].concat()
 }
 
 fn fence_arguments(view: View<'_>) -> (&'static str, u64, String) {

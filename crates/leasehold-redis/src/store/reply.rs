@@ -22,14 +22,19 @@ impl Reply {
         reply.status = reply.field()?;
         match (reply.status.as_str(), view.fence()) {
             ("fenced", Some(fence)) => Err(fence.refused(reply.field()?)),
-            ("ok" | "moved" | "conflict", _) => Ok(reply),
+            ("ok" | "moved" | "conflict" | "rejected" | "failed", _) => Ok(reply),
             _ => Err(Error::unreadable("a reply from Redis")),
         }
     }
 
     /// The next field; nil after the last.
     pub(super) fn field<T: FromRedisValue>(&mut self) -> Result<T> {
-        parse(self.fields.next().unwrap_or_default())
+        parse(self.raw_field())
+    }
+
+    /// The next field as it came, even if it is an error.
+    pub(super) fn raw_field(&mut self) -> Value {
+        self.fields.next().unwrap_or_default()
     }
 
     pub(super) fn head(mut self) -> Result<Head> {

@@ -1,0 +1,162 @@
+//! The application's own txns, behind the fence.
+
+use std::time::Duration;
+
+use etcd_client::proto::{PbTxnOpRequest, PbTxnRequest};
+use etcd_client::{Txn, TxnOp, TxnOpResponse, TxnResponse};
+use leasehold::adapter::{View, quoted, retry};
+use leasehold::{Error, ErrorKind, Fence, Fenced, Result};
+use tokio::time::Instant;
+
+use super::{EtcdStore, MAX_OPERATIONS, MAX_VALUE_BYTES};
+use crate::errors::is_lease_not_found;
+
+mod sealed {
+    pub trait Sealed {}
+    impl<A> Sealed for leasehold::Fenced<super::EtcdStore, A> {}
+}
+
+/// Changes the application's own keys, in one atomic step with the check of the fence.
+///
+/// ```no_run
+/// use leasehold::Fenced;
+/// use leasehold_etcd::etcd_client::{Compare, CompareOp, Txn, TxnOp};
+/// use leasehold_etcd::{EtcdStore, EtcdWrites};
+///
+/// async fn create(config: &Fenced<EtcdStore>) -> leasehold::Result<bool> {
+///     let txn = Txn::new()
+///         .when([Compare::version("/config/mode", CompareOp::Equal, 0)])
+///         .and_then([TxnOp::put("/config/mode", "active", None)]);
+///     Ok(config.txn(txn).await?.succeeded())
+/// }
+/// ```
+pub trait EtcdWrites: sealed::Sealed {
+    /// Runs `txn` if the fence passes. Its own compares choose its branch, and the response is its own.
+    ///
+    /// # Errors
+    /// `Fenced` and `LeaseLost`, as for any access; then neither branch ran. `Invalid` under a
+    /// reader's fence, and over 100 operations or 1 MiB of values. `Indeterminate` if the reply was
+    /// lost, since the txn is never resent. After any other error nothing was changed.
+    ///
+    /// # Cancel safety
+    /// A txn that was dropped, or whose reply was lost, applies at most once. It may do so until the
+    /// next holder's claim, even after a later write of this handle.
+    fn txn(&self, txn: Txn) -> impl Future<Output = Result<TxnResponse>> + Send;
+}
+
+/// Reads the application's own keys, in one atomic step with the check of the fence.
+pub trait EtcdReads: sealed::Sealed {
+    /// [`EtcdWrites::txn`] for a txn that only reads.
+    ///
+    /// # Errors
+    /// `Fenced` and `LeaseLost`, as for any access. `Invalid` if any branch has a put or a delete.
+    fn read_txn(&self, txn: Txn) -> impl Future<Output = Result<TxnResponse>> + Send;
+}
+
+impl EtcdWrites for Fenced<EtcdStore> {
+    async fn txn(&self, txn: Txn) -> Result<TxnResponse> {
+        let (store, fence, txn, started) = (self.store(), self.fence(), &txn, Instant::now());
+        fence.require_writer()?;
+        check_size(&txn.clone().into())?;
+        let attempt = |limit: Duration| async move {
+            self.access(store.check_layout(fence.namespace(), false, limit)).await?;
+            // There is no second try after a timeout, so this one gets all the time that is left.
+            let left = self.timeout().saturating_sub(started.elapsed()).min(limit * 3);
+            match self.access(store.nested(fence, txn, left)).await.map_err(doubt_if_applied) {
+                // Passed off as an answer, so that it is not retried.
+                Err(error) if error.kind() == ErrorKind::Indeterminate => Ok(Err(error)),
+                answer => answer.map(Ok),
+            }
+        };
+        retry(self.timeout(), attempt).await?
+    }
+}
+
+impl<A> EtcdReads for Fenced<EtcdStore, A> {
+    async fn read_txn(&self, txn: Txn) -> Result<TxnResponse> {
+        let request = txn.clone().into();
+        check_size(&request)?;
+        refuse_writes(&request)?;
+        let attempts =
+            retry(self.timeout(), |limit| self.store().nested(self.fence(), &txn, limit));
+        let response = self.access(attempts).await.map_err(Error::without_doubt)?;
+        // The lease may have ended during the retries.
+        self.access(async { Ok(response) }).await
+    }
+}
+
+impl EtcdStore {
+    /// Runs `txn` inside one that compares the mark.
+    async fn nested(&self, fence: &Fence, txn: &Txn, limit: Duration) -> Result<TxnResponse> {
+        let then = vec![TxnOp::txn(txn.clone())];
+        let outer = match self.guarded(View::fenced(fence), Vec::new(), then, limit).await {
+            Err(error) if is_lease_not_found(&error) => {
+                return Err(Error::invalid(format!(
+                    "{error}; put keys under a live lease or none"
+                )));
+            }
+            answer => answer?.map_err(|_| Error::unreadable("a mark in etcd"))?,
+        };
+        let Some(TxnOpResponse::Txn(mut inner)) = outer.op_responses().pop() else {
+            return Err(Error::unreadable("a reply from etcd"));
+        };
+        // etcd leaves the revision out of a nested txn's header.
+        inner.0.header = outer.0.header;
+        Ok(inner)
+    }
+}
+
+/// Some errors can follow a txn that was applied: the quota's, and those about its reply.
+fn doubt_if_applied(error: Error) -> Error {
+    let message = error.to_string();
+    let is_late = error.kind() == ErrorKind::Incompatible
+        || ["space exceeded", "decoded message length"].iter().any(|sign| message.contains(sign));
+    // A refusal quotes the lock's name, which may hold any words.
+    if is_late && !matches!(error.kind(), ErrorKind::Fenced | ErrorKind::LeaseLost) {
+        return Error::new(ErrorKind::Indeterminate, message).with_source(error);
+    }
+    error
+}
+
+/// Those of both branches, and of the txns in them.
+fn operations(txn: &PbTxnRequest) -> Vec<&PbTxnOpRequest> {
+    let (mut found, mut unvisited) = (Vec::new(), vec![txn]);
+    while let Some(txn) = unvisited.pop() {
+        for operation in txn.success.iter().chain(&txn.failure).flat_map(|it| &it.request) {
+            if let PbTxnOpRequest::RequestTxn(nested) = operation {
+                unvisited.push(nested);
+            }
+            found.push(operation);
+        }
+    }
+    found
+}
+
+fn check_size(txn: &PbTxnRequest) -> Result<()> {
+    let operations = operations(txn);
+    let value_bytes = operations.iter().map(|operation| match operation {
+        PbTxnOpRequest::RequestPut(put) => put.value.len(),
+        _ => 0,
+    });
+    let sizes = [
+        (operations.len(), MAX_OPERATIONS, "operations"),
+        (value_bytes.sum(), MAX_VALUE_BYTES, "bytes of values"),
+    ];
+    sizes.into_iter().find(|(size, limit, _)| size > limit).map_or(Ok(()), |(size, limit, what)| {
+        Err(Error::invalid(format!(
+            "a txn of {size} {what} is over the limit of {limit}: split it"
+        )))
+    })
+}
+
+fn refuse_writes(txn: &PbTxnRequest) -> Result<()> {
+    operations(txn).into_iter().try_for_each(|operation| {
+        let key = match operation {
+            PbTxnOpRequest::RequestRange(_) | PbTxnOpRequest::RequestTxn(_) => return Ok(()),
+            PbTxnOpRequest::RequestPut(put) => &put.key,
+            PbTxnOpRequest::RequestDeleteRange(delete) => &delete.key,
+        };
+        let key = quoted(&String::from_utf8_lossy(key));
+        Err(Error::invalid(format!("read_txn cannot change {key}: use txn, as a writer")))
+    })
+}

@@ -1,0 +1,189 @@
+//! The application's own commands and scripts, behind the fence.
+
+mod outcome;
+mod work;
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use leasehold::adapter::{View, retry};
+use leasehold::{Error, ErrorKind, Fence, Fenced, Result};
+use redis::{Cmd, FromRedisValue, ToRedisArgs};
+use tokio::time::Instant;
+
+use self::outcome::{Access, outcome};
+use self::work::Work;
+use super::{RedisStore, Reply, fence_arguments, key_in_slot, slot_of_name};
+use crate::connection::{Call, Lane, Script};
+use crate::slots::{slot_of, tag};
+
+const SOURCE: [&str; 2] = [include_str!("../fence.lua"), include_str!("run.lua")];
+static WRITING: LazyLock<Script> = LazyLock::new(|| Script::new(&SOURCE));
+static READING: LazyLock<Script> = LazyLock::new(|| Script::new(&SOURCE).read_only());
+/// Keeps a deadline from overflowing.
+const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// A hash tag that puts a key in the cluster slot of the lock `name`, if the key starts with it.
+///
+/// `{NAME}` does the same, but only for a name without braces. Names may share a tag.
+///
+/// ```
+/// let key = format!("{}account/42/balance", leasehold_redis::hash_tag("account/42"));
+/// ```
+pub fn hash_tag(name: &str) -> &'static str {
+    tag(slot_of(name.as_bytes()))
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl<A> Sealed for leasehold::Fenced<super::RedisStore, A> {}
+}
+
+/// Changes the application's own keys, in one atomic step with the check of the fence.
+///
+/// ```no_run
+/// use leasehold::Fenced;
+/// use leasehold_redis::{RedisReads, RedisStore, RedisWrites, redis::cmd};
+///
+/// async fn double(account: &Fenced<RedisStore>) -> leasehold::Result<()> {
+///     let key = "{account/42}:balance";
+///     let (old,): (i64,) = account.read_commands(&[cmd("GET").arg(key).clone()]).await?;
+///     account.run_commands(&[cmd("SET").arg(key).arg(old * 2).clone()]).await
+/// }
+/// ```
+///
+/// # Errors
+/// `Fenced` and `LeaseLost`, as for any access. `Invalid` under a reader's fence, and in a cluster
+/// for a key outside the name's slot: see [`hash_tag`].
+///
+/// `Indeterminate` if the reply was lost, since a write is never resent, and if the work failed
+/// after it may have written, since Redis undoes nothing. After any other error nothing was changed.
+///
+/// # Cancel safety
+/// A write that was dropped, or whose reply was lost, applies at most once. It may do so until the
+/// next holder's claim, even after a later write of this handle.
+pub trait RedisWrites: sealed::Sealed {
+    /// Runs `commands` in order, up to the first that fails. `T` takes the list of their replies.
+    fn run_commands<T: FromRedisValue>(
+        &self,
+        commands: &[Cmd],
+    ) -> impl Future<Output = Result<T>> + Send;
+
+    /// Runs the Lua `source`, which finds `keys` in `KEYS` and `arguments` in `ARGV`. An error that
+    /// it returns counts as one that it raises. It cannot start with a `#!` line.
+    fn run_script<T: FromRedisValue>(
+        &self,
+        source: &str,
+        keys: impl ToRedisArgs + Send,
+        arguments: impl ToRedisArgs + Send,
+    ) -> impl Future<Output = Result<T>> + Send;
+}
+
+/// Reads the application's own keys, in one atomic step with the check of the fence. Needs Redis 7.
+///
+/// # Errors
+/// `Fenced` and `LeaseLost`, as for any access. `Invalid` if the work fails or tries to write, and
+/// in a cluster for a key outside the name's slot.
+pub trait RedisReads: sealed::Sealed {
+    /// [`RedisWrites::run_commands`] for commands that only read.
+    fn read_commands<T: FromRedisValue>(
+        &self,
+        commands: &[Cmd],
+    ) -> impl Future<Output = Result<T>> + Send;
+
+    /// [`RedisWrites::run_script`] for a script that only reads.
+    fn read_script<T: FromRedisValue>(
+        &self,
+        source: &str,
+        keys: impl ToRedisArgs + Send,
+        arguments: impl ToRedisArgs + Send,
+    ) -> impl Future<Output = Result<T>> + Send;
+}
+
+impl RedisWrites for Fenced<RedisStore> {
+    async fn run_commands<T: FromRedisValue>(&self, commands: &[Cmd]) -> Result<T> {
+        write(self, Work::commands(commands)?).await
+    }
+
+    async fn run_script<T: FromRedisValue>(
+        &self,
+        source: &str,
+        keys: impl ToRedisArgs + Send,
+        arguments: impl ToRedisArgs + Send,
+    ) -> Result<T> {
+        write(self, Work::script(source, keys, arguments)?).await
+    }
+}
+
+impl<A> RedisReads for Fenced<RedisStore, A> {
+    async fn read_commands<T: FromRedisValue>(&self, commands: &[Cmd]) -> Result<T> {
+        read(self, Work::commands(commands)?).await
+    }
+
+    async fn read_script<T: FromRedisValue>(
+        &self,
+        source: &str,
+        keys: impl ToRedisArgs + Send,
+        arguments: impl ToRedisArgs + Send,
+    ) -> Result<T> {
+        read(self, Work::script(source, keys, arguments)?).await
+    }
+}
+
+async fn write<T: FromRedisValue>(handle: &Fenced<RedisStore>, work: Work<'_>) -> Result<T> {
+    let (store, fence, work) = (handle.store(), handle.fence(), &work);
+    fence.require_writer()?;
+    let lane = Lane::Validated { reply_by: Instant::now() + handle.timeout().min(LONGEST_WAIT) };
+    let attempt = |limit| async move {
+        let keys = handle.access(store.prepare(fence, work, limit)).await?;
+        match handle.access(store.submit(fence, work, &keys, (&WRITING, lane), limit)).await {
+            // Passed off as an answer, so that it is not retried.
+            Err(error) if error.kind() == ErrorKind::Indeterminate => Ok(Err(error)),
+            answer => answer.map(Ok),
+        }
+    };
+    outcome(retry(handle.timeout(), attempt).await??, work, Access::Write)
+}
+
+async fn read<T: FromRedisValue, A>(handle: &Fenced<RedisStore, A>, work: Work<'_>) -> Result<T> {
+    let (store, fence, work) = (handle.store(), handle.fence(), &work);
+    let attempt = |limit| async move {
+        let keys = store.prepare(fence, work, limit).await?;
+        store.submit(fence, work, &keys, (&READING, Lane::Commands), limit).await
+    };
+    let reply =
+        handle.access(retry(handle.timeout(), attempt)).await.map_err(Error::without_doubt)?;
+    // The lease may have ended during the retries.
+    handle.access(async { outcome(reply, work, Access::Read) }).await
+}
+
+impl RedisStore {
+    /// Gives the keys of `work`, and changes nothing.
+    async fn prepare(
+        &self,
+        fence: &Fence,
+        work: &Work<'_>,
+        limit: Duration,
+    ) -> Result<Vec<Vec<u8>>> {
+        self.check_layout(fence.namespace(), false, limit).await?;
+        work.keys(&self.router, fence.name(), limit).await.map_err(Error::without_doubt)
+    }
+
+    async fn submit(
+        &self,
+        fence: &Fence,
+        work: &Work<'_>,
+        keys: &[Vec<u8>],
+        (script, lane): (&Script, Lane),
+        limit: Duration,
+    ) -> Result<Reply> {
+        let view = View::fenced(fence);
+        let record = key_in_slot(view, "data/", fence.name().as_str());
+        let arguments = |command: &mut Cmd| {
+            command.arg(1 + keys.len()).arg(&record).arg(keys).arg(fence_arguments(view));
+            work.append_to(command);
+        };
+        let call = Call { script, slot: slot_of_name(fence.name()), lane, arguments };
+        Reply::read(call.run(&self.router, limit).await?, view)
+    }
+}
