@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use leasehold::adapter::{Layout, quoted, redact};
+use leasehold::adapter::Layout;
 use leasehold::{Error, ErrorKind, Fence, Result};
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions, PgRow};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, FromRow, PgPool};
@@ -17,22 +17,6 @@ const LAYOUT: Layout = Layout::new(1, 1);
 const MAX_OWN_CONNECTIONS: u32 = 8;
 /// A connection that has been idle for longer is tested before it is used.
 const TRUSTED_IDLE: Duration = Duration::from_secs(1);
-const URL_OPTIONS: [&str; 14] = [
-    "application_name",
-    "dbname",
-    "host",
-    "hostaddr",
-    "options",
-    "password",
-    "port",
-    "ssl-mode",
-    "sslcert",
-    "sslkey",
-    "sslmode",
-    "sslrootcert",
-    "statement-cache-capacity",
-    "user",
-];
 
 pub(crate) struct Database {
     connect_options: PgConnectOptions,
@@ -46,22 +30,7 @@ pub(crate) struct Database {
 
 impl Database {
     pub(crate) fn at(url: &str) -> Result<Self> {
-        let refuse = |fix: &str| {
-            Error::invalid(format!("cannot use the URL {}: {fix}", quoted(&redact(url))))
-        };
-        if !matches!(url.split_once("://"), Some(("postgres" | "postgresql", _))) {
-            return Err(refuse("start it with postgres://"));
-        }
-        // The driver ignores unknown options, but a misspelt one may have been meant to protect.
-        let options = url.split_once('?').into_iter().flat_map(|(_, options)| options.split('&'));
-        if !options
-            .filter_map(|option| option.split(['=', '[']).next())
-            .all(|key| URL_OPTIONS.contains(&key))
-        {
-            return Err(refuse(&format!("its options must be among {}", URL_OPTIONS.join(", "))));
-        }
-        let connect_options =
-            url.parse().map_err(|error: sqlx::Error| refuse(&error.to_string()))?;
+        let connect_options = crate::url::parse(url)?;
         let pool_options =
             PgPoolOptions::new().test_before_acquire(false).before_acquire(|connection, about| {
                 Box::pin(async move {

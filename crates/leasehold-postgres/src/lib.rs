@@ -21,6 +21,7 @@ mod errors;
 mod literal;
 mod store;
 mod transactions;
+mod url;
 
 pub use sqlx;
 pub use store::PostgresStore;

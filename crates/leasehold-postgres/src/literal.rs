@@ -7,7 +7,7 @@
 use leasehold::Fence;
 
 pub(crate) fn bytes(value: &[u8]) -> String {
-    format!("decode('{}', 'hex')", hex::encode(value))
+    format!("decode('{}', 'hex')", faster_hex::hex_string(value))
 }
 
 pub(crate) fn text(value: &str) -> String {

@@ -130,11 +130,14 @@ impl Store for PostgresStore {
             "LEFT JOIN leasehold.data d ON (d.namespace, d.name, d.key) = (m.namespace, m.name, {})",
             text(key)
         );
-        let mut found: Vec<(Option<Vec<u8>>, Option<i64>)> =
-            self.read(view, "d.value, d.version", &join, limit).await?;
-        Ok(found.pop().and_then(|(value, version)| {
-            Some(Value::new(value?, Version::new(version?.unsigned_abs())))
-        }))
+        // The driver's own decoding is slow for large values.
+        let mut found: Vec<(Option<String>, Option<i64>)> =
+            self.read(view, "encode(d.value, 'hex'), d.version", &join, limit).await?;
+        let Some((Some(digits), Some(version))) = found.pop() else { return Ok(None) };
+        let mut value = vec![0; digits.len() / 2];
+        faster_hex::hex_decode(digits.as_bytes(), &mut value)
+            .map_err(|_| Error::unreadable("a reply from PostgreSQL"))?;
+        Ok(Some(Value::new(value, Version::new(version.unsigned_abs()))))
     }
 
     async fn keys(&self, view: View<'_>, range: &KeyRange, limit: Duration) -> Result<Vec<String>> {

@@ -149,6 +149,18 @@ impl Database {
         })
     }
 
+    /// Whether the tables are there, as the caller's transaction sees it. Making them would have
+    /// to wait for that transaction.
+    pub(crate) async fn has_tables(&self, connection: &mut SqliteConnection) -> Result<bool> {
+        if self.tables.initialized() {
+            return Ok(true);
+        }
+        match stored_layout(connection, self.schema.part).await.map_err(failure)? {
+            Some(stored) => self.schema.layout.accept(&stored, &format!("{self:?}")).map(|()| true),
+            None => Ok(false),
+        }
+    }
+
     async fn ensure_tables(&self, limit: Duration) -> Result<()> {
         let Schema { part, layout, sql } = *self.schema;
         let ensure = || async {

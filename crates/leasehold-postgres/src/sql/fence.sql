@@ -2,7 +2,8 @@ CREATE TYPE leasehold.fence AS (
     mode text, token bigint, owner text, namespace text COLLATE "C", name text COLLATE "C"
 );
 
--- NULL unless the result is UTF-8 without control characters, but for the one in internal names.
+-- NULL unless the result is UTF-8 without control characters, but for the one in internal names, and
+-- only what needs an escape has one.
 CREATE FUNCTION leasehold.percent_decode(encoded text) RETURNS text
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
@@ -13,7 +14,8 @@ BEGIN
         ELSE decode(left(piece, 2), 'hex') || convert_to(substr(piece, 3), 'UTF8') END,
         '' ORDER BY place), 'UTF8')
     INTO decoded FROM unnest(string_to_array(encoded, '%')) WITH ORDINALITY AS pieces (piece, place);
-    RETURN CASE WHEN encoded !~* '%(0.|1[0-9a-e]|7f|c2%[89].)' THEN decoded END;
+    RETURN CASE WHEN encoded !~* '%(0.|1[0-9a-e]|7f|c2%[89].)'
+        AND encoded !~* '%(2[de]|3[0-9]|[46][1-9a-f]|[57][0-9a]|5f|7e)' THEN decoded END;
 EXCEPTION WHEN data_exception THEN
     RETURN NULL;
 END $$;
@@ -30,7 +32,9 @@ BEGIN
             field[6] := leasehold.percent_decode(field[6]);
         END IF;
         IF field[3]::bigint < 9007199254740992 AND octet_length(field[5]) <= 256 AND strpos(field[5], chr(31)) = 0
-            AND octet_length(split_part(field[6], chr(31), 1)) BETWEEN 1 AND 1024 AND octet_length(field[6]) <= 1057
+            AND octet_length(split_part(field[6], chr(31), 1)) BETWEEN 1 AND 1024
+            AND (strpos(field[6], chr(31)) = 0 OR (cardinality(string_to_array(field[6], chr(31))) = 2
+                AND octet_length(split_part(field[6], chr(31), 2)) BETWEEN 1 AND 32))
         THEN
             RETURN (field[2], field[3]::bigint, lower(field[4]), field[5], field[6])::leasehold.fence;
         END IF;

@@ -32,10 +32,12 @@ BEGIN
     RETURN NULL;
 END $$;
 
--- A table and its partitions.
+-- A table, its partitions and the tables that inherit from it.
 CREATE FUNCTION leasehold.family(target regclass) RETURNS SETOF regclass
 LANGUAGE sql AS $$
-    SELECT target UNION SELECT relid FROM pg_partition_tree(target)
+    WITH RECURSIVE family (member) AS (
+        SELECT target::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = member
+    ) SELECT member::regclass FROM family
 $$;
 
 CREATE FUNCTION leasehold.unprotect(target regclass) RETURNS void
@@ -43,8 +45,9 @@ LANGUAGE plpgsql SET client_min_messages = warning AS $$
 DECLARE
     member regclass;
 BEGIN
-    EXECUTE format('DROP TRIGGER IF EXISTS leasehold_rows ON %s', target);
+    -- Parents come first, and take their partitions' row triggers with them.
     FOR member IN SELECT leasehold.family(target) LOOP
+        EXECUTE format('DROP TRIGGER IF EXISTS leasehold_rows ON %s', member);
         EXECUTE format('DROP TRIGGER IF EXISTS leasehold_truncate ON %s', member);
     END LOOP;
 END $$;
@@ -59,12 +62,18 @@ DECLARE
         name_expression, namespace, CASE WHEN warn_only THEN 'warn' ELSE 'refuse' END);
     member regclass;
 BEGIN
+    IF num_nulls(target, name_expression, namespace, warn_only) > 0 THEN
+        RAISE 'leasehold: no argument of protect may be NULL' USING ERRCODE = 'null_value_not_allowed';
+    END IF;
     -- A bad expression fails now, and not with the first write.
     EXECUTE format('SELECT array_agg((%s)::text) FROM unnest(NULL::%s[])', name_expression, target);
     PERFORM leasehold.unprotect(target);
-    -- AFTER, so that it sees the row as other triggers and generated columns leave it.
-    EXECUTE format('CREATE TRIGGER leasehold_rows AFTER INSERT OR UPDATE OR DELETE ON %s FOR EACH ROW %s', target, action);
     FOR member IN SELECT leasehold.family(target) LOOP
+        -- Partitions get their parent's row trigger by themselves.
+        IF member = target OR NOT (SELECT relispartition FROM pg_class WHERE oid = member) THEN
+            -- AFTER, so that it sees the row as other triggers and generated columns leave it.
+            EXECUTE format('CREATE TRIGGER leasehold_rows AFTER INSERT OR UPDATE OR DELETE ON %s FOR EACH ROW %s', member, action);
+        END IF;
         EXECUTE format('CREATE TRIGGER leasehold_truncate BEFORE TRUNCATE ON %s %s', member, action);
     END LOOP;
 END $$;

@@ -35,9 +35,15 @@ impl SqlStore for SqliteStore {
                 "a fence protects nothing in autocommit: begin a transaction first",
             ));
         }
-        if fence.mode() == Mode::Writer {
-            Rows::of(connection, fence).take_write_lock().await?;
+        // Before any read, after which SQLite would not wait for the lock.
+        let locked = match fence.mode() {
+            Mode::Writer => Rows::of(connection, fence).take_write_lock().await,
+            _ => Ok(()),
+        };
+        if !self.0.has_tables(connection).await? {
+            return Err(fence.refused(0));
         }
+        locked?;
         Rows::viewed(connection, View::fenced(fence)).await.map(drop)
     }
 
