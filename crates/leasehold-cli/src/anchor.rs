@@ -4,7 +4,7 @@ use leasehold::{Error, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_');
-const PATH_OPTIONS: [&str; 3] = ["ca", "cert", "key"];
+const PATH_OPTIONS: [&str; 6] = ["ca", "cert", "key", "sslrootcert", "sslcert", "sslkey"];
 
 /// `url` with the working directory before each relative path. The adapter judges the rest.
 pub fn anchor(url: &str) -> Result<String> {

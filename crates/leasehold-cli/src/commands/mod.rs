@@ -5,6 +5,8 @@ mod demo;
 mod get;
 mod put;
 mod run;
+#[cfg(feature = "postgres")]
+mod schema;
 mod status;
 
 use clap::Subcommand;
@@ -24,6 +26,9 @@ pub enum Command {
     Delete(delete::Delete),
     /// Show who holds and waits for locks
     Status(status::Status),
+    /// Print the SQL that sets up a store, for migration tools
+    #[cfg(feature = "postgres")]
+    Schema(schema::Schema),
     /// Stall a lock holder, and see which protection saves its data
     Demo,
     #[command(name = demo::WORKER_COMMAND, hide = true)]
@@ -39,6 +44,8 @@ impl Command {
             Self::Put(put) => put.execute(settings).await,
             Self::Delete(delete) => delete.execute(settings).await,
             Self::Status(status) => status.execute(settings).await,
+            #[cfg(feature = "postgres")]
+            Self::Schema(schema) => Ok(schema.execute()),
             Self::Demo => demo::execute(settings).await,
             Self::DemoWorker => demo::execute_worker(settings).await,
         }
