@@ -1,7 +1,8 @@
 //! Real servers for tests, and the means to break them.
 //!
-//! [`Redis`] and [`Etcd`] are built on [`Server`], which runs one command line in a container or
-//! as a local process. [`Proxy`] breaks the link to a server instead of the server itself.
+//! [`Redis`], [`Etcd`], [`Postgres`] and [`PgBouncer`] are built on [`Server`], which runs one
+//! command line in a container or as a local process. [`Proxy`] breaks the link to a server instead
+//! of the server itself.
 //!
 //! A fixture that cannot do its job panics, so a missing server fails a test and never skips it.
 //! `docs/testing.md` lists the environment variables.
@@ -9,19 +10,25 @@
 #![warn(missing_docs)]
 
 mod background;
+mod certificates;
 mod etcd;
 mod names;
+mod pgbouncer;
 mod port;
+mod postgres;
 mod programs;
 mod proxy;
 mod redis;
 mod server;
 mod wait;
 
+pub use self::certificates::Certificates;
 pub use self::etcd::{Etcd, EtcdSnapshot};
 pub use self::names::unique;
+pub use self::pgbouncer::PgBouncer;
 pub use self::port::Port;
-pub use self::programs::{faketime, leasehold_binary, python_with_redis};
+pub use self::postgres::{Database, Postgres};
+pub use self::programs::{example_binary, faketime, leasehold_binary, python_with_redis};
 pub use self::proxy::{Connection, Proxy};
 pub use self::redis::{Redis, RedisSnapshot};
 pub use self::server::{DataDir, Runtime, Server, Spec};

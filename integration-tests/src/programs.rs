@@ -7,12 +7,21 @@ use std::sync::OnceLock;
 
 /// The built `leasehold` command.
 pub fn leasehold_binary() -> PathBuf {
+    built("leasehold")
+}
+
+/// The built example `name`, of any crate in the workspace.
+pub fn example_binary(name: &str) -> PathBuf {
+    built(&format!("examples/{name}"))
+}
+
+fn built(path: &str) -> PathBuf {
     let test = env::current_exe().expect("find the test executable");
     // Cargo puts tests in PROFILE/deps and binaries in PROFILE.
-    let binary = test.ancestors().nth(2).expect("find the build directory").join("leasehold");
+    let binary = test.ancestors().nth(2).expect("find the build directory").join(path);
     assert!(
         binary.is_file(),
-        "{} is missing: run `cargo build -p leasehold-cli` or scripts/test",
+        "{} is missing: run `cargo build --workspace --bins --examples` or scripts/test",
         binary.display()
     );
     binary
@@ -56,7 +65,17 @@ pub(crate) fn server_directory() -> Option<PathBuf> {
 pub(crate) fn find(name: &str) -> Option<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
     let directories = server_directory().into_iter().chain(env::split_paths(&path));
-    directories.map(|directory| directory.join(name)).find(|program| program.is_file())
+    let mut programs = directories.chain(outside_path()).map(|directory| directory.join(name));
+    programs.find(|program| program.is_file())
+}
+
+/// Where Debian and Homebrew put PgBouncer and the newest PostgreSQL, as in `scripts/server-path`.
+fn outside_path() -> impl Iterator<Item = PathBuf> {
+    let versions = std::fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+    let newest = versions.filter_map(|it| it.file_name().to_str()?.parse::<u32>().ok()).max();
+    let debian = newest.map(|version| format!("/usr/lib/postgresql/{version}/bin"));
+    let brew = ["/opt/homebrew", "/usr/local"].map(|it| format!("{it}/opt/postgresql@17/bin"));
+    debian.into_iter().chain(brew).chain(["/usr/sbin".to_owned()]).map(PathBuf::from)
 }
 
 pub(crate) fn require(name: &str) -> PathBuf {

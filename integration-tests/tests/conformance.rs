@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use integration_tests::{DataDir, Etcd, Redis, unique};
+use integration_tests::{DataDir, Etcd, PgBouncer, Postgres, Redis, unique};
 use leasehold::{Backend, MemoryBackend, MemoryStore, Name, Namespace, Store, Unfenced};
 use leasehold_conformance::{backend_tests, store_tests, takeover_test};
 
@@ -27,6 +27,14 @@ mod url {
 
     pub async fn etcd() -> String {
         Etcd::shared().await.url()
+    }
+
+    pub async fn postgres() -> String {
+        Postgres::shared().await.database().url()
+    }
+
+    pub async fn pgbouncer() -> String {
+        Postgres::shared().await.database().via(PgBouncer::shared().await.address()).url()
     }
 }
 
@@ -79,7 +87,7 @@ macro_rules! matrix {
 
 matrix! {
     backends: [memory, sqlite, redis, redis_cluster, etcd],
-    stores: [memory, sqlite, redis, redis_cluster, etcd]
+    stores: [memory, sqlite, redis, redis_cluster, etcd, postgres, pgbouncer]
 }
 
 /// A backend and a store that have both set up one SQLite file.

@@ -1,6 +1,7 @@
 //! A server's files, and through their owner the user that it runs as.
 
-use std::os::unix::fs::{MetadataExt, chown};
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::path::Path;
 
 use nix::unistd::geteuid;
@@ -34,8 +35,16 @@ impl DataDir {
         self.0.path()
     }
 
+    /// Writes a file in it that only its owner can read, as servers demand of keys.
+    pub fn write(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) {
+        let (file, (user, group)) = (self.path().join(name), self.owner());
+        fs::write(&file, contents).expect("write a file");
+        fs::set_permissions(&file, Permissions::from_mode(0o600)).expect("restrict the file");
+        chown(&file, Some(user), Some(group)).expect("hand over the file");
+    }
+
     /// Its user and group ids.
-    pub(super) fn owner(&self) -> (u32, u32) {
+    pub(crate) fn owner(&self) -> (u32, u32) {
         let metadata = self.path().metadata().expect("read the directory's owner");
         (metadata.uid(), metadata.gid())
     }

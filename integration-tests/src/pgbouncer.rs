@@ -1,0 +1,63 @@
+//! PgBouncer in transaction mode.
+
+use std::net::SocketAddr;
+
+use tokio::sync::OnceCell;
+
+use crate::postgres::OWNER;
+use crate::{DataDir, Port, Postgres, Server, Spec, background};
+
+/// A PgBouncer before every database of one server, for their owner: see
+/// [`Database::via`](crate::Database::via).
+pub struct PgBouncer(Server);
+
+impl PgBouncer {
+    /// This test binary's PgBouncer, before [`Postgres::shared`].
+    pub async fn shared() -> &'static Self {
+        static SHARED: OnceCell<PgBouncer> = OnceCell::const_new();
+        let start = async { Self::start(Postgres::shared().await).await };
+        SHARED.get_or_init(|| background::run(start)).await
+    }
+
+    /// A private one.
+    pub async fn start(postgres: &Postgres) -> Self {
+        let (port, data_dir) = (Port::reserve(), DataDir::create_unprivileged());
+        data_dir.write("users", format!("\"{OWNER}\" \"{}\"\n", postgres.password()));
+        data_dir.write("pgbouncer.ini", configuration(port.number(), postgres.address().port()));
+        let args = vec!["pgbouncer.ini".to_owned()];
+        let spec =
+            Spec { image: "pgbouncer", program: "pgbouncer", args, ports: vec![port], data_dir };
+        Self(Server::start(spec).await)
+    }
+
+    /// Where it listens.
+    pub fn address(&self) -> SocketAddr {
+        self.0.address()
+    }
+
+    /// The server underneath, to pause or kill it or read its log.
+    pub fn server(&self) -> &Server {
+        &self.0
+    }
+}
+
+/// Round robin moves a client to another session as often as possible, to expose session state.
+fn configuration(port: u16, server_port: u16) -> String {
+    format!(
+        "[databases]
+* = host=127.0.0.1 port={server_port}
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {port}
+unix_socket_dir =
+auth_type = md5
+auth_file = users
+pool_mode = transaction
+server_round_robin = 1
+server_idle_timeout = 5
+default_pool_size = 40
+max_client_conn = 400
+ignore_startup_parameters = extra_float_digits
+"
+    )
+}

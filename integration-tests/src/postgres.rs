@@ -1,0 +1,200 @@
+//! PostgreSQL, and databases in it.
+
+use std::net::SocketAddr;
+
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use tokio::process::Command;
+use tokio::sync::OnceCell;
+
+use crate::{Certificates, DataDir, Port, Server, Spec, background, programs, unique};
+
+/// The role that tests use. As in production it is no superuser, but it owns its databases.
+pub(crate) const OWNER: &str = Certificates::CLIENT;
+const SUPERUSER: &str = "postgres";
+
+/// SCRAM would slow down every connection of a debug build, so roles get it only by asking.
+const SETTINGS: [&str; 8] = [
+    "listen_addresses=127.0.0.1",
+    "unix_socket_directories=",
+    "password_encryption=md5",
+    "max_connections=400",
+    "shared_buffers=32MB",
+    "dynamic_shared_memory_type=mmap",
+    "fsync=off",
+    "jit=off",
+];
+const TLS_SETTINGS: [&str; 4] = [
+    "ssl=on",
+    "ssl_ca_file=../ca.pem",
+    "ssl_cert_file=../server.pem",
+    "ssl_key_file=../server.key",
+];
+
+/// A PostgreSQL server. All its roles have one random password.
+pub struct Postgres {
+    server: Server,
+    password: String,
+}
+
+/// A database of a [`Postgres`] server, at the address of that server or of something before it.
+#[derive(Clone, Debug)]
+pub struct Database {
+    name: String,
+    address: SocketAddr,
+    role: String,
+    password: String,
+}
+
+impl Postgres {
+    /// This test binary's server. Use a [`unique`] namespace, or a database of your own.
+    pub async fn shared() -> &'static Self {
+        static SHARED: OnceCell<Postgres> = OnceCell::const_new();
+        SHARED.get_or_init(|| background::run(Self::start())).await
+    }
+
+    /// A private server.
+    pub async fn start() -> Self {
+        Self::launch(DataDir::create_unprivileged(), &[], "host all all 127.0.0.1/32 md5").await
+    }
+
+    /// A private server that demands TLS and the client's certificate, except of the superuser.
+    pub async fn start_with_tls(certificates: &Certificates) -> Self {
+        let data_dir = DataDir::create_unprivileged();
+        certificates.install(&data_dir);
+        let access = format!(
+            "host all {SUPERUSER} 127.0.0.1/32 md5\n\
+             hostssl all all 127.0.0.1/32 md5 clientcert=verify-full"
+        );
+        Self::launch(data_dir, &TLS_SETTINGS, &access).await
+    }
+
+    async fn launch(data_dir: DataDir, settings: &[&str], access: &str) -> Self {
+        let (port, password) = (Port::reserve(), unique("secret"));
+        initdb(&data_dir, &password).await;
+        data_dir.write("data/pg_hba.conf", access);
+        let mut args = vec!["-Ddata".to_owned(), format!("-p{}", port.number())];
+        args.extend(SETTINGS.iter().chain(settings).map(|setting| format!("--{setting}")));
+        let spec =
+            Spec { image: "postgres", program: "postgres", args, ports: vec![port], data_dir };
+        let this = Self { server: Server::start(spec).await, password };
+
+        let url = this.administration().url();
+        this.server.wait_until_ready(|| async { PgConnection::connect(&url).await.is_ok() }).await;
+        this.add_role(OWNER).await;
+        this.add_database(OWNER).await;
+        this
+    }
+
+    /// The database that is there from the start.
+    pub fn database(&self) -> Database {
+        self.named(OWNER)
+    }
+
+    /// A new, empty database. It lasts as long as the server.
+    pub async fn create_database(&self) -> Database {
+        self.add_database(&unique("test").replace('-', "_")).await
+    }
+
+    /// The name of a new role that may log in, and has no other right.
+    pub async fn create_role(&self) -> String {
+        let role = unique("role").replace('-', "_");
+        self.add_role(&role).await;
+        role
+    }
+
+    /// The password of every role.
+    pub fn password(&self) -> &str {
+        &self.password
+    }
+
+    /// Where it listens.
+    pub fn address(&self) -> SocketAddr {
+        self.server.address()
+    }
+
+    /// The server underneath, for its log and tools. As a local process it pauses only its
+    /// postmaster, so freeze sessions with a [`Proxy`](crate::Proxy).
+    pub fn server(&self) -> &Server {
+        &self.server
+    }
+
+    async fn add_role(&self, role: &str) {
+        let sql = format!("CREATE ROLE {role} LOGIN PASSWORD '{}'", self.password);
+        self.administration().execute(&sql).await;
+    }
+
+    async fn add_database(&self, name: &str) -> Database {
+        self.administration().execute(&format!("CREATE DATABASE {name} OWNER {OWNER}")).await;
+        self.named(name)
+    }
+
+    fn administration(&self) -> Database {
+        self.named("postgres").as_superuser()
+    }
+
+    fn named(&self, name: &str) -> Database {
+        let (role, password) = (OWNER.to_owned(), self.password.clone());
+        Database { name: name.to_owned(), address: self.address(), role, password }
+    }
+}
+
+/// Runs on the host under both runtimes, since it needs a user that has a name.
+async fn initdb(data_dir: &DataDir, password: &str) {
+    data_dir.write("password", password);
+    let (user, group) = data_dir.owner();
+    let mut initdb = Command::new(programs::require("initdb"));
+    initdb.args(["-Ddata", "-U", SUPERUSER, "--auth=md5", "--pwfile=password"]);
+    initdb.args(["--encoding=UTF8", "--no-locale", "--no-sync"]).env("TZ", "UTC");
+    initdb.current_dir(data_dir.path()).uid(user).gid(group).kill_on_drop(true);
+    let output = initdb.output().await.expect("run initdb");
+    assert!(output.status.success(), "initdb: {}", String::from_utf8_lossy(&output.stderr));
+}
+
+impl Database {
+    /// `postgres://ROLE:PASSWORD@ADDRESS/NAME`. The role is the owner unless another was chosen.
+    pub fn url(&self) -> String {
+        let Self { name, address, role, password } = self;
+        format!("postgres://{role}:{password}@{address}/{name}")
+    }
+
+    /// Its name, which needs no quoting.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The same database through a [`PgBouncer`](crate::PgBouncer) or a [`Proxy`](crate::Proxy).
+    pub fn via(&self, address: SocketAddr) -> Self {
+        Self { address, ..self.clone() }
+    }
+
+    /// The same database as a role from [`Postgres::create_role`].
+    pub fn as_role(&self, role: &str) -> Self {
+        Self { role: role.to_owned(), ..self.clone() }
+    }
+
+    /// The same database as the superuser.
+    pub fn as_superuser(&self) -> Self {
+        self.as_role(SUPERUSER)
+    }
+
+    /// A new connection on the caller's runtime.
+    pub async fn connection(&self) -> PgConnection {
+        PgConnection::connect(&self.url()).await.expect("connect to PostgreSQL")
+    }
+
+    /// Runs statements, which must succeed, on a connection of their own.
+    pub async fn execute(&self, sql: &str) {
+        let mut connection = self.connection().await;
+        let done = sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await;
+        done.unwrap_or_else(|error| panic!("{sql} failed: {error}"));
+        let _ = connection.close().await;
+    }
+
+    /// `psql` on this database. It stops at the first error, and prints SQLSTATEs.
+    pub fn psql(&self) -> Command {
+        let mut psql = Command::new(programs::require("psql"));
+        psql.args(["-XAtq", "-vON_ERROR_STOP=1", "-vVERBOSITY=verbose", "-d", &self.url()]);
+        psql.env("PGCLIENTENCODING", "UTF8").kill_on_drop(true);
+        psql
+    }
+}

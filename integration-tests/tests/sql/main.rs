@@ -1,0 +1,11 @@
+//! Fencing the application's own tables, in PostgreSQL and SQLite.
+
+mod blockers;
+mod connecting;
+mod fences;
+mod programs;
+mod schema;
+mod support;
+mod takeover;
+mod transactions;
+mod trigger;
