@@ -48,7 +48,7 @@ impl Teller {
         body: String,
     ) -> Result<(StatusCode, String), BoxError> {
         let http = Client::builder(TokioExecutor::new()).build_http();
-        let client = SendFenceLayer::new(self.locks.clone()).guard(guard.clone()).layer(http);
+        let client = SendFenceLayer::new().guard(guard.clone()).layer(http);
         let action = format!("{} with token {}: {method} {body}", self.name, guard.token());
         let request = Request::builder().method(method).uri(&self.url).body(body)?;
         let (head, body) = client.oneshot(request).await?.into_parts();

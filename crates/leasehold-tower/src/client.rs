@@ -6,7 +6,7 @@ use std::task::{Context, Poll, ready};
 
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
 use http_body::{Body, Frame, SizeHint};
-use leasehold::{Guard, Locks};
+use leasehold::{Guard, Token};
 use tokio::task::JoinHandle;
 use tower_layer::Layer;
 use tower_service::Service;
@@ -29,17 +29,16 @@ type BoxError = Box<dyn std::error::Error + Send + Sync>;
 ///
 /// # Cancel safety
 /// Once a stale answer has arrived, the guard ends even if the call is dropped.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct SendFenceLayer {
-    locks: Locks,
     guard: Option<Guard>,
 }
 
 impl SendFenceLayer {
-    /// A layer for guards that come from `locks`.
-    pub fn new(locks: Locks) -> Self {
-        Self { locks, guard: None }
+    /// A layer that sends the fence of the guard in each request's extensions.
+    pub fn new() -> Self {
+        Self::default()
     }
 
     /// The guard for requests that bring none. The layer and its services keep it alive.
@@ -54,7 +53,7 @@ impl SendFenceLayer {
         };
         guard.check()?;
         request.headers_mut().insert(FENCE, HeaderValue::try_from(guard.fence().to_string())?);
-        Ok(Some(Holder { locks: self.locks.clone(), guard }))
+        Ok(Some(Holder { guard }))
     }
 }
 
@@ -107,7 +106,6 @@ where
 
 #[derive(Clone)]
 struct Holder {
-    locks: Locks,
     guard: Guard,
 }
 
@@ -115,16 +113,13 @@ impl Holder {
     /// In a task of its own, so that dropping the call cannot leave a refused guard alive.
     fn end_if_stale(&self, status: StatusCode, headers: &HeaderMap) -> Option<JoinHandle<()>> {
         let to_beat = stale_answer(status, headers)?.to_str().ok().and_then(|it| it.parse().ok());
-        let Self { locks, guard } = self.clone();
+        let guard = self.guard.clone();
         Some(tokio::spawn(async move {
             tracing::warn!(name = %guard.name(), token = %guard.token(), "a service refused the fence");
-            // Before the release, so that the next holder gets a token that passes.
-            let floor = to_beat.unwrap_or(guard.token());
-            if let Err(error) = locks.raise_floor(guard.name(), floor).await {
+            let refusal = guard.fence().refused(to_beat.map_or(0, Token::get));
+            if let Err(error) = guard.give_way(refusal).await {
                 tracing::warn!(%error, "cannot raise the token floor");
             }
-            // The lease may be long lost, and a failed release goes on in the background.
-            let _ = guard.release().await;
         }))
     }
 }

@@ -30,7 +30,7 @@
 //!
 //! # async fn call(locks: leasehold::Locks, channel: tonic::transport::Channel) -> leasehold::Result<()> {
 //! let guard = locks.lock("account/42").await?;
-//! let channel = SendFenceLayer::new(locks.clone()).guard(guard).layer(channel);
+//! let channel = SendFenceLayer::new().guard(guard).layer(channel);
 //! # Ok(())
 //! # }
 //! ```

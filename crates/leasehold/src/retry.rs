@@ -100,7 +100,11 @@ impl Retry {
         let result = answer.unwrap_or_else(|_| {
             Err(Error::new(ErrorKind::Indeterminate, "the server did not answer"))
         });
-        self.in_doubt |= matches!(&result, Err(error) if error.kind() == ErrorKind::Indeterminate);
+        // A reply that cannot be read does not tell what happened either.
+        self.in_doubt |= matches!(
+            result.as_ref().map_err(Error::kind),
+            Err(ErrorKind::Indeterminate | ErrorKind::Incompatible)
+        );
         result
     }
 

@@ -214,11 +214,13 @@ impl Store for EtcdStore {
                 TxnOp::put(record.index(state), "", None),
             ]);
         }
-        Ok(match self.guarded(view, when, then, limit).await? {
-            Ok(response) => Written::Applied(Version::new(revision(&response).unsigned_abs())),
-            Err(head) if head.version != write.follows => Written::Moved(head),
-            Err(_) => Written::Conflict,
-        })
+        Ok(
+            match self.guarded(view, when, then, limit).await.map_err(own_keys::doubt_if_applied)? {
+                Ok(response) => Written::Applied(Version::new(revision(&response).unsigned_abs())),
+                Err(head) if head.version != write.follows => Written::Moved(head),
+                Err(_) => Written::Conflict,
+            },
+        )
     }
 
     async fn names(

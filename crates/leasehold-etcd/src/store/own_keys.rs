@@ -79,9 +79,7 @@ impl<A> EtcdReads for Fenced<EtcdStore, A> {
         refuse_writes(&request)?;
         let attempts =
             retry(self.timeout(), |limit| self.store().nested(self.fence(), &txn, limit));
-        let response = self.access(attempts).await.map_err(Error::without_doubt)?;
-        // The lease may have ended during the retries.
-        self.access(async { Ok(response) }).await
+        self.read(attempts).await.map_err(Error::without_doubt)
     }
 }
 
@@ -107,7 +105,7 @@ impl EtcdStore {
 }
 
 /// Some errors can follow a txn that was applied: the quota's, and those about its reply.
-fn doubt_if_applied(error: Error) -> Error {
+pub(super) fn doubt_if_applied(error: Error) -> Error {
     let message = error.to_string();
     let is_late = error.kind() == ErrorKind::Incompatible
         || ["space exceeded", "decoded message length"].iter().any(|sign| message.contains(sign));

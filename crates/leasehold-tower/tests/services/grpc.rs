@@ -7,7 +7,7 @@ use bytes::{Buf, BufMut, Bytes};
 use futures_util::{StreamExt, stream};
 use http::uri::PathAndQuery;
 use http_body::Body as _;
-use leasehold::{Error, ErrorKind, Fence, Fenced, Guard, Locks, Mode};
+use leasehold::{Error, ErrorKind, Fence, Fenced, Guard, Mode};
 use leasehold_tower::{
     FENCE, Refusal, RequireFenceLayer, SendFence, SendFenceLayer, TOKEN_TO_BEAT,
 };
@@ -101,8 +101,8 @@ async fn client(channel: &Channel, layer: SendFenceLayer) -> client::Grpc<SendFe
     client
 }
 
-async fn call(channel: &Channel, locks: &Locks, request: Request<Bytes>) -> Result<Bytes, Status> {
-    let mut client = client(channel, SendFenceLayer::new(locks.clone())).await;
+async fn call(channel: &Channel, request: Request<Bytes>) -> Result<Bytes, Status> {
+    let mut client = client(channel, SendFenceLayer::new()).await;
     Ok(soon(client.unary(request, PathAndQuery::from_static(UNARY), Raw)).await?.into_inner())
 }
 
@@ -131,12 +131,11 @@ fn assert_stale(status: &Status, token_to_beat: u64) {
 
 #[tokio::test]
 async fn refusals_have_the_matching_codes() {
-    let (store, (_, locks)) = (TestStore::default(), locks());
+    let store = TestStore::default();
     let channel = start(&store).await;
-    let refused =
-        async |fences: &[&str]| call(&channel, &locks, with_fences(fences)).await.unwrap_err();
+    let refused = async |fences: &[&str]| call(&channel, with_fences(fences)).await.unwrap_err();
     let (good, other) = (writer(5).to_string(), fence("other", Mode::Writer, 9).to_string());
-    assert_eq!(call(&channel, &locks, with_fences(&[&good])).await.unwrap(), "done");
+    assert_eq!(call(&channel, with_fences(&[&good])).await.unwrap(), "done");
 
     let missing = refused(&[]).await;
     assert_eq!(missing.code(), Code::FailedPrecondition);
@@ -170,18 +169,18 @@ async fn the_old_holder_is_refused_wherever_it_stopped() {
         let (store, (backend, locks)) = (TestStore::default(), locks());
         let channel = start(&store).await;
         let (old, stop) = (locks.lock(LOCK).await.unwrap(), store.stop_at(step));
-        let (refusal, successor) = tokio::join!(call(&channel, &locks, under(&old, "A")), async {
+        let (refusal, successor) = tokio::join!(call(&channel, under(&old, "A")), async {
             stop.reached().await;
             assert!(backend.expire(LOCK));
             let successor = locks.lock(LOCK).await.unwrap();
-            call(&channel, &locks, under(&successor, "B")).await.unwrap();
+            call(&channel, under(&successor, "B")).await.unwrap();
             stop.resume().await;
             successor
         });
         assert_stale(&refusal.unwrap_err(), successor.token().get());
         assert_eq!(stored(&store, LOCK).await, "B", "{step:?}");
 
-        let local = call(&channel, &locks, under(&old, "A")).await.unwrap_err();
+        let local = call(&channel, under(&old, "A")).await.unwrap_err();
         assert!(local.source().is_some_and(|source| source.is::<Error>()), "{local:?}");
     }
 }
@@ -191,8 +190,7 @@ async fn a_stream_that_is_refused_midway_ends_the_guard_and_raises_the_floor() {
     let (store, (_, locks)) = (TestStore::default(), locks());
     let channel = start(&store).await;
     let (guard, stop) = (locks.lock(LOCK).await.unwrap(), store.stop_at(AfterRead));
-    let mut client =
-        client(&channel, SendFenceLayer::new(locks.clone()).guard(guard.clone())).await;
+    let mut client = client(&channel, SendFenceLayer::new().guard(guard.clone())).await;
     let opened = client.server_streaming(
         Request::new("A".into()),
         PathAndQuery::from_static(STREAMING),
@@ -203,7 +201,7 @@ async fn a_stream_that_is_refused_midway_ends_the_guard_and_raises_the_floor() {
     stop.reached().await;
 
     let ahead = guard.token().get() + 1_000_000_000_000;
-    call(&channel, &locks, with_fences(&[&writer(ahead).to_string()])).await.unwrap();
+    call(&channel, with_fences(&[&writer(ahead).to_string()])).await.unwrap();
     stop.resume().await;
     assert_stale(&soon(reports.message()).await.unwrap_err(), ahead);
     assert!(!guard.is_held());

@@ -20,13 +20,13 @@ struct Race {
 async fn race(server: &Server, store: &TestStore, step: Step, interleaved: bool) -> Race {
     let (backend, locks) = locks();
     let stop = store.stop_at(step);
-    let old = server.post_as(&locks, &locks.lock(LOCK).await.unwrap(), "A");
+    let old = server.post_as(&locks.lock(LOCK).await.unwrap(), "A");
     stop.reached().await;
 
     assert!(backend.expire(LOCK));
     let successor = locks.lock(LOCK).await.unwrap();
     let after_read = interleaved.then(|| store.stop_at(AfterRead));
-    let new = server.post_as(&locks, &successor, "B");
+    let new = server.post_as(&successor, "B");
     let (old, new) = if let Some(after_read) = after_read {
         after_read.reached().await;
         stop.resume().await;
@@ -58,12 +58,12 @@ async fn exclusive_mode_loses_no_update_to_a_plain_resource() {
         let (store, file) = (TestStore::default(), File::default());
         let layer = fences(&store).exclusive(Duration::from_millis(20));
         let server = Server::fenced(append_to_file(&file, &store), layer).await;
-        let Race { old, new, locks, successor } = race(&server, &store, step, false).await;
+        let Race { old, new, successor, .. } = race(&server, &store, step, false).await;
         if matches!(step, BeforeClaim | AfterClaim) {
             assert_eq!((old, new, file.lock().as_str()), (409, 200, "B"), "{step:?}");
         } else {
             assert_eq!((old, new), (200, 503), "{step:?}");
-            assert_eq!(server.post_as(&locks, &successor, "B").await.unwrap(), 200);
+            assert_eq!(server.post_as(&successor, "B").await.unwrap(), 200);
             assert_eq!(*file.lock(), "AB", "{step:?}");
         }
     }

@@ -129,7 +129,7 @@ async fn odd_names_stay_data() {
         ["o'brien \"x\"", "100%", "%0D%0ASet-Cookie: a=b", "счёт/日本語 🔒", " a, b:c ", &longest]
     {
         let guard = locks.lock(name).await.unwrap();
-        assert_eq!(server.post_as(&locks, &guard, name).await.unwrap(), 200, "{name}");
+        assert_eq!(server.post_as(&guard, name).await.unwrap(), 200, "{name}");
     }
     let lookalike = locks.lock("%41").await.unwrap();
     let mut request = server.request("A", "A");

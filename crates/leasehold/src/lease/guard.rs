@@ -123,14 +123,26 @@ impl Guard {
         let fenced = Fenced::held(store.clone(), self.clone(), self.0.client.timeout);
         let Err(error) = fenced.raise_mark().await else { return self.check().map(|()| fenced) };
         if error.kind() == ErrorKind::Fenced {
-            // Before the release, so that the next holder gets a token that passes.
-            let floor = error.token_to_beat().unwrap_or(self.token());
-            let raised = self.0.client.raise_floor(self.name(), floor).await;
-            let _ = self.0.hold.end(Ending::Refused(error.clone()));
-            let _ = self.release().await;
-            raised?;
+            self.give_way(error.clone()).await?;
         }
         Err(error)
+    }
+
+    /// Does what a refused holder must, for a `refusal` that came another way, as from a service:
+    /// raises the backend's floor above its token to beat, ends this guard and releases the lock.
+    ///
+    /// # Errors
+    /// Those of [`Locks::raise_floor`](crate::Locks::raise_floor). The guard has ended all the same.
+    ///
+    /// # Cancel safety
+    /// If the future is dropped early, the guard may not have ended.
+    pub async fn give_way(&self, refusal: Error) -> Result<()> {
+        // Before the release, so that the next holder gets a token that passes.
+        let floor = refusal.token_to_beat().unwrap_or(self.token());
+        let raised = self.0.client.raise_floor(self.name(), floor).await;
+        let _ = self.0.hold.end(Ending::Refused(refusal));
+        let _ = self.release().await;
+        raised
     }
 
     /// Ends the lease for all clones and handles, and waits until the backend has confirmed it.

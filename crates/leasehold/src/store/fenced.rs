@@ -131,8 +131,9 @@ impl<S: Store, A> Fenced<S, A> {
         request.await.inspect_err(|error| self.note(error))
     }
 
-    /// A read may have been retried until after the handle was finished.
-    pub(crate) async fn read<T>(&self, request: impl Future<Output = Result<T>>) -> Result<T> {
+    /// For adapters: [`Fenced::access`] for a read, which may have been retried until after the
+    /// handle was finished.
+    pub async fn read<T>(&self, request: impl Future<Output = Result<T>>) -> Result<T> {
         let found = self.access(request).await?;
         self.check_locally().map(|()| found)
     }

@@ -138,8 +138,8 @@ impl Server {
     }
 
     /// Posts through the client layer.
-    pub fn post_as(&self, locks: &Locks, guard: &Guard, item: &str) -> JoinHandle<u16> {
-        let layer = SendFenceLayer::new(locks.clone()).guard(guard.clone());
+    pub fn post_as(&self, guard: &Guard, item: &str) -> JoinHandle<u16> {
+        let layer = SendFenceLayer::new().guard(guard.clone());
         let request = self.request(guard.name().as_str(), item);
         tokio::spawn(async move { send_through(&layer, request).await.unwrap() })
     }
