@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use leasehold::{Guard, Locks};
+use leasehold::Guard;
 
 use crate::support::{Step::*, *};
 
@@ -12,7 +12,6 @@ const STEPS: [Step; 5] = [BeforeClaim, AfterClaim, AfterRead, AfterCheck, Before
 struct Race {
     old: u16,
     new: u16,
-    locks: Locks,
     successor: Guard,
 }
 
@@ -58,7 +57,7 @@ async fn exclusive_mode_loses_no_update_to_a_plain_resource() {
         let (store, file) = (TestStore::default(), File::default());
         let layer = fences(&store).exclusive(Duration::from_millis(20));
         let server = Server::fenced(append_to_file(&file, &store), layer).await;
-        let Race { old, new, successor, .. } = race(&server, &store, step, false).await;
+        let Race { old, new, successor } = race(&server, &store, step, false).await;
         if matches!(step, BeforeClaim | AfterClaim) {
             assert_eq!((old, new, file.lock().as_str()), (409, 200, "B"), "{step:?}");
         } else {
