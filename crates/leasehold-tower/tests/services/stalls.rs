@@ -37,7 +37,7 @@ async fn race(server: &Server, store: &TestStore, step: Step, interleaved: bool)
         stop.resume().await;
         (old.await, new)
     };
-    Race { old: old.unwrap(), new: new.unwrap(), locks, successor }
+    Race { old: old.unwrap(), new: new.unwrap(), successor }
 }
 
 #[tokio::test]
