@@ -32,6 +32,12 @@ pub enum ErrorKind {
     Conflict,
     /// Stored data or a reply is not in a form that this version understands. Nothing was changed.
     Incompatible,
+    /// A step may or may not have had its effect. Ask the remote system, or have an operator resolve it.
+    UnknownOutcome,
+    /// A step has failed, and that is recorded. Every run gets this again: go on without it, or fail the task.
+    StepFailed,
+    /// A step or a task exists with other input. Nothing was run.
+    InputMismatch,
 }
 
 /// Any failure of this crate or of an adapter. Match on [`Error::kind`].
@@ -65,8 +71,11 @@ impl Error {
 
     /// Keeps the underlying error for [`std::error::Error::source`].
     #[must_use]
-    pub fn with_source(mut self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
-        Arc::make_mut(&mut self.0).source = Some(Arc::new(source));
+    pub fn with_source(
+        mut self,
+        source: impl Into<Box<dyn std::error::Error + Send + Sync>>,
+    ) -> Self {
+        Arc::make_mut(&mut self.0).source = Some(source.into().into());
         self
     }
 

@@ -38,6 +38,10 @@
 //! # }
 //! ```
 //!
+//! # Keep side effects from being repeated
+//!
+//! See [`Tasks`].
+//!
 //! # Add a backend or a store
 //!
 //! See [`adapter`].
@@ -51,6 +55,7 @@ mod name;
 mod page;
 mod retry;
 mod store;
+mod task;
 
 pub use adapter::backend::Backend;
 pub use adapter::store::Store;
@@ -66,3 +71,7 @@ pub use page::{Page, Query};
 pub use store::batch::{Batch, Value, Version};
 pub use store::fenced::{Fenced, ReadOnly, ReadWrite};
 pub use store::unfenced::Unfenced;
+pub use task::{
+    IdempotencyKey, Json, Prune, Pruned, Resume, Step, StepError, StepInfo, StepState, Task,
+    TaskInfo, TaskStatus, Tasks, Worker,
+};

@@ -12,7 +12,7 @@ use super::keeper::Keepers;
 use super::timing::{DEFAULT_TTL, check_ttl};
 use crate::adapter::Keyspace;
 use crate::name::check_text;
-use crate::retry::{DEFAULT_TIMEOUT, check_timeout, retry_read};
+use crate::retry::{DEFAULT_TIMEOUT, check_timeout, retry, retry_read};
 use crate::{
     Acquire, Backend, Error, ErrorKind, LockStatus, Name, Namespace, Page, Query, Result, Token,
 };
@@ -45,6 +45,11 @@ impl Locks {
         Acquire::new(Arc::clone(&self.0), Name::new(name.as_ref()))
     }
 
+    /// Reaches internal names too.
+    pub(crate) fn lock_name(&self, name: Name) -> Acquire {
+        Acquire::new(Arc::clone(&self.0), Ok(name))
+    }
+
     /// The namespace of these locks and their fences.
     pub fn namespace(&self) -> &Namespace {
         self.0.keyspace.namespace()
@@ -72,6 +77,16 @@ impl Locks {
         query.check()?;
         let Client { backend, keyspace, .. } = &*self.0;
         retry_read(self.timeout(), |limit| backend.list(keyspace, query, limit)).await
+    }
+
+    /// Ends the lease of the holder of `name` that has `token`, and tells whether there was one.
+    /// The holder learns it at its next renewal, and stores pass its fence until the next claim.
+    ///
+    /// # Errors
+    /// `Invalid` for a bad name; otherwise the backend's.
+    pub async fn revoke(&self, name: impl AsRef<str>, token: Token) -> Result<bool> {
+        let (Client { backend, keyspace, .. }, name) = (&*self.0, Name::new(name.as_ref())?);
+        retry(self.timeout(), |limit| backend.revoke(keyspace, &name, token, limit)).await
     }
 
     /// Makes sure that later acquisitions of `name` get tokens above `floor`. Call it with

@@ -2,7 +2,7 @@
 
 pub(crate) mod batch;
 pub(crate) mod fenced;
-mod reads;
+pub(crate) mod reads;
 mod receipts;
 mod transactions;
 pub(crate) mod unfenced;

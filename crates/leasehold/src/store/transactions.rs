@@ -2,7 +2,7 @@
 
 use crate::adapter::SqlStore;
 use crate::retry::{Retry, retry_read};
-use crate::{Error, Fenced, Result};
+use crate::{Batch, Error, Fenced, Result};
 
 impl<S: SqlStore, A> Fenced<S, A> {
     /// Begins an ordinary transaction for the application's own tables. It cannot commit after a
@@ -32,5 +32,18 @@ impl<S: SqlStore, A> Fenced<S, A> {
         let mut once = Retry::new(self.timeout());
         let enter = once.attempt(|limit| self.store().enter(transaction, self.fence(), limit));
         self.read(enter).await.map_err(Error::without_doubt)
+    }
+}
+
+impl<S: SqlStore> Fenced<S> {
+    pub(crate) async fn commit_with(
+        &self,
+        transaction: S::Transaction,
+        batch: &Batch,
+    ) -> Result<()> {
+        batch.check(self.store().limits())?;
+        let mut once = Retry::new(self.timeout());
+        self.access(once.attempt(|_| self.store().commit_with(transaction, self.fence(), batch)))
+            .await
     }
 }

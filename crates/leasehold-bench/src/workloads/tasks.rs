@@ -1,0 +1,137 @@
+//! Steps and sweeps must not get slower as journals grow and finished tasks pile up.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use leasehold::{Query, Resume, Store, Task, Tasks};
+
+use crate::figures::{Report, Target, ratios};
+use crate::servers::{Kind, Server, memory_locks};
+use crate::{Options, Result};
+
+type AnyTasks = Tasks<Arc<dyn Store>>;
+type AnyTask = Task<Arc<dyn Store>>;
+
+const ABANDONED: usize = 10;
+
+async fn start(tasks: &AnyTasks, name: &str) -> Result<AnyTask> {
+    match tasks.resume(name).await? {
+        Resume::Running(task) => Ok(task),
+        other => Err(format!("{name} is {other:?}").into()),
+    }
+}
+
+async fn run_steps(task: &AnyTask, numbers: std::ops::Range<usize>) -> Result<Duration> {
+    let started = Instant::now();
+    for number in numbers {
+        task.step(format!("step-{number}"), &number)
+            .run(|_| async { Ok::<_, Infallible>(number) })
+            .await?;
+    }
+    Ok(started.elapsed())
+}
+
+pub async fn steps(options: &Options, report: &mut Report) -> Result<()> {
+    const TASKS_PER_ROUND: usize = 20;
+    let length = options.scaled(10_000);
+    for kind in Kind::STORES {
+        let server = Server::start(kind).await;
+        let tasks = Tasks::new(memory_locks()?, server.store()?);
+        let long = start(&tasks, "long").await?;
+        // Each write takes the store's next version, so the store itself counts them.
+        let first = long.data().put("probe", "").await?.get();
+        run_steps(&long, 0..length).await?;
+        let writes = long.data().put("probe", "").await?.get() - first - 1;
+
+        let (mut early, mut late) = (vec![0.0; options.rounds], vec![0.0; options.rounds]);
+        for turn in 0..options.rounds * TASKS_PER_ROUND {
+            let (short, at) = (start(&tasks, &format!("short-{turn}")).await?, length + turn * 10);
+            run_steps(&short, 0..5).await?;
+            early[turn / TASKS_PER_ROUND] += run_steps(&short, 5..15).await?.as_secs_f64();
+            late[turn / TASKS_PER_ROUND] += run_steps(&long, at..at + 10).await?.as_secs_f64();
+        }
+        let workload = format!("steps, {}", kind.name());
+        report.add(
+            &workload,
+            "store writes per step",
+            [writes as f64 / length as f64],
+            Some(Target::AtMost(2.0)),
+        );
+        report.add(
+            &workload,
+            "ms per step",
+            late.iter().map(|seconds| seconds * 100.0 / TASKS_PER_ROUND as f64),
+            None,
+        );
+        report.add(
+            &workload,
+            &format!("time at step {length} / at step 10"),
+            ratios(&late, &early),
+            Some(Target::AtMost(1.2)),
+        );
+    }
+    Ok(())
+}
+
+/// A namespace with `finished` finished tasks and a few abandoned ones.
+async fn history(server: &Server, finished: usize) -> Result<AnyTasks> {
+    let tasks = Tasks::new(memory_locks()?, server.store()?);
+    let finish = |number: usize| {
+        let tasks = tasks.clone();
+        async move {
+            tokio::spawn(async move {
+                Ok(start(&tasks, &format!("done-{number}")).await?.finish(&number).await?)
+            })
+            .await?
+        }
+    };
+    let finishing = stream::iter(0..finished).map(finish).buffer_unordered(16);
+    finishing.try_collect::<()>().await.map_err(|error: crate::Failure| error)?;
+    for number in 0..ABANDONED {
+        drop(start(&tasks, &format!("abandoned-{number}")).await?);
+    }
+    Ok(tasks)
+}
+
+/// Milliseconds for one listing of all unfinished tasks.
+async fn sweep(tasks: &AnyTasks) -> Result<f64> {
+    const REPEATS: usize = 10;
+    let (started, mut found) = (Instant::now(), 0);
+    for _ in 0..REPEATS {
+        let mut next = Some(Query::all());
+        while let Some(query) = next {
+            let page = tasks.unfinished(&query).await?;
+            (found, next) = (found + page.items.len(), page.next);
+        }
+    }
+    assert_eq!(found, REPEATS * ABANDONED);
+    Ok(started.elapsed().as_secs_f64() * 1000.0 / REPEATS as f64)
+}
+
+pub async fn sweeps(options: &Options, report: &mut Report) -> Result<()> {
+    let sizes = [options.scaled(1000), options.scaled(100_000)];
+    for kind in Kind::STORES {
+        let servers = [Server::start(kind).await, Server::start(kind).await];
+        let (few, many) =
+            (history(&servers[0], sizes[0]).await?, history(&servers[1], sizes[1]).await?);
+        let mut compare = async |workload: &str, target: Option<Target>| {
+            let (mut with_few, mut with_many) = (Vec::new(), Vec::new());
+            for _ in 0..options.rounds {
+                with_few.push(sweep(&few).await?);
+                with_many.push(sweep(&many).await?);
+            }
+            report.add(workload, "ms per sweep", with_many.clone(), None);
+            report.add(
+                workload,
+                &format!("time with {} finished tasks / with {}", sizes[1], sizes[0]),
+                ratios(&with_many, &with_few),
+                target,
+            );
+            Result::Ok(())
+        };
+        compare(&format!("sweep, {}", kind.name()), Some(Target::AtMost(1.2))).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,223 @@
+//! Looking at tasks from outside. Nothing here takes a lock.
+
+use std::time::SystemTime;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use super::journal::{Entry, IdempotencyKey, OPEN, Outcome, STEPS, step_names};
+use super::record::{Phase, RESULT, Record, from_ms, index, load_json};
+use super::{Json, Tasks};
+use crate::adapter::quoted;
+use crate::retry::retry_read;
+use crate::{Error, Name, Page, Query, Result, Store, Token};
+
+const READS_AT_ONCE: usize = 8;
+const UNKNOWN_STEPS_SHOWN: usize = 100;
+
+/// Where a task stands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TaskStatus {
+    /// Nobody holds it, and it can be resumed.
+    Runnable,
+    /// A holder is at work on it.
+    Running,
+    /// It waits to be woken, or for this time.
+    Suspended(Option<SystemTime>),
+    /// It ended uncleanly too often.
+    Parked,
+    /// It has a result.
+    Finished,
+    /// It has failed for good, for this reason.
+    Failed(String),
+    /// It was cancelled.
+    Cancelled,
+}
+
+/// A task at one moment.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct TaskInfo {
+    /// The task.
+    pub name: Name,
+    /// Where it stands.
+    pub status: TaskStatus,
+    /// Those counted so far. A crash is counted by the next holder.
+    pub unclean_ends: u32,
+    /// When it was last created, resumed or left.
+    pub updated_at: SystemTime,
+    /// Its steps with unknown outcomes, up to 100.
+    pub unknown: Vec<StepInfo>,
+}
+
+/// What the journal says of a step.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum StepState {
+    /// The present holder has recorded its intent.
+    Running,
+    /// An earlier holder has recorded its intent, and no result.
+    Unknown,
+    /// It has this result.
+    Applied(Json),
+    /// It has failed, for this reason.
+    Failed(String),
+}
+
+/// A step at one moment.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct StepInfo {
+    /// The step.
+    pub name: String,
+    /// What the journal says.
+    pub state: StepState,
+    /// What to look for in the remote system.
+    pub key: IdempotencyKey,
+    /// When its latest attempt began.
+    pub attempted_at: SystemTime,
+}
+
+impl<S: Store + Clone> Tasks<S> {
+    /// One task; `None` if there is none of that name.
+    ///
+    /// # Errors
+    /// All looks fail with `Invalid` for a bad name or query, `Incompatible` for a record that cannot
+    /// be read, and `Unavailable` or `Denied` from the store or the backend.
+    pub async fn info(&self, name: impl AsRef<str>) -> Result<Option<TaskInfo>> {
+        self.describe(Name::new(name.as_ref())?).await
+    }
+
+    /// The result of a finished task.
+    pub async fn result(&self, name: impl AsRef<str>) -> Result<Option<Json>> {
+        load_json(&self.unfenced(&Name::new(name.as_ref())?).reads(), RESULT).await
+    }
+
+    /// One page of a task's steps, by name.
+    pub async fn steps(&self, name: impl AsRef<str>, query: &Query) -> Result<Page<StepInfo>> {
+        query.check()?;
+        let name = Name::new(name.as_ref())?;
+        let Some(record) = self.peek(&name).await? else { return Ok(query.page(Vec::new(), None)) };
+        let holder = self.holder(&name, &record).await?;
+        self.describe_steps(&name, &record, holder, STEPS, query).await
+    }
+
+    /// One page of the tasks that have not ended. One that changes meanwhile may come twice or be missed.
+    pub async fn unfinished(&self, query: &Query) -> Result<Page<TaskInfo>> {
+        self.describe_page(&[index::RUNNABLE, index::SLEEPING, index::WAITING], query).await
+    }
+
+    /// One page of all tasks, the ended ones last.
+    pub async fn all(&self, query: &Query) -> Result<Page<TaskInfo>> {
+        let states =
+            [index::RUNNABLE, index::SLEEPING, index::WAITING, index::UNSETTLED, index::ENDED];
+        self.describe_page(&states, query).await
+    }
+
+    /// One page of the tasks that have unknown outcomes, ended or not.
+    pub async fn with_unknown_outcomes(&self, query: &Query) -> Result<Page<TaskInfo>> {
+        let states = [index::RUNNABLE, index::SLEEPING, index::WAITING, index::UNSETTLED];
+        let mut page = self.describe_page(&states, query).await?;
+        page.items.retain(|task| !task.unknown.is_empty());
+        Ok(page)
+    }
+
+    /// Pages through several states in turn. The cursor is a state's position, and `:` and the store's
+    /// cursor if it has one.
+    pub(super) async fn names(&self, states: &[&str], query: &Query) -> Result<Page<Name>> {
+        query.check()?;
+        let cursor = query.cursor.as_deref().unwrap_or("0");
+        let (position, inner_cursor) =
+            cursor.split_once(':').map_or((cursor, None), |(at, rest)| (at, Some(rest)));
+        let state = position
+            .parse::<usize>()
+            .ok()
+            .and_then(|position| Some((position, states.get(position)?)));
+        let (position, state) = state.ok_or_else(|| {
+            Error::invalid(format!("{} is not a cursor of this listing", quoted(cursor)))
+        })?;
+        let inner = Query { cursor: inner_cursor.map(str::to_owned), ..query.clone() };
+        let page = retry_read(self.locks.timeout(), |limit| {
+            self.store.names(self.locks.namespace(), state, &inner, limit)
+        })
+        .await?;
+        let cursor = match page.next.and_then(|next| next.cursor) {
+            Some(inner_cursor) => Some(format!("{position}:{inner_cursor}")),
+            None => (position + 1 < states.len()).then(|| (position + 1).to_string()),
+        };
+        Ok(query.page(page.items, cursor))
+    }
+
+    async fn describe_page(&self, states: &[&str], query: &Query) -> Result<Page<TaskInfo>> {
+        let Page { items, next } = self.names(states, query).await?;
+        let tasks: Vec<_> = stream::iter(items)
+            .map(|name| self.describe(name))
+            .buffered(READS_AT_ONCE)
+            .try_collect()
+            .await?;
+        Ok(Page { items: tasks.into_iter().flatten().collect(), next })
+    }
+
+    async fn holder(&self, name: &Name, record: &Record) -> Result<Option<Token>> {
+        if record.phase != Phase::Started {
+            return Ok(None);
+        }
+        Ok(self.locks.status(name.as_str()).await?.and_then(|lock| lock.holders.first()?.token))
+    }
+
+    async fn describe(&self, name: Name) -> Result<Option<TaskInfo>> {
+        let Some(record) = self.peek(&name).await? else { return Ok(None) };
+        let holder = self.holder(&name, &record).await?;
+        let mut unknown = self
+            .describe_steps(&name, &record, holder, OPEN, &Query::all().size(UNKNOWN_STEPS_SHOWN))
+            .await?
+            .items;
+        unknown.retain(|step| matches!(step.state, StepState::Unknown));
+        let status = match record.phase {
+            Phase::Started if holder.is_some() => TaskStatus::Running,
+            Phase::Started | Phase::Ready { .. } => TaskStatus::Runnable,
+            Phase::Suspended { .. } if record.is_due() => TaskStatus::Runnable,
+            Phase::Suspended { until_ms } => TaskStatus::Suspended(until_ms.map(from_ms)),
+            Phase::Parked => TaskStatus::Parked,
+            Phase::Finished => TaskStatus::Finished,
+            Phase::Failed { reason } => TaskStatus::Failed(reason),
+            Phase::Cancelled => TaskStatus::Cancelled,
+        };
+        Ok(Some(TaskInfo {
+            name,
+            status,
+            unclean_ends: record.unclean_ends,
+            updated_at: from_ms(record.updated_ms),
+            unknown,
+        }))
+    }
+
+    async fn describe_steps(
+        &self,
+        task: &Name,
+        record: &Record,
+        holder: Option<Token>,
+        kind: &str,
+        query: &Query,
+    ) -> Result<Page<StepInfo>> {
+        let unfenced = self.unfenced(task);
+        let Page { items: names, next } = step_names(&unfenced.reads(), kind, query).await?;
+        let mut items = Vec::new();
+        for name in names {
+            let Some(entry) = Entry::load(&unfenced.reads(), &name).await? else { continue };
+            let state = match entry.outcome {
+                Some(Outcome::Applied(result)) => StepState::Applied(result),
+                Some(Outcome::Failed(reason)) => StepState::Failed(reason),
+                None if holder.map(Token::get) == Some(entry.token) => StepState::Running,
+                None => StepState::Unknown,
+            };
+            items.push(StepInfo {
+                key: IdempotencyKey::new(record, &name),
+                name,
+                state,
+                attempted_at: from_ms(entry.attempt_ms),
+            });
+        }
+        Ok(Page { items, next })
+    }
+}

@@ -1,0 +1,164 @@
+//! Changing a task from outside. An operator is a writer like any other: it takes the task's lock
+//! and claims it.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::journal::{Entry, Outcome, settle};
+use super::record::{Phase, Record};
+use super::tasks::let_go;
+use super::{Json, Tasks};
+use crate::adapter::quoted;
+use crate::name::check_text;
+use crate::{Error, Fenced, Name, Owner, Result, Store};
+
+/// Long enough to wait out another operator or a worker's glance, but not a run.
+const BRIEF_WAIT: Duration = Duration::from_secs(1);
+const REVOKE_PAUSE: Duration = Duration::from_millis(20);
+
+fn no_such_task(name: &Name) -> Error {
+    Error::invalid(format!("there is no task {name:?}: check the name and the namespace"))
+}
+
+impl<S: Store + Clone> Tasks<S> {
+    /// Ends a task, and tells whether it had not ended before. A worker that holds it loses its lease,
+    /// and the store refuses its writes from now on. A step that it was running stays unknown.
+    ///
+    /// # Errors
+    /// `Invalid` if there is no such task; otherwise those of [`Acquire::claim`](crate::Acquire::claim).
+    pub async fn cancel(&self, name: impl AsRef<str>) -> Result<bool> {
+        let name = Name::new(name.as_ref())?;
+        if self.existing(&name).await?.phase.has_ended() {
+            return Ok(false);
+        }
+        let label = format!("cancel {}", Owner::random());
+        let lock = self.locks.lock(name.as_str()).label(&label).wait(self.locks.timeout());
+        let data = tokio::select! {
+            data = lock.claim(&self.store) => data?,
+            Err(error) = self.revoke_others(&name, &label) => return Err(error),
+        };
+        let record = data.read(Record::load(&data.reads())).await?;
+        let cancel = |record: &mut Record| (!record.phase.has_ended()).then_some(Phase::Cancelled);
+        let_go(&data, change(&data, record, cancel).await).await
+    }
+
+    /// Clears the queue ahead of the holder with `label`, one holder at a time.
+    async fn revoke_others(&self, name: &Name, label: &str) -> Result<Infallible> {
+        loop {
+            let holders = self
+                .locks
+                .status(name.as_str())
+                .await?
+                .map(|lock| lock.holders)
+                .unwrap_or_default();
+            let others: Vec<_> = holders
+                .into_iter()
+                .filter(|holder| holder.label.as_deref() != Some(label))
+                .collect();
+            for token in others.into_iter().filter_map(|holder| holder.token) {
+                self.locks.revoke(name.as_str(), token).await?;
+            }
+            tokio::time::sleep(REVOKE_PAUSE).await;
+        }
+    }
+
+    /// Makes a suspended task runnable, and tells whether it was suspended. A wake that comes before
+    /// the suspension is not kept: on `false` or `Busy`, call again later.
+    ///
+    /// # Errors
+    /// `Invalid` if there is no such task. `Busy` while a worker holds it.
+    pub async fn wake(&self, name: impl AsRef<str>) -> Result<bool> {
+        let (data, record) = self.hold_existing(name.as_ref()).await?;
+        let wake = |record: &mut Record| {
+            record.woken = true;
+            matches!(record.phase, Phase::Suspended { .. }).then_some(Phase::READY)
+        };
+        let_go(&data, change(&data, record, wake).await).await
+    }
+
+    /// Gives a parked task new attempts, and tells whether it was parked.
+    ///
+    /// # Errors
+    /// `Invalid` if there is no such task. `Busy` while a worker holds it.
+    pub async fn retry(&self, name: impl AsRef<str>) -> Result<bool> {
+        let (data, record) = self.hold_existing(name.as_ref()).await?;
+        let retry = |record: &mut Record| {
+            record.unclean_ends = 0;
+            (record.phase == Phase::Parked).then_some(Phase::READY)
+        };
+        let_go(&data, change(&data, record, retry).await).await
+    }
+
+    /// Settles an unknown outcome: the effect was applied, and later runs replay `result`.
+    ///
+    /// # Errors
+    /// `Invalid` unless the step's outcome is unknown. `Busy` while a worker holds the task.
+    pub async fn resolve_applied<T: Serialize + ?Sized>(
+        &self,
+        name: impl AsRef<str>,
+        step: &str,
+        result: &T,
+    ) -> Result<()> {
+        self.resolve(name.as_ref(), step, Some(Outcome::Applied(Json::new(result)?))).await
+    }
+
+    /// Settles an unknown outcome: the effect was not applied, and the next run tries it with the same
+    /// key. An old holder that is only stalled may still make its call.
+    ///
+    /// # Errors
+    /// As [`Tasks::resolve_applied`].
+    pub async fn resolve_not_applied(&self, name: impl AsRef<str>, step: &str) -> Result<()> {
+        self.resolve(name.as_ref(), step, None).await
+    }
+
+    async fn resolve(&self, name: &str, step: &str, outcome: Option<Outcome>) -> Result<()> {
+        check_text("step name", step)?;
+        let (data, record) = self.hold_existing(name).await?;
+        let resolve = async {
+            let record = record.ok_or_else(|| no_such_task(data.fence().name()))?;
+            let intent = data
+                .read(Entry::load(&data.reads(), step))
+                .await?
+                .filter(|entry| entry.outcome.is_none());
+            let intent = intent.ok_or_else(|| {
+                Error::invalid(format!(
+                    "the task {} has no step {} whose outcome is unknown",
+                    quoted(name),
+                    quoted(step)
+                ))
+            })?;
+            let (version, resolved) =
+                (intent.version, outcome.map(|outcome| Entry { outcome: Some(outcome), ..intent }));
+            data.write(Entry::replace(&record, step, version, resolved.as_ref())?).await?;
+            settle(&data, &record).await;
+            Ok(())
+        };
+        let_go(&data, resolve.await).await
+    }
+
+    /// Looks first, so that a mistyped name leaves no mark and disturbs no holder.
+    async fn existing(&self, name: &Name) -> Result<Record> {
+        self.peek(name).await?.ok_or_else(|| no_such_task(name))
+    }
+
+    async fn hold_existing(&self, name: &str) -> Result<(Fenced<S>, Option<Record>)> {
+        let name = Name::new(name)?;
+        self.existing(&name).await?;
+        self.hold(&name, BRIEF_WAIT).await
+    }
+}
+
+/// Stores the record in the phase that `decide` gives, if it gives one.
+async fn change<S: Store>(
+    data: &Fenced<S>,
+    record: Option<Record>,
+    decide: impl FnOnce(&mut Record) -> Option<Phase>,
+) -> Result<bool> {
+    let mut record = record.ok_or_else(|| no_such_task(data.fence().name()))?;
+    let Some(phase) = decide(&mut record) else { return Ok(false) };
+    data.write(record.enter(phase)?).await?;
+    settle(data, &record).await;
+    Ok(true)
+}

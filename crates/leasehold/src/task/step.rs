@@ -1,0 +1,319 @@
+//! Running one side effect under the journal.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::journal::{Entry, IdempotencyKey, Outcome};
+use super::json::Json;
+use super::record::{Record, now_ms};
+use super::step_error::{Cause, Meaning};
+use super::{StepError, Task};
+use crate::adapter::{SqlStore, quoted};
+use crate::{Error, ErrorKind, Result, Store, Version};
+
+/// One side effect of a task, from [`Task::step`]. If a result is recorded, it is replayed and the
+/// effect does not run.
+///
+/// An intent without a result is an *unknown outcome*. By default the step then stops, until an
+/// operator [resolves](super::Tasks::resolve_applied) it.
+///
+/// # Errors
+/// - `UnknownOutcome`: this attempt's or an earlier one's outcome is not known.
+/// - `StepFailed`: the effect reported a [known failure](StepError::failed), now or earlier.
+/// - `Unavailable`: the effect was [not applied](StepError::not_applied), or was not started.
+/// - `InputMismatch`: the step is in the journal with other input.
+/// - `Invalid`: the name was used before in this run.
+/// - `LeaseLost`, `Fenced` and the store's errors, as for any write.
+///
+/// # Cancel safety
+/// Dropping the future after the intent is recorded leaves an unknown outcome.
+#[must_use = "a step does nothing until it is run"]
+pub struct Step<'a, S> {
+    task: &'a Task<S>,
+    name: String,
+    input_digest: Result<String>,
+    rerun_within: Duration,
+}
+
+impl<'a, S: Store> Step<'a, S> {
+    pub(super) fn new(task: &'a Task<S>, name: String, input_digest: Result<String>) -> Self {
+        Self { task, name, input_digest, rerun_within: Duration::ZERO }
+    }
+
+    /// After an unknown outcome, runs the effect again with the same key. That is safe only if the
+    /// remote system honours the key, or if repeating the effect does no harm.
+    pub fn rerun(self) -> Self {
+        self.rerun_within(Duration::MAX)
+    }
+
+    /// Like [`Step::rerun`], but only for this long after the first attempt: the time for which the
+    /// remote system keeps keys, less a margin for the holders' clocks. Later it stops.
+    pub fn rerun_within(mut self, limit: Duration) -> Self {
+        self.rerun_within = limit;
+        self
+    }
+
+    /// Records the intent, runs `effect`, and records its result. `effect` is dropped if the lease
+    /// is lost.
+    pub async fn run<T, E, F>(self, effect: impl FnOnce(IdempotencyKey) -> F) -> Result<T>
+    where
+        T: Serialize + DeserializeOwned,
+        E: Into<StepError>,
+        F: Future<Output = Result<T, E>>,
+    {
+        let (record, earlier) = self.load().await?;
+        match &earlier {
+            Some(Entry { outcome: Some(outcome), .. }) => self.replay(outcome),
+            Some(intent) if !self.may_rerun(intent) => Err(self.unknown(EARLIER_UNKNOWN, None)),
+            _ => self.attempt(&record, earlier, effect).await,
+        }
+    }
+
+    /// Like [`Step::run`], but settles an unknown outcome by asking the remote system. `ask` gives the
+    /// result if the effect was applied, and `None` if it was not, in which case `effect` runs.
+    ///
+    /// An old holder that stalled just before its call can still make it after `ask` has found
+    /// nothing. Only the remote system, by honouring the key, makes that safe.
+    pub async fn run_or_ask<T, E, F, AskError, Asking>(
+        self,
+        effect: impl FnOnce(IdempotencyKey) -> F,
+        ask: impl FnOnce(IdempotencyKey) -> Asking,
+    ) -> Result<T>
+    where
+        T: Serialize + DeserializeOwned,
+        E: Into<StepError>,
+        F: Future<Output = Result<T, E>>,
+        AskError: Into<StepError>,
+        Asking: Future<Output = Result<Option<T>, AskError>>,
+    {
+        let (record, earlier) = self.load().await?;
+        let Some(intent) = earlier else { return self.attempt(&record, None, effect).await };
+        if let Some(outcome) = &intent.outcome {
+            return self.replay(outcome);
+        }
+        let asking =
+            async { ask(IdempotencyKey::new(&record, &self.name)).await.map_err(Into::into) };
+        match self.task.data().run(asking).await? {
+            Ok(None) => self.attempt(&record, Some(intent), effect).await,
+            Ok(Some(result)) => self.conclude(&record, intent, Ok(result)).await,
+            Err(error) if error.meaning == Meaning::Failed => {
+                self.conclude(&record, intent, Err(error.cause)).await
+            }
+            Err(error) => Err(self.unknown("could not be asked about", Some(error.cause))),
+        }
+    }
+
+    async fn load(&self) -> Result<(Record, Option<Entry>)> {
+        let (data, input_digest) =
+            (self.task.data(), self.input_digest.as_ref().map_err(Error::clone)?);
+        let record = self.task.take_step_name(&self.name)?;
+        let entry = data.read(Entry::load(&data.reads(), &self.name)).await;
+        match entry.inspect_err(|_| self.task.give_back_step_name(&self.name))? {
+            Some(entry) if entry.input_digest != *input_digest => {
+                let fault =
+                    "is in the journal with other input: give each effect a name of its own";
+                Err(self.error(ErrorKind::InputMismatch, fault, None))
+            }
+            entry => Ok((record, entry)),
+        }
+    }
+
+    fn may_rerun(&self, intent: &Entry) -> bool {
+        Duration::from_millis(now_ms().saturating_sub(intent.first_ms)) < self.rerun_within
+    }
+
+    fn replay<T: DeserializeOwned>(&self, outcome: &Outcome) -> Result<T> {
+        match outcome {
+            Outcome::Applied(result) => {
+                result.parse().map_err(|error| error.recast(ErrorKind::Incompatible, &self.title()))
+            }
+            Outcome::Failed(reason) => {
+                Err(self.error(ErrorKind::StepFailed, &format!("failed: {reason}"), None))
+            }
+        }
+    }
+
+    fn intent(&self, earlier: Option<&Entry>) -> Result<Entry> {
+        self.task.check_not_stopping()?;
+        Ok(Entry {
+            input_digest: self.input_digest.clone()?,
+            first_ms: earlier.map_or(now_ms(), |earlier| earlier.first_ms),
+            attempt_ms: now_ms(),
+            // Below 2^53, which JSON keeps exact.
+            attempt: rand::random::<u64>() >> 11,
+            token: self.task.data().token().get(),
+            outcome: None,
+            version: earlier.and_then(|earlier| earlier.version),
+        })
+    }
+
+    async fn replace(
+        &self,
+        record: &Record,
+        version: Option<Version>,
+        new: Option<&Entry>,
+    ) -> Result<Version> {
+        self.task.data().write(Entry::replace(record, &self.name, version, new)?).await
+    }
+
+    #[tracing::instrument(name = "leasehold.step", skip_all, fields(task = %self.task.name(), step = self.name))]
+    async fn attempt<T, E, F>(
+        &self,
+        record: &Record,
+        earlier: Option<Entry>,
+        effect: impl FnOnce(IdempotencyKey) -> F,
+    ) -> Result<T>
+    where
+        T: Serialize + DeserializeOwned,
+        E: Into<StepError>,
+        F: Future<Output = Result<T, E>>,
+    {
+        let mut intent = self.intent(earlier.as_ref())?;
+        intent.version = Some(match self.replace(record, intent.version, Some(&intent)).await {
+            Err(error) if error.kind() == ErrorKind::Conflict => {
+                return Err(
+                    self.unknown("was started by another process, or its task has ended", None)
+                );
+            }
+            written => written?,
+        });
+        let running =
+            async { effect(IdempotencyKey::new(record, &self.name)).await.map_err(Into::into) };
+        let StepError { meaning, cause } = match self.task.data().run(running).await? {
+            Ok(result) => return self.conclude(record, intent, Ok(result)).await,
+            Err(error) => error,
+        };
+        match meaning {
+            Meaning::Failed => self.conclude(record, intent, Err(cause)).await,
+            Meaning::Unknown => Err(self.unknown("may or may not have been applied", Some(cause))),
+            Meaning::NotApplied => {
+                self.replace(record, intent.version, earlier.as_ref())
+                    .await
+                    .map_err(|error| self.unrecorded(error))?;
+                Err(if earlier.is_some() {
+                    self.unknown(EARLIER_UNKNOWN, Some(cause))
+                } else {
+                    self.not_applied(cause)
+                })
+            }
+        }
+    }
+
+    /// Records a result or a known failure in place of `entry`.
+    async fn conclude<T: Serialize + DeserializeOwned>(
+        &self,
+        record: &Record,
+        mut entry: Entry,
+        result: Result<T, Cause>,
+    ) -> Result<T> {
+        let outcome = match &result {
+            Ok(result) => {
+                Outcome::Applied(Json::new(result).map_err(|error| self.unrecorded(error))?)
+            }
+            Err(cause) => Outcome::Failed(cause.to_string()),
+        };
+        entry.outcome = Some(outcome);
+        let mut written = self.replace(record, entry.version, Some(&entry)).await;
+        if matches!(&written, Err(error) if error.kind() == ErrorKind::Conflict) {
+            // Another process under this fence has run the step too. The first result counts.
+            let data = self.task.data();
+            let current = data
+                .read(Entry::load(&data.reads(), &self.name))
+                .await
+                .map_err(|error| self.unrecorded(error))?;
+            if let Some(Entry { outcome: Some(outcome), .. }) = &current {
+                return self.replay(outcome);
+            }
+            written = self
+                .replace(record, current.and_then(|current| current.version), Some(&entry))
+                .await;
+        }
+        written.map_err(|error| self.unrecorded(error))?;
+        result.map_err(|cause| self.error(ErrorKind::StepFailed, "failed", Some(cause)))
+    }
+
+    fn title(&self) -> String {
+        format!("the step {} of {:?}", quoted(&self.name), self.task.name())
+    }
+
+    fn error(&self, kind: ErrorKind, fault: &str, cause: Option<Cause>) -> Error {
+        match cause {
+            Some(cause) => {
+                Error::new(kind, format!("{} {fault}: {cause}", self.title())).with_source(cause)
+            }
+            None => Error::new(kind, format!("{} {fault}", self.title())),
+        }
+    }
+
+    fn unknown(&self, fault: &str, cause: Option<Cause>) -> Error {
+        tracing::warn!(task = %self.task.name(), step = self.name, "unknown outcome");
+        self.error(ErrorKind::UnknownOutcome, fault, cause)
+    }
+
+    /// The journal is as if the step had never been tried, so this run may try it again.
+    fn not_applied(&self, cause: Cause) -> Error {
+        self.task.give_back_step_name(&self.name);
+        self.error(ErrorKind::Unavailable, "was not applied", Some(cause))
+    }
+
+    /// The effect has run, so the store's "not applied" must not reach the caller.
+    fn unrecorded(&self, error: Error) -> Error {
+        match error.kind() {
+            ErrorKind::LeaseLost | ErrorKind::Fenced => error,
+            _ => self.unknown("has run, but that could not be recorded", Some(error.into())),
+        }
+    }
+}
+
+const EARLIER_UNKNOWN: &str = "has an earlier attempt whose outcome is unknown";
+
+impl<S: SqlStore> Step<'_, S> {
+    /// Runs `work` in a fenced transaction that also records its result, so that its outcome is never
+    /// unknown. Any error rolls back. `work` must have no effect outside the transaction.
+    ///
+    /// # Errors
+    /// As for [`Step`]. After `Indeterminate`, the next run finds both the rows and the record, or neither.
+    ///
+    /// # Cancel safety
+    /// Dropping the future commits both or neither.
+    pub async fn transact<T, E>(
+        self,
+        work: impl AsyncFnOnce(&mut S::Connection) -> Result<T, E>,
+    ) -> Result<T>
+    where
+        T: Serialize + DeserializeOwned,
+        E: Into<StepError>,
+    {
+        let (data, (record, earlier)) = (self.task.data(), self.load().await?);
+        if let Some(earlier) = earlier {
+            return earlier.outcome.map_or_else(
+                || Err(self.unknown(EARLIER_UNKNOWN, None)),
+                |outcome| self.replay(&outcome),
+            );
+        }
+        let mut entry = self.intent(None)?;
+        let mut transaction = data.begin().await?;
+        let result = match data.run(work(&mut transaction)).await?.map_err(Into::into) {
+            Ok(result) => result,
+            Err(StepError { meaning, cause }) => {
+                drop(transaction);
+                return match meaning {
+                    Meaning::Failed => self.conclude(&record, entry, Err(cause)).await,
+                    Meaning::Unknown | Meaning::NotApplied => Err(self.not_applied(cause)),
+                };
+            }
+        };
+        entry.outcome = Some(Outcome::Applied(Json::new(&result)?));
+        data.commit_with(transaction, &Entry::replace(&record, &self.name, None, Some(&entry))?)
+            .await?;
+        Ok(result)
+    }
+}
+
+impl<S> std::fmt::Debug for Step<'_, S> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Step").field("name", &self.name).finish_non_exhaustive()
+    }
+}
