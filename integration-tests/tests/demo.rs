@@ -5,7 +5,7 @@ use std::process::{Output, Stdio};
 use std::time::Duration;
 
 use integration_tests::{Etcd, Port, Redis, eventually, leasehold_binary};
-use leasehold::{Name, Namespace, Query, Store, Unfenced};
+use leasehold::{Locks, MemoryBackend, Name, Namespace, Query, Store, Tasks, Unfenced};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::TempDir;
@@ -60,14 +60,18 @@ fn words_after<'a>(text: &'a str, label: &str) -> Vec<&'a str> {
     rests.map(|rest| rest.trim_start().split([' ', '\n', ')']).next().unwrap()).collect()
 }
 
+fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
+    text.split_once(start).unwrap().1.split_once(end).unwrap().0
+}
+
 fn assert_in_order(text: &str, events: &[&str]) {
     events.iter().fold(text, |rest, event| {
         rest.split_once(event).unwrap_or_else(|| panic!("no {event:?} in its place:\n{text}")).1
     });
 }
 
-/// Checks the three timelines and the summary, and gives the output.
-fn assert_three_results(output: Output) -> String {
+/// Checks the timelines and the summary, and gives the output.
+fn assert_every_result(output: Output) -> String {
     let (shown, errors) = (String::from_utf8(output.stdout).unwrap(), output.stderr);
     let errors = String::from_utf8_lossy(&errors);
     assert_eq!(output.status.code(), Some(0), "{shown}\n{errors}");
@@ -80,14 +84,26 @@ fn assert_three_results(output: Output) -> String {
         "3. Claim first", "claims", "reads 100", "SIGSTOP", "claims", "reads 100", "SIGCONT",
         "writes 100 + 10: REFUSED", "writes 100 + 20: accepted", "starts over", "claims",
         "reads 120", "writes 120 + 10: accepted", "holds 130 and should hold 130",
+        "4. Fencing alone", "finds no receipt", "CHARGES 50", "SIGSTOP", "finds no receipt",
+        "CHARGES 50", "records receipt 2: accepted", "SIGCONT", "records receipt 1: REFUSED",
+        "counts 2 and should count 1",
+        "5. A journaled step", "records its intent: accepted", "CHARGES 50", "SIGSTOP",
+        "outcome unknown", "asks about key", "records receipt 1: accepted", "SIGCONT",
+        "records receipt 1: REFUSED", "counts 1 and should count 1", "honours the key",
         "Summary", "A lock alone", "LOST", "Refuse lower tokens", "LOST",
         "Claim first", "no update was lost",
+        "Fencing alone", "charged TWICE", "A journaled step", "charged once",
     ]);
 
-    let last_case = shown.split_once("3. Claim first").unwrap().1;
-    let tokens = words_after(last_case, "takes the lock: token");
+    let claim_first = between(&shown, "3. Claim first", "4. Fencing alone");
+    let tokens = words_after(claim_first, "takes the lock: token");
     assert!(tokens.is_sorted_by(|a, b| a.parse::<u64>().unwrap() < b.parse().unwrap()), "{shown}");
-    assert_eq!(words_after(last_case, "the store has seen token"), [tokens[1]], "{shown}");
+    assert_eq!(words_after(claim_first, "the store has seen token"), [tokens[1]], "{shown}");
+
+    let journaled = between(&shown, "5. A journaled step", "Summary");
+    assert_eq!(journaled.matches("CHARGES").count(), 1, "{shown}");
+    let key = words_after(journaled, "CHARGES 50, key")[0];
+    assert!(journaled.contains(&format!("asks about key {key}: receipt 1")), "{shown}");
     shown
 }
 
@@ -111,40 +127,43 @@ async fn assert_pruned(store_url: &str, shown: &str) {
     assert_ne!(namespace, Namespace::default());
     let marks = store.marks(&namespace, &Query::all(), PATIENCE).await.unwrap();
     assert!(marks.items.is_empty(), "{marks:?}");
+    let locks = Locks::builder(MemoryBackend::new()).namespace(namespace.as_str()).build().unwrap();
+    let tasks = Tasks::new(locks, store.clone());
+    assert!(tasks.info("order/2").await.unwrap().is_none());
     let account = Unfenced::new(store, namespace, Name::new("account/1").unwrap());
     assert_eq!(account.get("balance").await.unwrap(), None);
 }
 
-async fn assert_three_results_on(url: &str) -> String {
-    let shown = assert_three_results(User::new().run(&["--backend", url, "--store", url]).await);
+async fn assert_every_result_on(url: &str) -> String {
+    let shown = assert_every_result(User::new().run(&["--backend", url, "--store", url]).await);
     assert_pruned(url, &shown).await;
     shown
 }
 
 #[tokio::test]
-async fn shows_three_results_on_sqlite_and_leaves_nothing_behind() {
+async fn shows_every_result_on_sqlite_and_leaves_nothing_behind() {
     let user = User::new();
-    let shown = assert_three_results(user.run(&[]).await);
+    let shown = assert_every_result(user.run(&[]).await);
     assert_workers_end(&shown).await;
     user.assert_no_files_left();
 }
 
 #[tokio::test]
-async fn shows_three_results_on_redis_without_its_password() {
+async fn shows_every_result_on_redis_without_its_password() {
     let redis = Redis::start_with(&["--requirepass", "demo-secret"]).await;
-    let shown = assert_three_results_on(&redis.url()).await;
+    let shown = assert_every_result_on(&redis.url()).await;
     assert!(!shown.contains("demo-secret"), "{shown}");
 }
 
 #[tokio::test]
-async fn shows_three_results_on_etcd() {
-    assert_three_results_on(&Etcd::shared().await.url()).await;
+async fn shows_every_result_on_etcd() {
+    assert_every_result_on(&Etcd::shared().await.url()).await;
 }
 
 #[tokio::test]
 async fn says_that_the_store_is_embedded_when_only_a_backend_is_given() {
     let output = User::new().run(&["--backend", &Redis::shared().await.url()]).await;
-    let shown = assert_three_results(output);
+    let shown = assert_every_result(output);
     assert_in_order(&shown, &["backend    redis://", "store      embedded"]);
 }
 

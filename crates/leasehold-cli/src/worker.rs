@@ -228,10 +228,21 @@ impl From<&Error> for Failure {
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         use ErrorKind::*;
-        let kind =
-            [Busy, LeaseLost, Fenced, Indeterminate, Denied, Invalid, Conflict, Incompatible]
-                .into_iter()
-                .find(|kind| format!("{kind:?}") == failure.kind);
+        let kind = [
+            Busy,
+            LeaseLost,
+            Fenced,
+            Indeterminate,
+            Denied,
+            Invalid,
+            Conflict,
+            Incompatible,
+            UnknownOutcome,
+            StepFailed,
+            InputMismatch,
+        ]
+        .into_iter()
+        .find(|kind| format!("{kind:?}") == failure.kind);
         Self::new(kind.unwrap_or(Unavailable), failure.message)
     }
 }

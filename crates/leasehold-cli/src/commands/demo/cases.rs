@@ -1,7 +1,8 @@
-//! The cases: how the account is protected, and in which order the two workers get to act.
+//! The cases with deposits: how the account is protected, and in which order the two workers get to act.
 
 use super::Result;
 use super::actor::Actor;
+use super::report::print;
 use super::stage::Stage;
 use super::teller::{BALANCE, look};
 use super::timeline::{Lane, Timeline};
@@ -67,7 +68,7 @@ impl Case {
         opening.put(BALANCE, OPENING_BALANCE.to_string()).await?;
         opening.release().await?;
 
-        let timeline = Timeline::begin(a.pid(), b.pid())?;
+        let timeline = Timeline::begin(a.pid(), b.pid(), &print)?;
         let actor = |worker, lane, deposit| {
             Actor::new(worker, timeline.lane(lane), self, opening.fence(), deposit)
         };

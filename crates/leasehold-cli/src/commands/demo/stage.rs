@@ -61,10 +61,10 @@ impl Stage {
         }
     }
 
-    /// Removes the marks and keys of `accounts`.
-    pub async fn prune(&self, accounts: &[&str]) -> Result<()> {
-        for account in accounts {
-            let held = self.locks.lock(account).wait(self.patience()).claim(&self.store).await?;
+    /// Removes the marks and keys of `names`.
+    pub async fn prune(&self, names: &[&str]) -> Result<()> {
+        for name in names {
+            let held = self.locks.lock(name).wait(self.patience()).claim(&self.store).await?;
             self.store.prune(held.fence(), self.settings.timeout).await?;
             held.release().await?;
         }

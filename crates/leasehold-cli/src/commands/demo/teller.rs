@@ -1,4 +1,4 @@
-//! What runs in a worker process: the single steps of a deposit, each done when it is asked for.
+//! What runs in a worker process: the single steps of a deposit or a payment, each on request.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,6 +8,7 @@ use leasehold::{
 };
 use serde::{Deserialize, Serialize};
 
+use super::payer::{Event, Payment, Receipt};
 use crate::settings::Settings;
 
 pub const BALANCE: &str = "balance";
@@ -32,6 +33,15 @@ pub enum Request {
         shared_fence: Option<String>,
     },
     Release,
+    /// Begins a payment, which goes as far as its first event.
+    Pay {
+        order: String,
+        journaled: bool,
+    },
+    /// Lets the payment go on to its next event, with the service's answer to the last.
+    Proceed {
+        answer: Option<Receipt>,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -53,12 +63,14 @@ pub enum Reply {
     Released,
     /// There was nothing left to release.
     LeaseLost,
+    Payment(Event),
 }
 
 pub struct Teller {
     locks: Locks,
     store: Arc<dyn Store>,
     guard: Option<Guard>,
+    payment: Option<Payment>,
 }
 
 impl Teller {
@@ -66,7 +78,7 @@ impl Teller {
     pub async fn connect(settings: &Settings) -> Result<Self> {
         let (locks, store) = (settings.locks()?, settings.store()?);
         reach(&locks, &store).await?;
-        Ok(Self { locks, store, guard: None })
+        Ok(Self { locks, store, guard: None, payment: None })
     }
 
     pub async fn answer(&mut self, request: Request) -> Result<Reply> {
@@ -105,13 +117,22 @@ impl Teller {
                 Err(error) if error.kind() == ErrorKind::LeaseLost => Ok(Reply::LeaseLost),
                 released => released.map(|()| Reply::Released),
             },
+            Request::Pay { order, journaled } => {
+                let (locks, store) = (self.locks.clone(), Arc::clone(&self.store));
+                self.payment = Some(Payment::begin(locks, store, order, journaled));
+                self.proceed(None).await
+            }
+            Request::Proceed { answer } => self.proceed(answer).await,
         }
     }
 
-    /// An attached handle does not check the lease, like a holder that stalls just after its check.
-    /// So every refusal is the store's own.
+    async fn proceed(&mut self, answer: Option<Receipt>) -> Result<Reply> {
+        let no_payment = || Error::invalid("this worker has no payment: begin one first");
+        self.payment.as_mut().ok_or_else(no_payment)?.proceed(answer).await.map(Reply::Payment)
+    }
+
     fn attach(&self, fence: Fence) -> Fenced<Arc<dyn Store>> {
-        Fenced::attach(Arc::clone(&self.store), fence).with_timeout(self.locks.timeout())
+        attach(&self.locks, &self.store, fence)
     }
 
     fn guard(&self) -> Result<&Guard> {
@@ -121,6 +142,12 @@ impl Teller {
     fn fence(&self) -> Result<Fence> {
         Ok(self.guard()?.fence().clone())
     }
+}
+
+/// An attached handle does not check the lease, like a holder that stalls just after its check.
+/// So every refusal is the store's own.
+pub fn attach(locks: &Locks, store: &Arc<dyn Store>, fence: Fence) -> Fenced<Arc<dyn Store>> {
+    Fenced::attach(Arc::clone(store), fence).with_timeout(locks.timeout())
 }
 
 /// Reads from both servers, which opens the connections.

@@ -3,10 +3,11 @@
 use std::cell::Cell;
 use std::time::Instant;
 
+use leasehold::Error;
 use nix::unistd::Pid;
 
 use super::Result;
-use super::report::{BAD, DIM, GOOD, NOTABLE, print};
+use super::report::{BAD, DIM, GOOD, NOTABLE};
 use super::teller::Reply;
 
 /// Lane B's longest line, with a token of 16 digits, then ends within 80 columns.
@@ -18,17 +19,21 @@ pub enum Lane {
     B,
 }
 
-pub struct Timeline {
+/// Where a timeline's lines go.
+pub type Printer<'a> = &'a dyn Fn(String) -> Result<()>;
+
+pub struct Timeline<'a> {
+    print: Printer<'a>,
     began: Instant,
     stopped: Cell<Option<Lane>>,
 }
 
-impl Timeline {
+impl<'a> Timeline<'a> {
     /// Prints the heads of the lanes, and starts the clock.
-    pub fn begin(a: Pid, b: Pid) -> Result<Self> {
+    pub fn begin(a: Pid, b: Pid, print: Printer<'a>) -> Result<Self> {
         let a = format!("worker A (pid {a})");
         print(format!("{DIM}    time  {a:LANE_WIDTH$}worker B (pid {b}){DIM:#}"))?;
-        Ok(Self { began: Instant::now(), stopped: Cell::new(None) })
+        Ok(Self { print, began: Instant::now(), stopped: Cell::new(None) })
     }
 
     pub fn lane(&self, lane: Lane) -> LaneWriter<'_> {
@@ -37,7 +42,7 @@ impl Timeline {
 }
 
 pub struct LaneWriter<'a> {
-    timeline: &'a Timeline,
+    timeline: &'a Timeline<'a>,
     lane: Lane,
 }
 
@@ -50,6 +55,9 @@ impl LaneWriter<'_> {
             Reply::Written | Reply::Refused { .. } => self.outcome("asks the store", reply),
             Reply::Released => self.note("releases the lock"),
             Reply::LeaseLost => self.note("finds its lease lost"),
+            Reply::Payment(_) => {
+                Err(Error::unreadable("a worker's reply about its deposit").into())
+            }
         }
     }
 
@@ -58,14 +66,26 @@ impl LaneWriter<'_> {
     }
 
     fn outcome(&self, action: &str, reply: &Reply) -> Result<()> {
-        let Reply::Refused { highest_seen } = reply else {
-            return self.note(&format!("{action}: {GOOD}accepted{GOOD:#}"));
-        };
+        match reply {
+            Reply::Refused { highest_seen } => self.refused(action, *highest_seen),
+            _ => self.accepted(action),
+        }
+    }
+
+    pub fn accepted(&self, action: &str) -> Result<()> {
+        self.note(&format!("{action}: {GOOD}accepted{GOOD:#}"))
+    }
+
+    pub fn refused(&self, action: &str, highest_seen: Option<u64>) -> Result<()> {
         self.note(&format!("{action}: {BAD}REFUSED{BAD:#}"))?;
         match highest_seen {
             Some(token) => self.line("", &format!("(the store has seen token {token})")),
             None => self.line("", "(the store has seen no claim)"),
         }
+    }
+
+    pub fn effect(&self, text: &str) -> Result<()> {
+        self.note(&format!("{NOTABLE}{text}{NOTABLE:#}"))
     }
 
     pub fn stopped(&self) -> Result<()> {
@@ -88,6 +108,6 @@ impl LaneWriter<'_> {
             (Lane::B, Some(Lane::A)) => format!("{NOTABLE}{:LANE_WIDTH$}{NOTABLE:#}", "  :"),
             (Lane::B, _) => " ".repeat(LANE_WIDTH),
         };
-        print(format!("{DIM}{time:>8}{DIM:#}  {left}{text}"))
+        (self.timeline.print)(format!("{DIM}{time:>8}{DIM:#}  {left}{text}"))
     }
 }
