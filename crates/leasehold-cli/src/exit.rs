@@ -6,11 +6,14 @@ pub const SUCCESS: u8 = 0;
 /// The command worked, and its answer is "no".
 pub const NEGATIVE: u8 = 1;
 pub const USAGE: u8 = 2;
+pub const OTHER_INPUT: u8 = 65;
 pub const UNAVAILABLE: u8 = 69;
 pub const CANNOT_PRINT: u8 = 74;
 pub const BUSY: u8 = 75;
 pub const LOST: u8 = 76;
 pub const DENIED: u8 = 77;
+pub const NOT_RUNNABLE: u8 = 78;
+pub const UNKNOWN_OUTCOME: u8 = 79;
 pub const CANNOT_START: u8 = 126;
 pub const NOT_FOUND: u8 = 127;
 
@@ -20,6 +23,7 @@ pub fn for_error(error: &Error) -> u8 {
         ErrorKind::Busy => BUSY,
         ErrorKind::LeaseLost | ErrorKind::Fenced => LOST,
         ErrorKind::Denied => DENIED,
+        ErrorKind::InputMismatch => OTHER_INPUT,
         _ => UNAVAILABLE,
     }
 }

@@ -4,6 +4,7 @@ mod anchor;
 mod child;
 mod commands;
 mod duration;
+mod enclosing_task;
 mod exit;
 mod holding;
 mod listing;
@@ -17,7 +18,7 @@ use clap::Parser;
 use leasehold::adapter::redact;
 use leasehold::{Error, ErrorKind, Result};
 
-use crate::child::watchdog;
+use crate::child::{watchdog, witness};
 use crate::holding::{Outcome, OutcomeFile};
 
 /// Run commands under distributed locks with fencing tokens
@@ -34,6 +35,9 @@ struct Cli {
 fn main() -> ExitCode {
     if watchdog::is_this_process() {
         return watchdog::watch().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
+    if witness::is_this_process() {
+        return ExitCode::from(witness::watch());
     }
     ExitCode::from(match Cli::try_parse() {
         Ok(cli) => execute(cli).unwrap_or_else(|error| {

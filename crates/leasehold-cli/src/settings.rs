@@ -85,7 +85,12 @@ impl Settings {
 
     /// A client of the store, for commands that need one.
     pub fn store(&self) -> Result<Arc<dyn Store>> {
-        self.optional_store()?.ok_or_else(|| missing("store", STORE))
+        leasehold_connect::store(self.store_url()?)
+    }
+
+    /// The store's URL, for commands that need one. It may hold a password.
+    pub fn store_url(&self) -> Result<&str> {
+        self.urls()?.store.as_deref().ok_or_else(|| missing("store", STORE))
     }
 
     /// The store under the fence that an enclosing `run` has claimed.

@@ -9,9 +9,9 @@ use nix::sys::signal::Signal::{self, *};
 use nix::sys::signal::killpg;
 use nix::unistd::{Pid, getpgrp};
 
-use super::sys;
 use super::terminal::Terminal;
 use super::watchdog::Watchdog;
+use super::{sys, witness};
 
 /// Dropping it kills what is left of the group.
 pub(super) struct Group {
@@ -19,6 +19,9 @@ pub(super) struct Group {
     id: Pid,
     /// How the child ended. Others of the group may still run.
     pub(super) status: Option<ExitStatus>,
+    /// What the terminal has sent to the group, as far as the witness has told.
+    pub(super) from_keyboard: Option<Signal>,
+    witness: Option<Pid>,
     terminal: Terminal,
     /// We have passed on a Ctrl-Z, and the child has not stopped since.
     suspending: bool,
@@ -43,7 +46,17 @@ impl Group {
             }
         })?;
         let id = Pid::from_raw(child.id().cast_signed());
-        Ok(Self { id, status: None, terminal, suspending: false, _watchdog: watchdog })
+        // The child runs already, so a failure here must not count as "not started".
+        let witness = terminal.exists().then(|| witness::join(id).ok()).flatten();
+        Ok(Self {
+            id,
+            status: None,
+            from_keyboard: None,
+            witness,
+            terminal,
+            suspending: false,
+            _watchdog: watchdog,
+        })
     }
 
     pub(super) fn signal(&self, signal: Signal) {
@@ -67,7 +80,13 @@ impl Group {
     /// Collects the processes that have ended, and gives the signal that stopped the child, if any.
     pub(super) fn reap(&mut self) -> Option<Signal> {
         let mut stopped_by = None;
-        for (_, status) in std::iter::from_fn(sys::next_status).filter(|(pid, _)| *pid == self.id) {
+        for (pid, status) in std::iter::from_fn(sys::next_status) {
+            if Some(pid) == self.witness {
+                self.from_keyboard = self.from_keyboard.or(witness::testimony(status));
+            }
+            if pid != self.id {
+                continue;
+            }
             stopped_by = status.stopped_signal().and_then(|signal| signal.try_into().ok());
             if status.stopped_signal().is_none() {
                 self.status = Some(status);
@@ -112,10 +131,12 @@ impl Group {
 
     /// If Ctrl-C has ended the child while it had the terminal, the script or pipeline around us
     /// has not heard of it.
-    pub(super) fn share_interrupt(&self) {
+    pub(super) fn share_interrupt(&self, even_if_trapped: bool) {
         let interrupted = self.status.is_some_and(|status| status.signal() == Some(SIGINT as i32));
-        if interrupted && self.terminal.take_from(self.id) {
-            let _ = killpg(getpgrp(), SIGINT);
+        let signal =
+            interrupted.then_some(SIGINT).or(self.from_keyboard.filter(|_| even_if_trapped));
+        if signal.is_some() && self.terminal.take_from(self.id) {
+            let _ = killpg(getpgrp(), signal);
         }
     }
 }

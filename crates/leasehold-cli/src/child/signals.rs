@@ -3,6 +3,7 @@
 use std::io;
 use std::task::Poll;
 
+use leasehold::{Error, ErrorKind, Result};
 use nix::sys::signal::Signal::{self, *};
 use tokio::signal::unix::{self, SignalKind};
 
@@ -17,9 +18,11 @@ pub struct Signals(Vec<(Signal, unix::Signal)>);
 
 impl Signals {
     /// Catches the signals that would end us.
-    pub fn catch() -> io::Result<Self> {
+    pub fn catch() -> Result<Self> {
         let mut signals = Self(Vec::new());
-        signals.add_unless_ignored(&ENDING)?;
+        signals.add_unless_ignored(&ENDING).map_err(|error| {
+            Error::new(ErrorKind::Unavailable, format!("cannot catch signals: {error}"))
+        })?;
         Ok(signals)
     }
 
@@ -38,6 +41,15 @@ impl Signals {
             arrived.map_or(Poll::Pending, Poll::Ready)
         })
         .await
+    }
+
+    /// The next signal of those that would end us. Cancel safe.
+    pub async fn next_ending(&mut self) -> Signal {
+        loop {
+            if let Some(signal) = Some(self.next().await).filter(|signal| is_ending(*signal)) {
+                return signal;
+            }
+        }
     }
 
     /// Catching a signal that `nohup` has ignored would also reset it in the child.

@@ -61,11 +61,12 @@ impl<'a> Supervisor<'a> {
             }
         };
         if self.forwarded.is_none() {
-            self.group.share_interrupt();
+            self.group.share_interrupt(self.bounds.shares_trapped_keys);
         }
         // After a stall we cannot tell whether the child ended before the lease did.
         let lost = self.bounds.guard.and_then(|guard| guard.check().err());
-        Ended { status, forwarded: self.forwarded, stop: self.stop.or(lost.map(Stop::LeaseLost)) }
+        let forwarded = self.forwarded.or(self.group.from_keyboard);
+        Ended { status, forwarded, stop: self.stop.or(lost.map(Stop::LeaseLost)) }
     }
 
     fn final_status(&self) -> Option<ExitStatus> {

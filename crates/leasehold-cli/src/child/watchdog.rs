@@ -22,12 +22,8 @@ pub(super) struct Watchdog {
 impl Watchdog {
     pub(super) fn start() -> io::Result<Self> {
         let (reader, lifeline) = io::pipe()?;
-        // On Linux this still works after an upgrade has replaced our file.
-        let running = Some(PathBuf::from("/proc/self/exe")).filter(|path| path.exists());
-        let mut command = Command::new(running.map_or_else(std::env::current_exe, Ok)?);
         // In a group of its own it survives a KILL that is sent to ours.
-        command.arg0(NAME).process_group(0);
-        let process = command.stdin(reader).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        let process = own_program(NAME)?.process_group(0).stdin(reader).spawn()?;
         Ok(Self { process, lifeline })
     }
 
@@ -44,6 +40,15 @@ impl Drop for Watchdog {
             let _ = self.process.wait();
         }
     }
+}
+
+/// This program, to be started under `name` and without output.
+pub(super) fn own_program(name: &str) -> io::Result<Command> {
+    // On Linux this still works after an upgrade has replaced our file.
+    let running = Some(PathBuf::from("/proc/self/exe")).filter(|path| path.exists());
+    let mut command = Command::new(running.map_or_else(std::env::current_exe, Ok)?);
+    command.arg0(name).stdout(Stdio::null()).stderr(Stdio::null());
+    Ok(command)
 }
 
 /// Whether this process was started as a watchdog, and should call [`watch`].

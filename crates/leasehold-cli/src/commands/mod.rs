@@ -3,11 +3,14 @@
 mod delete;
 mod demo;
 mod get;
+mod prune;
 mod put;
 mod run;
 #[cfg(feature = "postgres")]
 mod schema;
 mod status;
+mod step;
+mod task;
 
 use clap::Subcommand;
 use leasehold::Result;
@@ -24,6 +27,13 @@ pub enum Command {
     Put(put::Put),
     /// Remove a value of the lock that is held
     Delete(delete::Delete),
+    /// Run, inspect and repair resumable tasks
+    #[command(subcommand)]
+    Task(task::Task),
+    /// Inside a task: run a command and record its result, or replay that
+    Step(step::Step),
+    /// Remove ended tasks and idle marks from the store
+    Prune(prune::Prune),
     /// Show who holds and waits for locks
     Status(status::Status),
     /// Print the SQL that sets up a store, for migration tools
@@ -43,6 +53,9 @@ impl Command {
             Self::Get(get) => get.execute(settings).await,
             Self::Put(put) => put.execute(settings).await,
             Self::Delete(delete) => delete.execute(settings).await,
+            Self::Task(task) => task.execute(settings).await,
+            Self::Step(step) => step.execute(settings).await,
+            Self::Prune(prune) => prune.execute(settings).await,
             Self::Status(status) => status.execute(settings).await,
             #[cfg(feature = "postgres")]
             Self::Schema(schema) => Ok(schema.execute()),

@@ -1,11 +1,10 @@
 //! `leasehold run`.
 
 use clap::Args;
-use leasehold::{Error, ErrorKind, Guard, Locks, Result, Token};
+use leasehold::{Guard, Locks, Result, Token};
 
 use crate::child::Signals;
-use crate::holding::{Holding, Outcome, OutcomeFile, let_go};
-use crate::output;
+use crate::holding::{Holding, Outcome, guard_of, let_go, unless_interrupted};
 use crate::settings::Settings;
 
 #[derive(Args)]
@@ -16,28 +15,13 @@ pub struct Run {
 
 impl Run {
     pub async fn execute(self, settings: &Settings) -> Result<u8> {
-        let file = self.holding.outcome_file.as_deref().map(OutcomeFile::create).transpose()?;
-        let held = self.hold(settings).await;
-        let (outcome, token) = held.unwrap_or_else(|error| (Outcome::Failed(error), None));
-        if let Some(file) = file {
-            file.write(&outcome, token);
-        }
-        if let Some(message) = outcome.message() {
-            output::say(message);
-        }
-        Ok(outcome.code())
+        self.holding.report(self.hold(settings)).await
     }
 
     async fn hold(&self, settings: &Settings) -> Result<(Outcome, Option<Token>)> {
-        let mut signals = Signals::catch().map_err(|error| {
-            Error::new(ErrorKind::Unavailable, format!("cannot catch signals: {error}"))
-        })?;
+        let mut signals = Signals::catch()?;
         let locks = settings.locks()?;
-        let acquired = tokio::select! {
-            biased;
-            signal = signals.next() => Err(Outcome::Interrupted(signal)),
-            guard = self.acquire(&locks, settings) => guard.map_err(Outcome::Failed),
-        };
+        let acquired = unless_interrupted(&mut signals, self.acquire(&locks, settings)).await;
         let (outcome, guard) = match acquired {
             Ok(guard) => (self.run_child(settings, &guard, &mut signals).await, Some(guard)),
             Err(outcome) => (outcome, None),
@@ -51,8 +35,7 @@ impl Run {
         let store = settings.optional_store()?;
         let request = self.holding.request(locks).await?;
         let Some(store) = store else { return request.await };
-        let guard = request.claim(&store).await?.guard().cloned();
-        guard.ok_or_else(|| Error::new(ErrorKind::LeaseLost, "the claim came without a lease"))
+        guard_of(&request.claim(&store).await?)
     }
 
     async fn run_child(

@@ -9,7 +9,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use clap::Args;
-use leasehold::{Acquire, Error, ErrorKind, Guard, Locks, Name, Result};
+use leasehold::{Acquire, Error, ErrorKind, Fenced, Guard, Locks, Name, Result, Store, Token};
 
 pub use self::outcome::{Outcome, OutcomeFile};
 use crate::child::{self, Bounds, Signals};
@@ -49,7 +49,7 @@ pub struct Holding {
 
     /// Write JSON to this file that tells leasehold's exit codes from the command's
     #[arg(long, value_name = "FILE")]
-    pub outcome_file: Option<PathBuf>,
+    outcome_file: Option<PathBuf>,
 
     /// The command and its arguments; no shell is involved
     #[arg(last = true, required = true, value_name = "CMD")]
@@ -57,6 +57,22 @@ pub struct Holding {
 }
 
 impl Holding {
+    /// Tells the user and the outcome file how `hold` ended, and gives the exit code.
+    pub async fn report(
+        &self,
+        hold: impl Future<Output = Result<(Outcome, Option<Token>)>>,
+    ) -> Result<u8> {
+        let file = self.outcome_file.as_deref().map(OutcomeFile::create).transpose()?;
+        let (outcome, token) = hold.await.unwrap_or_else(|error| (Outcome::Failed(error), None));
+        if let Some(file) = file {
+            file.write(&outcome, token);
+        }
+        if let Some(message) = outcome.message() {
+            output::say(message);
+        }
+        Ok(outcome.code())
+    }
+
     /// The request for the lock, unless waiting for it would be a deadlock.
     pub async fn request(&self, locks: &Locks) -> Result<Acquire> {
         nesting::refuse_if_held(locks, &self.name).await?;
@@ -72,9 +88,8 @@ impl Holding {
 
     /// The command, with the variables that tell it about the lock and the settings.
     pub fn command(&self, settings: &Settings, guard: &Guard) -> Result<Command> {
-        let mut words = self.command.iter();
-        let mut command = Command::new(words.next().cloned().unwrap_or_default());
-        settings.export(command.args(words))?;
+        let mut command = child::command(&self.command);
+        settings.export(&mut command)?;
         export_fence(guard.fence(), &mut command);
         nesting::export(guard, &self.label, &mut command);
         Ok(command)
@@ -86,7 +101,12 @@ impl Holding {
             return Outcome::Failed(lost);
         }
         let grace = self.grace.unwrap_or(guard.ttl() / 3);
-        let bounds = Bounds { guard: Some(guard), grace, max_hold: self.max_hold };
+        let bounds = Bounds {
+            guard: Some(guard),
+            grace,
+            max_hold: self.max_hold,
+            shares_trapped_keys: false,
+        };
         let program = command.get_program().to_owned();
         tracing::info!(name = %guard.name(), token = guard.token().get(), ?program, "starting");
         match child::run(command, bounds, signals).await {
@@ -94,6 +114,24 @@ impl Holding {
             Err(error) => Outcome::NotStarted(program, error),
         }
     }
+}
+
+/// Waits for `acquiring`, unless a signal ends the wait.
+pub async fn unless_interrupted<T>(
+    signals: &mut Signals,
+    acquiring: impl Future<Output = Result<T>>,
+) -> Result<T, Outcome> {
+    tokio::select! {
+        biased;
+        signal = signals.next() => Err(Outcome::Interrupted(signal)),
+        acquired = acquiring => acquired.map_err(Outcome::Failed),
+    }
+}
+
+/// The lease behind a claim that this process has made.
+pub fn guard_of<S: Store>(claim: &Fenced<S>) -> Result<Guard> {
+    let guard = claim.guard().cloned();
+    guard.ok_or_else(|| Error::new(ErrorKind::LeaseLost, "the claim came without a lease"))
 }
 
 /// Releases `guard` and leaves any queue, both within one timeout. A failure only warns.

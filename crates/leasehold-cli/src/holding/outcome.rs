@@ -20,6 +20,13 @@ pub enum Outcome {
     Interrupted(Signal),
     NotStarted(OsString, io::Error),
     Ran(Ended),
+    /// An earlier run has finished the task.
+    AlreadyFinished,
+    /// The task is failed, cancelled, suspended or parked. `detail` goes on from "the task".
+    NotRunnable {
+        status: &'static str,
+        detail: String,
+    },
 }
 
 impl Outcome {
@@ -33,6 +40,8 @@ impl Outcome {
             Self::NotStarted(..) => exit::CANNOT_START,
             Self::Ran(Ended { stop: Some(_), .. }) => exit::LOST,
             Self::Ran(ended) => ended.code(),
+            Self::AlreadyFinished => exit::SUCCESS,
+            Self::NotRunnable { .. } => exit::NOT_RUNNABLE,
         }
     }
 
@@ -42,6 +51,8 @@ impl Outcome {
             Self::Failed(error) => error.to_string(),
             Self::Interrupted(signal) => format!("{signal} ended the wait for the lock"),
             Self::NotStarted(program, error) => format!("cannot start {program:?}: {error}"),
+            Self::AlreadyFinished => "the task has finished already".to_owned(),
+            Self::NotRunnable { detail, .. } => format!("the task {detail}"),
             Self::Ran(ended) => match ended.stop.as_ref()? {
                 Stop::LeaseLost(error) => format!("{error}; the command may not have finished"),
                 Stop::MaxHold(limit) => {
@@ -68,6 +79,8 @@ impl Outcome {
             Self::Ran(Ended { stop: Some(Stop::MaxHold(_)), .. }) => "max_hold",
             Self::Ran(ended) if ended.status.signal().is_some() => "signaled",
             Self::Ran(_) => "exited",
+            Self::AlreadyFinished => "already_finished",
+            Self::NotRunnable { status, .. } => status,
         }
     }
 

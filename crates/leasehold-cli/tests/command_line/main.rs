@@ -9,4 +9,7 @@ mod run;
 mod sandbox;
 mod settings;
 mod status;
+mod steps;
+mod takeover;
+mod tasks;
 mod terminal;

@@ -55,9 +55,39 @@ impl Sandbox {
 
     /// Starts `leasehold run job OPTIONS -- sh -c SCRIPT`. The script's stdin stays open and empty.
     pub fn start(&self, options: &str, script: &str) -> Running {
+        Running::start(&mut self.around(&format!("run job {options}"), script))
+    }
+
+    /// Like [`Sandbox::start`], with `task run`.
+    pub fn start_task(&self, options: &str, script: &str) -> Running {
+        Running::start(&mut self.around(&format!("task run job {options}"), script))
+    }
+
+    /// Runs a shell script to its end, as the task `job`.
+    pub fn task(&self, script: &str) -> Finished {
+        Finished(self.around("task run job --outcome-file outcome", script).output().unwrap())
+    }
+
+    fn around(&self, arguments: &str, script: &str) -> Command {
         let mut command = self.command(BINARY);
-        command.args(["run", "job"]).args(options.split_whitespace());
-        Running::start(command.args(["--", "sh", "-c", script]))
+        command.args(arguments.split_whitespace()).args(["--", "sh", "-c", script]);
+        command
+    }
+
+    /// What `task show` says of `job`.
+    pub fn shown(&self) -> Value {
+        serde_json::from_str(&self.sh("leasehold task show job --json").exits(0).stdout()).unwrap()
+    }
+
+    pub fn step(&self, name: &str) -> Value {
+        let steps = self.shown()["steps"].take();
+        steps.as_array().unwrap().iter().find(|step| step["name"] == name).unwrap().clone()
+    }
+
+    /// The lines that scripts have added to the file `effects`.
+    pub fn effects(&self) -> Vec<String> {
+        let effects = std::fs::read_to_string(self.path("effects")).unwrap_or_default();
+        effects.lines().map(String::from).collect()
     }
 
     /// Holds `job` until the result is finished or dropped.

@@ -140,3 +140,21 @@ fn a_job_that_was_suspended_past_its_lease_never_runs_again() {
     session.enter("fg\n", "ran out").ends_with(76);
     assert_eq!(session.sandbox.outcome()["child_signal"], libc::SIGKILL);
 }
+
+#[test]
+fn a_trapped_ctrl_c_neither_finishes_a_task_nor_records_a_step() {
+    let mut session = Session::new();
+    // A signal that comes back shows that the wrapper has completed the group.
+    let child = "trap 'exit 0' INT; trap 'back=1' WINCH; kill -WINCH $PPID
+        until [ $back ]; do sleep 0.05; done
+        read line </dev/tty; echo got-$line; read line </dev/tty";
+    std::fs::write(session.sandbox.path("child"), child).unwrap();
+    for (command, unknown) in [("sh child", 0), ("leasehold step a -- sh child", 1)] {
+        session.enter(&format!("leasehold task run job -- {command}\nhello\n"), "got-hello");
+        session.enter("\x03", "after SIGINT").ends_with(0);
+        let task = session.sandbox.shown();
+        assert_eq!(task["unknown"].as_array().unwrap().len(), unknown);
+        assert_eq!(task["status"], "runnable");
+        assert_eq!(task["unclean_ends"], 0);
+    }
+}

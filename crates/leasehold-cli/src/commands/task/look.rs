@@ -1,0 +1,178 @@
+//! `leasehold task list` and `leasehold task show`.
+
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
+use clap::Args;
+use leasehold::adapter::quoted;
+use leasehold::{Error, Json, Query, Result, StepInfo, StepState, TaskInfo, TaskStatus};
+use serde_json::{Value, json};
+
+use super::Tasks;
+use crate::{listing, output};
+
+/// How much of a result or a reason a table shows.
+const DETAIL_CHARS: usize = 60;
+
+#[derive(Args)]
+pub struct List {
+    /// Also the tasks that have ended
+    #[arg(long)]
+    all: bool,
+
+    /// Only tasks with unknown outcomes, ended or not
+    #[arg(long)]
+    unknown: bool,
+
+    /// Only names that start with this
+    #[arg(long, value_name = "P")]
+    prefix: Option<String>,
+
+    /// Print a JSON array instead of a table
+    #[arg(long)]
+    json: bool,
+}
+
+impl List {
+    pub(super) async fn execute(self, tasks: &Tasks) -> Result<u8> {
+        // Pages come by status, and may repeat a name.
+        let mut found = BTreeMap::new();
+        let mut next = Some(Query::prefix(self.prefix.unwrap_or_default()));
+        while let Some(query) = next {
+            let page = match (self.unknown, self.all) {
+                (true, _) => tasks.with_unknown_outcomes(&query).await?,
+                (false, true) => tasks.all(&query).await?,
+                (false, false) => tasks.unfinished(&query).await?,
+            };
+            found.extend(page.items.into_iter().map(|task| (task.name.clone(), task)));
+            next = page.next;
+        }
+        Ok(output::print(if self.json {
+            listing::json(&found.values().map(|task| Value::from_iter(task_fields(task))).collect())
+        } else {
+            task_table(found.values())
+        }))
+    }
+}
+
+#[derive(Args)]
+pub struct Show {
+    /// The task
+    name: String,
+
+    /// Print a JSON object, with whole results, instead of tables
+    #[arg(long)]
+    json: bool,
+}
+
+impl Show {
+    pub(super) async fn execute(self, tasks: &Tasks) -> Result<u8> {
+        let task = tasks.info(&self.name).await?.ok_or_else(|| {
+            let name = quoted(&self.name);
+            Error::invalid(format!("there is no task {name}: check the name and the namespace"))
+        })?;
+        let (mut steps, mut next) = (Vec::new(), Some(Query::all()));
+        while let Some(query) = next {
+            let page = tasks.steps(&self.name, &query).await?;
+            steps.extend(page.items);
+            next = page.next;
+        }
+        steps.sort_by_key(|step| step.attempted_at);
+        Ok(output::print(if self.json {
+            let result = tasks.result(&self.name).await?.as_ref().map(to_value).into();
+            let more = [("result", result), ("steps", steps.iter().map(step_json).collect())];
+            listing::json(&task_fields(&task).into_iter().chain(more).collect())
+        } else {
+            let header = ["STEP", "STATE", "ATTEMPTED", "KEY", "RESULT"];
+            let steps = listing::table(header, steps.iter().map(step_row));
+            format!("{}\n{steps}", task_table([&task].into_iter()))
+        }))
+    }
+}
+
+pub(super) fn time(time: SystemTime) -> String {
+    humantime::format_rfc3339_seconds(time).to_string()
+}
+
+/// The status in a word, why the task failed, and when its suspension ends.
+fn status(task: &TaskInfo) -> (&'static str, Option<&str>, Option<String>) {
+    match &task.status {
+        TaskStatus::Runnable => ("runnable", None, None),
+        TaskStatus::Running => ("running", None, None),
+        TaskStatus::Suspended(until) => ("suspended", None, until.map(time)),
+        TaskStatus::Parked => ("parked", None, None),
+        TaskStatus::Finished => ("finished", None, None),
+        TaskStatus::Failed(reason) => ("failed", Some(reason), None),
+        TaskStatus::Cancelled => ("cancelled", None, None),
+        _ => ("other", None, None),
+    }
+}
+
+/// The state in a word, the result, and why the step failed.
+fn state(step: &StepInfo) -> (&'static str, Option<&Json>, Option<&str>) {
+    match &step.state {
+        StepState::Running => ("running", None, None),
+        StepState::Unknown => ("unknown", None, None),
+        StepState::Applied(result) => ("applied", Some(result), None),
+        StepState::Failed(reason) => ("failed", None, Some(reason)),
+        _ => ("other", None, None),
+    }
+}
+
+fn task_table<'a>(tasks: impl Iterator<Item = &'a TaskInfo>) -> String {
+    let row = |task: &TaskInfo| {
+        let (status, reason, until) = status(task);
+        let unknown = Vec::from_iter(task.unknown.iter().map(|step| step.name.as_str())).join(", ");
+        [
+            task.name.to_string(),
+            status.to_owned(),
+            task.unclean_ends.to_string(),
+            time(task.updated_at),
+            brief(Some(unknown.as_str()).filter(|names| !names.is_empty())),
+            brief(reason.or(until.map(|until| format!("until {until}")).as_deref())),
+        ]
+    };
+    listing::table(["NAME", "STATUS", "UNCLEAN", "UPDATED", "UNKNOWN", "DETAIL"], tasks.map(row))
+}
+
+fn task_fields(task: &TaskInfo) -> [(&'static str, Value); 7] {
+    let (status, reason, until) = status(task);
+    [
+        ("name", task.name.to_string().into()),
+        ("status", status.into()),
+        ("reason", reason.into()),
+        ("suspended_until", until.into()),
+        ("unclean_ends", task.unclean_ends.into()),
+        ("updated_at", time(task.updated_at).into()),
+        ("unknown", task.unknown.iter().map(|step| step.name.as_str()).collect()),
+    ]
+}
+
+fn step_row(step: &StepInfo) -> [String; 5] {
+    let (state, result, reason) = state(step);
+    let detail = brief(result.map(Json::as_str).or(reason));
+    [step.name.clone(), state.to_owned(), time(step.attempted_at), step.key.to_string(), detail]
+}
+
+fn step_json(step: &StepInfo) -> Value {
+    let (state, result, reason) = state(step);
+    json!({
+        "name": step.name,
+        "state": state,
+        "key": step.key,
+        "attempted_at": time(step.attempted_at),
+        "result": result.map(to_value),
+        "reason": reason,
+    })
+}
+
+/// JSON that is nested too deeply to be read is shown as its text.
+fn to_value(stored: &Json) -> Value {
+    stored.parse().unwrap_or_else(|_| stored.as_str().into())
+}
+
+fn brief(text: Option<&str>) -> String {
+    let mut chars = text.unwrap_or("-").chars();
+    let start: String = chars.by_ref().take(DETAIL_CHARS).collect();
+    if chars.next().is_some() { start + "…" } else { start }
+}

@@ -1,0 +1,33 @@
+//! How `task run` tells its descendants about the task.
+
+use std::process::Command;
+use std::sync::Arc;
+
+use leasehold::{Error, Fence, Fenced, Result, Store, Task};
+
+use crate::settings::Settings;
+
+const TASK: &str = "LEASEHOLD_TASK";
+/// A nested `run` may replace `LEASEHOLD_STORE`. The namespace is part of the fence.
+const TASK_STORE: &str = "LEASEHOLD_TASK_STORE";
+pub const IDEMPOTENCY_KEY: &str = "LEASEHOLD_IDEMPOTENCY_KEY";
+
+/// Puts `child` into the task that has `fence`, and out of any step around us.
+pub fn export(fence: &Fence, settings: &Settings, child: &mut Command) -> Result<()> {
+    child.env(TASK, fence.to_string()).env(TASK_STORE, settings.store_url()?);
+    child.env_remove(IDEMPOTENCY_KEY);
+    Ok(())
+}
+
+/// Joins the run of the nearest `task run` around us.
+pub async fn attach(settings: &Settings) -> Result<Task<Arc<dyn Store>>> {
+    let text = std::env::var_os(TASK).ok_or_else(|| {
+        Error::invalid(format!("{TASK} is not set: run this inside `leasehold task run NAME -- …`"))
+    })?;
+    let fence: Fence = text.to_string_lossy().parse()?;
+    let store = match std::env::var(TASK_STORE) {
+        Ok(url) => leasehold_connect::store(&url)?,
+        Err(_) => settings.store()?,
+    };
+    Task::attach(Fenced::attach(store, fence).with_timeout(settings.timeout)).await
+}
