@@ -12,11 +12,13 @@ use super::tasks::let_go;
 use super::{Json, Tasks};
 use crate::adapter::quoted;
 use crate::name::check_text;
-use crate::{Error, Fenced, Name, Owner, Result, Store};
+use crate::{Error, Fenced, Name, Result, Store};
 
 /// Long enough to wait out another operator or a worker's glance, but not a run.
 const BRIEF_WAIT: Duration = Duration::from_secs(1);
 const REVOKE_PAUSE: Duration = Duration::from_millis(20);
+/// Shared by all who cancel, so that they queue instead of revoking each other.
+const CANCELLING: &str = "leasehold: cancelling the task";
 
 fn no_such_task(name: &Name) -> Error {
     Error::invalid(format!("there is no task {name:?}: check the name and the namespace"))
@@ -33,19 +35,18 @@ impl<S: Store + Clone> Tasks<S> {
         if self.existing(&name).await?.phase.has_ended() {
             return Ok(false);
         }
-        let label = format!("cancel {}", Owner::random());
-        let lock = self.locks.lock(name.as_str()).label(&label).wait(self.locks.timeout());
+        let lock = self.locks.lock(name.as_str()).label(CANCELLING).wait(self.locks.timeout());
         let data = tokio::select! {
             data = lock.claim(&self.store) => data?,
-            Err(error) = self.revoke_others(&name, &label) => return Err(error),
+            Err(error) = self.revoke_others(&name) => return Err(error),
         };
         let record = data.read(Record::load(&data.reads())).await?;
         let cancel = |record: &mut Record| (!record.phase.has_ended()).then_some(Phase::Cancelled);
         let_go(&data, change(&data, record, cancel).await).await
     }
 
-    /// Clears the queue ahead of the holder with `label`, one holder at a time.
-    async fn revoke_others(&self, name: &Name, label: &str) -> Result<Infallible> {
+    /// Clears the queue ahead of those who cancel, one holder at a time.
+    async fn revoke_others(&self, name: &Name) -> Result<Infallible> {
         loop {
             let holders = self
                 .locks
@@ -55,7 +56,7 @@ impl<S: Store + Clone> Tasks<S> {
                 .unwrap_or_default();
             let others: Vec<_> = holders
                 .into_iter()
-                .filter(|holder| holder.label.as_deref() != Some(label))
+                .filter(|holder| holder.label.as_deref() != Some(CANCELLING))
                 .collect();
             for token in others.into_iter().filter_map(|holder| holder.token) {
                 self.locks.revoke(name.as_str(), token).await?;

@@ -177,7 +177,7 @@ impl<'a, S: Store> Step<'a, S> {
                     self.unknown("was started by another process, or its task has ended", None)
                 );
             }
-            written => written?,
+            written => written.inspect_err(|error| self.allow_retry_after(error))?,
         });
         let running =
             async { effect(IdempotencyKey::new(record, &self.name)).await.map_err(Into::into) };
@@ -258,6 +258,13 @@ impl<'a, S: Store> Step<'a, S> {
         self.error(ErrorKind::Unavailable, "was not applied", Some(cause))
     }
 
+    /// The store has changed nothing if it says `Unavailable`, so this run may try the step again.
+    fn allow_retry_after(&self, error: &Error) {
+        if error.kind() == ErrorKind::Unavailable {
+            self.task.give_back_step_name(&self.name);
+        }
+    }
+
     /// The effect has run, so the store's "not applied" must not reach the caller.
     fn unrecorded(&self, error: Error) -> Error {
         match error.kind() {
@@ -294,7 +301,8 @@ impl<S: SqlStore> Step<'_, S> {
             );
         }
         let mut entry = self.intent(None)?;
-        let mut transaction = data.begin().await?;
+        let mut transaction =
+            data.begin().await.inspect_err(|error| self.allow_retry_after(error))?;
         let result = match data.run(work(&mut transaction)).await?.map_err(Into::into) {
             Ok(result) => result,
             Err(StepError { meaning, cause }) => {
@@ -307,7 +315,8 @@ impl<S: SqlStore> Step<'_, S> {
         };
         entry.outcome = Some(Outcome::Applied(Json::new(&result)?));
         data.commit_with(transaction, &Entry::replace(&record, &self.name, None, Some(&entry))?)
-            .await?;
+            .await
+            .inspect_err(|error| self.allow_retry_after(error))?;
         Ok(result)
     }
 }
