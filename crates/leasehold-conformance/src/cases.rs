@@ -61,7 +61,7 @@ macro_rules! backend_tests {
     };
 }
 
-/// Expands to one `#[test]` per store case. The argument is a future that gives a
+/// Expands to one `#[test]` per store case and task case. The argument is a future that gives a
 /// [`Store`](leasehold::Store); each test evaluates it once.
 #[macro_export]
 macro_rules! store_tests {
@@ -114,6 +114,34 @@ macro_rules! store_tests {
             names on two_threads {
                 awkward_names_have_their_own_marks_and_values,
                 parts_that_would_join_alike_stay_apart,
+            }
+        }
+        $crate::tests_for! { task, $store;
+            interruptions on two_threads {
+                a_task_that_stops_runs_no_effect_twice_wherever_it_is_interrupted,
+                a_task_that_reruns_applies_each_effect_once_wherever_it_is_interrupted,
+                a_task_that_asks_applies_each_effect_once_wherever_it_is_interrupted,
+            }
+            outcomes on two_threads {
+                a_step_that_outlasts_the_ttl_runs_once_and_one_successor_settles_it,
+                a_death_on_either_side_of_an_effect_is_unknown_and_a_rerun_keeps_the_key,
+                a_step_with_other_input_is_an_error_and_never_a_replay,
+                not_applied_erases_its_own_intent_but_no_earlier_unknown,
+                a_known_failure_is_replayed,
+                an_operator_resolves_only_unknown_steps_and_shuts_out_the_old_holder,
+                awkward_step_names_are_separate_steps_and_are_listed_in_pages,
+            }
+            life on two_threads {
+                a_task_is_created_once_and_ends_once,
+                a_suspended_task_holds_no_lease_and_waits_for_a_wake_or_its_time,
+                cancelling_a_running_task_shuts_out_its_holder_and_keeps_its_step_unknown,
+                a_task_is_parked_by_unclean_ends_alone_and_can_be_retried,
+                unfinished_tasks_and_unknown_outcomes_are_listed_in_pages,
+            }
+            removal on two_threads {
+                pruning_spares_a_task_until_its_unknown_outcome_is_resolved,
+                a_pruned_task_refuses_its_old_holder_and_starts_anew_with_new_keys,
+                pruning_marks_takes_only_idle_ones_without_keys,
             }
         }
     };

@@ -40,3 +40,5 @@ mod self_test;
 #[doc(hidden)]
 pub mod store;
 mod support;
+#[doc(hidden)]
+pub mod task;

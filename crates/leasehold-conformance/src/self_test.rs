@@ -141,7 +141,7 @@ fn a_store_that_lacks_a_protection_fails() {
 #[test]
 fn every_case_is_listed() {
     let list = include_str!("cases.rs");
-    for suite in ["backend", "store", "pair"] {
+    for suite in ["backend", "store", "pair", "task"] {
         let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(suite);
         for file in directory.read_dir().unwrap() {
             let source = std::fs::read_to_string(file.unwrap().path()).unwrap();

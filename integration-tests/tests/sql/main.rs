@@ -5,6 +5,7 @@ mod connecting;
 mod fences;
 mod programs;
 mod schema;
+mod steps;
 mod support;
 mod takeover;
 mod transactions;

@@ -14,4 +14,8 @@ mod parsers;
 mod rig;
 mod runtimes;
 mod spans;
+mod task_operators;
+mod task_rig;
+mod task_steps;
+mod task_worker;
 mod writes;

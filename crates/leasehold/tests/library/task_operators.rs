@@ -1,0 +1,85 @@
+//! Looking at tasks and changing them from outside.
+
+use std::time::Duration;
+
+use leasehold::{ErrorKind, Prune, Query, Result, Resume, StepError, TaskStatus};
+
+use crate::faulty::{Fault, Op};
+use crate::rig::{JOB, Rig, assert_invalid, fails_with};
+use crate::task_rig::{TestTask, gives, times_out};
+
+#[tokio::test(start_paused = true)]
+async fn a_mistyped_name_or_cursor_is_refused_and_leaves_no_mark() {
+    let rig = Rig::new();
+    let (tasks, fix) = (rig.tasks(), "check the name");
+    assert_invalid(tasks.cancel("typo").await, "typo", fix);
+    assert_invalid(tasks.wake("typo").await, "typo", fix);
+    assert_invalid(tasks.retry("typo").await, "typo", fix);
+    assert_invalid(tasks.resolve_not_applied("typo", "charge").await, "typo", fix);
+    assert_invalid(tasks.all(&Query::all().after("9:x")).await, "9:x", "not a cursor");
+    assert_eq!(rig.faults.sent(Op::Claim), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn simultaneous_cancels_do_not_shut_each_other_out() {
+    let rig = Rig::new();
+    let (tasks, _held) = (rig.tasks(), rig.start(JOB).await);
+    rig.faults.always(Op::Write, Fault::SlowRequest(Duration::from_millis(100)));
+    let (first, second) = tokio::join!(tasks.cancel(JOB), tasks.cancel(JOB));
+    assert_ne!(first.unwrap(), second.unwrap());
+    assert_eq!(rig.info(JOB).await.status, TaskStatus::Cancelled);
+}
+
+#[tokio::test(start_paused = true)]
+async fn pruning_spares_what_is_too_young() {
+    let rig = Rig::new();
+    rig.start("task").await.finish(&()).await.unwrap();
+    rig.claim().await.release().await.unwrap();
+    for (seconds, expected) in [(3600, (0, 0)), (0, (1, 1))] {
+        let what = Prune::older_than(Duration::from_secs(seconds)).marks(true);
+        let pruned = rig.tasks().prune(&what).await.unwrap();
+        assert_eq!((pruned.tasks, pruned.marks), expected);
+    }
+}
+
+/// The compiler does most of this test: it accepts only futures that are `Send`.
+#[tokio::test(start_paused = true)]
+async fn every_future_of_a_task_can_be_spawned() {
+    async fn start(rig: &Rig, name: &str) -> Result<TestTask> {
+        let Resume::Running(task) = rig.tasks().resume_with(rig.locks.lock(name)).await? else {
+            panic!("{name} is not running")
+        };
+        Ok(task)
+    }
+    let everything = async {
+        let rig = Rig::new();
+        let (tasks, all) = (rig.tasks(), Query::all());
+        assert!(tasks.create(JOB, &1).await?);
+        let task = start(&rig, JOB).await?;
+        drop(TestTask::attach(task.data().clone()).await?);
+        let ask = async |_| Ok::<_, StepError>(None);
+        task.run(task.step("asked", &()).run_or_ask(gives(1), ask)).await??;
+        for step in ["applied", "not applied"] {
+            fails_with(ErrorKind::UnknownOutcome, task.step(step, &()).run(times_out).await);
+        }
+        task.checkpoint(&1).await?;
+        task.suspend(&2).await?;
+
+        assert_eq!(tasks.steps(JOB, &all).await?.items.len(), 3);
+        tasks.resolve_applied(JOB, "applied", &1).await?;
+        tasks.resolve_not_applied(JOB, "not applied").await?;
+        assert!(tasks.wake(JOB).await? && !tasks.retry(JOB).await?);
+        rig.start(JOB).await.suspend_until(&3, std::time::UNIX_EPOCH).await?;
+        start(&rig, JOB).await?.abandon().await?;
+        start(&rig, JOB).await?.release().await?;
+        assert_eq!(tasks.unfinished(&all).await?.items.len(), 1);
+        assert_eq!(tasks.all(&all).await?.items.len(), 1);
+        assert_eq!(tasks.with_unknown_outcomes(&all).await?.items.len(), 0);
+        start(&rig, JOB).await?.finish(&4).await?;
+        start(&rig, "doomed").await?.fail("no luck").await?;
+        assert!(!tasks.cancel(JOB).await? && tasks.result(JOB).await?.is_some());
+        assert_eq!(rig.info(JOB).await.status, TaskStatus::Finished);
+        tasks.prune(&Prune::older_than(Duration::ZERO)).await
+    };
+    assert_eq!(tokio::spawn(everything).await.unwrap().unwrap().tasks, 2);
+}
