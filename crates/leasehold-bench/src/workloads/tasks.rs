@@ -4,7 +4,9 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use etcd_client::CompactionOptions;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use integration_tests::Etcd;
 use leasehold::{Query, Resume, Store, Task, Tasks};
 
 use crate::figures::{Report, Target, ratios};
@@ -110,6 +112,13 @@ async fn sweep(tasks: &AnyTasks) -> Result<f64> {
     Ok(started.elapsed().as_secs_f64() * 1000.0 / REPEATS as f64)
 }
 
+async fn compact(etcd: &Etcd) -> Result<()> {
+    let mut client = etcd.client().await;
+    let revision = client.put("now", "", None).await?.header().ok_or("no header")?.revision();
+    client.compact(revision, Some(CompactionOptions::new().with_physical())).await?;
+    Ok(())
+}
+
 pub async fn sweeps(options: &Options, report: &mut Report) -> Result<()> {
     let sizes = [options.scaled(1000), options.scaled(100_000)];
     for kind in Kind::STORES {
@@ -131,6 +140,13 @@ pub async fn sweeps(options: &Options, report: &mut Report) -> Result<()> {
             );
             Result::Ok(())
         };
+        if let [Server::Etcd(first), Server::Etcd(second)] = &servers {
+            // Each task that ends leaves a deleted index key, which etcd steps over until it compacts.
+            compare("sweep, etcd before compaction", None).await?;
+            for etcd in [first, second] {
+                compact(etcd).await?;
+            }
+        }
         compare(&format!("sweep, {}", kind.name()), Some(Target::AtMost(1.2))).await?;
     }
     Ok(())
