@@ -62,14 +62,17 @@ pub use adapter::store::Store;
 pub use error::{Error, ErrorKind, Result};
 pub use fence::{Fence, Mode, Owner, Token};
 pub use lease::acquire::Acquire;
+pub use lease::election::{Election, Leader, LeaderChanges};
 pub use lease::guard::Guard;
 pub use lease::locks::{Locks, LocksBuilder};
+pub use lease::several::{AcquireAll, Guards};
 pub use lease::status::{Holder, LockStatus};
 pub use memory::{MemoryBackend, MemoryStore};
 pub use name::{Name, Namespace};
 pub use page::{Page, Query};
 pub use store::batch::{Batch, Value, Version};
 pub use store::fenced::{Fenced, ReadOnly, ReadWrite};
+pub use store::fenced_all::FencedAll;
 pub use store::unfenced::Unfenced;
 pub use task::{
     IdempotencyKey, Json, Prune, Pruned, Resume, Step, StepError, StepInfo, StepState, Task,

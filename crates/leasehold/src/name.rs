@@ -77,6 +77,10 @@ impl Name {
         self.0.split_once(INTERNAL).map_or(&self.0, |(base, _)| base)
     }
 
+    pub(crate) fn with_part(&self, part: &str) -> Self {
+        Self(format!("{}{INTERNAL}{part}", self.base()).into())
+    }
+
     pub(crate) fn part(&self) -> Option<&str> {
         self.0.split_once(INTERNAL).map(|(_, part)| part)
     }

@@ -1,5 +1,6 @@
 //! Asking for a lock, and waiting in its queue.
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,17 +12,21 @@ use tracing::Instrument;
 use super::client::Client;
 use super::entry::Entry;
 use super::hold::Hold;
+use super::permits;
 use super::timing::{Term, check_ttl};
 use crate::adapter::{Attempt, Request};
 use crate::name::check_text;
-use crate::{Error, ErrorKind, Fence, Fenced, Guard, Mode, Name, Owner, Result, Store, Token};
+use crate::{
+    Error, ErrorKind, Fence, Fenced, Guard, Mode, Name, Owner, ReadOnly, ReadWrite, Result, Store,
+    Token,
+};
 
 /// One raised floor is enough unless the backend goes backwards again meanwhile.
-const MAX_CLAIMS: u32 = 5;
+pub(super) const MAX_CLAIMS: u32 = 5;
 /// How often a grant may arrive too late to be used before the server counts as too slow.
 const MAX_LATE_GRANTS: u32 = 5;
 /// How long a waiter that gives up waits for its entry to go, so that its next try does not meet it.
-const LEAVE_QUEUE_WITHIN: Duration = Duration::from_millis(250);
+pub(super) const LEAVE_WITHIN: Duration = Duration::from_millis(250);
 
 /// A request for a lock. Await it for a [`Guard`], or [claim](Acquire::claim) a store with it.
 ///
@@ -33,7 +38,7 @@ const LEAVE_QUEUE_WITHIN: Duration = Duration::from_millis(250);
 /// Dropping the future at any point leaves the queue, or releases the lock, in the background.
 #[derive(Clone)]
 #[must_use = "a lock is not asked for until this is awaited"]
-pub struct Acquire {
+pub struct Acquire<A = ReadWrite> {
     client: Arc<Client>,
     name: Result<Name>,
     mode: Mode,
@@ -41,14 +46,55 @@ pub struct Acquire {
     wait: Option<Duration>,
     max_hold: Option<Duration>,
     label: Option<Arc<str>>,
+    permits: Option<u32>,
+    access: PhantomData<fn() -> A>,
 }
 
 impl Acquire {
     pub(super) fn new(client: Arc<Client>, name: Result<Name>) -> Self {
         let (mode, ttl) = (Mode::Writer, client.ttl);
-        Self { client, name, mode, ttl, wait: None, max_hold: None, label: None }
+        Self {
+            client,
+            name,
+            mode,
+            ttl,
+            wait: None,
+            max_hold: None,
+            label: None,
+            permits: None,
+            access: PhantomData,
+        }
     }
 
+    /// Takes the lock as a reader, beside other readers. Readers and writers are served in order of
+    /// arrival, so neither starves. A reader's handle has no write methods.
+    pub fn shared(self) -> Acquire<ReadOnly> {
+        let Self { client, name, ttl, wait, max_hold, label, permits, .. } = self;
+        Acquire {
+            client,
+            name,
+            mode: Mode::Reader,
+            ttl,
+            wait,
+            max_hold,
+            label,
+            permits,
+            access: PhantomData,
+        }
+    }
+
+    /// Takes one of `permits` permits, 1 to 1,000, in order of arrival. Each is a numbered slot with a
+    /// fence and keys of its own, so a store admits at most that many holders.
+    ///
+    /// While anyone holds or waits for a permit, asking with another number fails with `Invalid`, and
+    /// asking for the plain lock waits.
+    pub fn permits(mut self, permits: u32) -> Self {
+        self.permits = Some(permits);
+        self
+    }
+}
+
+impl<A> Acquire<A> {
     /// How long the lock stays taken after its holder dies: 100 ms to 24 h.
     pub fn ttl(mut self, ttl: Duration) -> Self {
         self.ttl = ttl;
@@ -82,7 +128,7 @@ impl Acquire {
     ///
     /// # Cancel safety
     /// As for [`Acquire`].
-    pub async fn claim<S: Store + Clone>(self, store: &S) -> Result<Fenced<S>> {
+    pub async fn claim<S: Store + Clone>(self, store: &S) -> Result<Fenced<S, A>> {
         let give_up = self.give_up();
         let mut claims = 1;
         loop {
@@ -95,11 +141,11 @@ impl Acquire {
         }
     }
 
-    fn give_up(&self) -> Option<Instant> {
+    pub(super) fn give_up(&self) -> Option<Instant> {
         self.wait.and_then(|wait| Instant::now().checked_add(wait))
     }
 
-    fn request(&self) -> Result<Request> {
+    pub(super) fn target(&self) -> Result<Target> {
         if let Some(label) = &self.label {
             check_text("label", label)?;
         }
@@ -108,19 +154,52 @@ impl Acquire {
                 "a maximum hold time of 0 ends the lease at once: raise it",
             ));
         }
-        Ok(Request {
-            keyspace: self.client.keyspace.clone(),
+        Ok(Target {
+            client: Arc::clone(&self.client),
             name: self.name.clone()?,
             mode: self.mode,
-            owner: Owner::random(),
             ttl: check_ttl(self.ttl)?,
+            max_hold: self.max_hold,
             label: Arc::clone(self.label.as_ref().unwrap_or(&self.client.label)),
-            queue: self.wait != Some(Duration::ZERO),
         })
     }
 
     async fn acquire(&self, give_up: Option<Instant>) -> Result<Guard> {
-        let request = self.request()?;
+        let target = self.target()?;
+        match self.permits {
+            None => target.acquire(give_up).await,
+            Some(count) => Box::pin(permits::acquire(&target, count, give_up)).await,
+        }
+    }
+}
+
+/// One plain lock to take, with its settings checked.
+#[derive(Clone)]
+pub(super) struct Target {
+    pub(super) client: Arc<Client>,
+    pub(super) name: Name,
+    pub(super) mode: Mode,
+    pub(super) ttl: Duration,
+    pub(super) max_hold: Option<Duration>,
+    pub(super) label: Arc<str>,
+}
+
+pub(super) fn busy(name: &Name) -> Error {
+    Error::new(ErrorKind::Busy, format!("{name:?} is held by someone else"))
+}
+
+impl Target {
+    /// Tries once even if `give_up` has passed.
+    pub(super) async fn acquire(&self, give_up: Option<Instant>) -> Result<Guard> {
+        let request = Request {
+            keyspace: self.client.keyspace.clone(),
+            name: self.name.clone(),
+            mode: self.mode,
+            owner: Owner::random(),
+            ttl: self.ttl,
+            label: Arc::clone(&self.label),
+            queue: give_up.is_none_or(|give_up| Instant::now() < give_up),
+        };
         let runtime = Handle::try_current()
             .map_err(|_| Error::invalid("leasehold needs a tokio runtime: call it inside one"))?;
         let (name, owner, ttl) = (request.name.clone(), request.owner, request.ttl);
@@ -132,9 +211,9 @@ impl Acquire {
         let Some((token, term)) = await_grant(&mut entry, give_up).instrument(span.clone()).await?
         else {
             if let Some(leaving) = entry.release_in_background() {
-                let _ = timeout(LEAVE_QUEUE_WITHIN, leaving).await;
+                let _ = timeout(LEAVE_WITHIN, leaving).await;
             }
-            return Err(Error::new(ErrorKind::Busy, format!("{name:?} is held by someone else")));
+            return Err(busy(&name));
         };
         span.record("token", token.get());
         let fence =
@@ -173,7 +252,7 @@ async fn await_grant(entry: &mut Entry, give_up: Option<Instant>) -> Result<Opti
     Err(Error::new(ErrorKind::Unavailable, message))
 }
 
-impl IntoFuture for Acquire {
+impl<A: 'static> IntoFuture for Acquire<A> {
     type Output = Result<Guard>;
     type IntoFuture = BoxFuture<'static, Result<Guard>>;
 
@@ -182,7 +261,7 @@ impl IntoFuture for Acquire {
     }
 }
 
-impl std::fmt::Debug for Acquire {
+impl<A> std::fmt::Debug for Acquire<A> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Acquire").field("name", &self.name).finish_non_exhaustive()
     }

@@ -7,8 +7,8 @@ use tokio_util::task::TaskTracker;
 
 use super::keeper::Keepers;
 use crate::adapter::{Backend, Keyspace};
-use crate::retry::retry;
-use crate::{Error, Name, Result, Token};
+use crate::retry::{retry, retry_read};
+use crate::{Error, LockStatus, Name, Result, Token};
 
 /// A floor must leave this many tokens, so that one wild claim cannot use up a namespace.
 const TOKENS_IN_RESERVE: u64 = 1 << 48;
@@ -24,6 +24,10 @@ pub(crate) struct Client {
 }
 
 impl Client {
+    pub(crate) async fn status(&self, name: &Name) -> Result<Option<LockStatus>> {
+        retry_read(self.timeout, |limit| self.backend.status(&self.keyspace, name, limit)).await
+    }
+
     pub(crate) async fn raise_floor(&self, name: &Name, floor: Token) -> Result<()> {
         let highest_floor = Token::MAX.get() - TOKENS_IN_RESERVE;
         if floor.get() > highest_floor {

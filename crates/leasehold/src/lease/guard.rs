@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 
+use super::acquire::LEAVE_WITHIN;
 use super::client::Client;
 use super::hold::{Ending, Hold};
 use super::keeper::Keeper;
-use crate::{Error, ErrorKind, Fence, Fenced, Name, Result, Store, Token};
+use crate::{Error, ErrorKind, Fence, Fenced, Name, ReadOnly, Result, Store, Token};
 
 /// A held lock. Its lease is renewed until it is released, lost, or its last handle is dropped.
 ///
@@ -38,6 +40,11 @@ impl Guard {
     /// The name of the lock.
     pub fn name(&self) -> &Name {
         self.fence().name()
+    }
+
+    /// The number of the permit, from 0, if the lock is a [semaphore](crate::Acquire::permits).
+    pub fn permit(&self) -> Option<u32> {
+        super::permits::slot_number(self.name())
     }
 
     /// The generation of this acquisition. It never changes.
@@ -91,17 +98,7 @@ impl Guard {
     /// # Cancel safety
     /// Dropping the future drops `work`. The lock stays held.
     pub async fn run<T>(&self, work: impl Future<Output = T>) -> Result<T> {
-        let mut work = std::pin::pin!(work);
-        // Reads the clock on every poll: after a stall the timer may not have fired yet.
-        let checked = std::future::poll_fn(|context| match self.check() {
-            Ok(()) => work.as_mut().poll(context).map(Ok),
-            Err(error) => Err(error).into(),
-        });
-        tokio::select! {
-            biased;
-            output = checked => output,
-            error = self.lost() => Err(error),
-        }
+        run_while(|| self.check(), self.lost(), work).await
     }
 
     /// Raises this name's mark in `store` to this fence, shutting out all earlier holders.
@@ -115,6 +112,14 @@ impl Guard {
     /// The claim may or may not be made. Claiming again is safe.
     pub async fn claim<S: Store + Clone>(&self, store: &S) -> Result<Fenced<S>> {
         self.fence().require_writer()?;
+        self.claim_as(store).await
+    }
+
+    /// Like [`Guard::claim`], for a reader's guard too. A reader's claim shuts out earlier writers.
+    pub async fn claim_read_only<S: Store + Clone>(
+        &self,
+        store: &S,
+    ) -> Result<Fenced<S, ReadOnly>> {
         self.claim_as(store).await
     }
 
@@ -159,7 +164,11 @@ impl Guard {
         let ended = hold.end(Ending::Released);
         keeper.forget(hold);
         releases.fetch_add(1, Ordering::Relaxed);
+        let companion = hold.companion.lock().take();
         let released = hold.entry(client).release().await;
+        if let (Some(companion), Ok(_)) = (companion, &released) {
+            companion.let_go().await;
+        }
         // Another clone's release may be why the entry was not there.
         let alone = releases.load(Ordering::Relaxed) == 1;
         match ended {
@@ -169,9 +178,39 @@ impl Guard {
         }
     }
 
+    /// Releases, for a caller that has no use for an error. It waits briefly for the backend, so
+    /// that the caller's next try does not meet its own entry.
+    pub(crate) fn let_go(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async { drop(tokio::time::timeout(LEAVE_WITHIN, self.release()).await) })
+    }
+
+    pub(super) fn accompanied_by(self, companion: Self) -> Self {
+        *self.0.hold.companion.lock() = Some(companion);
+        self
+    }
+
     /// A holder that a store has refused is finished, whatever the backend thinks.
     pub(crate) fn refuse(&self, refusal: Error) {
         self.0.finish(Ending::Refused(refusal));
+    }
+}
+
+/// Runs `work` until `check` fails or `lost` completes.
+pub(super) async fn run_while<T>(
+    check: impl Fn() -> Result<()>,
+    lost: impl Future<Output = Error>,
+    work: impl Future<Output = T>,
+) -> Result<T> {
+    let mut work = std::pin::pin!(work);
+    // Reads the clock on every poll: after a stall the timer may not have fired yet.
+    let checked = std::future::poll_fn(|context| match check() {
+        Ok(()) => work.as_mut().poll(context).map(Ok),
+        Err(error) => Err(error).into(),
+    });
+    tokio::select! {
+        biased;
+        output = checked => output,
+        error = lost => Err(error),
     }
 }
 

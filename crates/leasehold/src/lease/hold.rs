@@ -12,7 +12,7 @@ use super::client::Client;
 use super::entry::Entry;
 use super::timing::Term;
 use crate::adapter::Ticket;
-use crate::{Error, ErrorKind, Fence};
+use crate::{Error, ErrorKind, Fence, Guard};
 
 /// Why a hold is over.
 #[derive(Clone, Debug)]
@@ -31,6 +31,8 @@ pub(crate) struct Hold {
     max_hold_until: Option<Instant>,
     state: Mutex<State>,
     ended: Notify,
+    /// Another lock that is held for exactly as long.
+    pub(crate) companion: Mutex<Option<Guard>>,
 }
 
 struct State {
@@ -49,7 +51,15 @@ impl Hold {
     ) -> Self {
         let max_hold_until = max_hold.and_then(|max_hold| Instant::now().checked_add(max_hold));
         let state = Mutex::new(State { term, ending: None, failed_renewals: 0 });
-        Self { fence, ticket, runtime, max_hold_until, state, ended: Notify::new() }
+        Self {
+            fence,
+            ticket,
+            runtime,
+            max_hold_until,
+            state,
+            ended: Notify::new(),
+            companion: Mutex::default(),
+        }
     }
 
     /// Every look at the state reads the clock first, so that a lease that ran out while this
@@ -128,6 +138,7 @@ impl Hold {
 
     /// This hold's entry at the backend, which is released when dropped.
     pub(crate) fn entry(&self, client: &Arc<Client>) -> Entry {
+        let _companion = self.companion.lock().take();
         let ticket = Arc::clone(&self.ticket);
         Entry::new(Arc::clone(client), self.runtime.clone(), ticket, self.term().ttl()).granted()
     }

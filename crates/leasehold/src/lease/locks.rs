@@ -4,17 +4,20 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 use super::client::Client;
 use super::keeper::Keepers;
+use super::permits;
 use super::timing::{DEFAULT_TTL, check_ttl};
 use crate::adapter::Keyspace;
 use crate::name::check_text;
 use crate::retry::{DEFAULT_TIMEOUT, check_timeout, retry, retry_read};
 use crate::{
-    Acquire, Backend, Error, ErrorKind, LockStatus, Name, Namespace, Page, Query, Result, Token,
+    Acquire, AcquireAll, Backend, Election, Error, ErrorKind, LockStatus, Name, Namespace, Page,
+    Query, Result, Token,
 };
 
 /// Takes locks from one backend. Clones share its connections, and exclude each other.
@@ -45,6 +48,17 @@ impl Locks {
         Acquire::new(Arc::clone(&self.0), Name::new(name.as_ref()))
     }
 
+    /// Asks for 1 to 1,000 locks at once, listed in any order. A name that comes twice counts once.
+    pub fn lock_all(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> AcquireAll {
+        let names = names.into_iter().map(|name| Name::new(name.as_ref()));
+        AcquireAll::new(names, |first| Acquire::new(Arc::clone(&self.0), first))
+    }
+
+    /// The leader election that uses the lock `name`. Nothing is sent.
+    pub fn election(&self, name: impl Into<String>) -> Election {
+        Election::new(self.clone(), name.into())
+    }
+
     /// Reaches internal names too.
     pub(crate) fn lock_name(&self, name: Name) -> Acquire {
         Acquire::new(Arc::clone(&self.0), Ok(name))
@@ -65,8 +79,10 @@ impl Locks {
     /// # Errors
     /// `Invalid` for a bad name, `Unavailable` or `Denied` from the backend.
     pub async fn status(&self, name: impl AsRef<str>) -> Result<Option<LockStatus>> {
-        let (Client { backend, keyspace, .. }, name) = (&*self.0, Name::new(name.as_ref())?);
-        retry_read(self.timeout(), |limit| backend.status(keyspace, &name, limit)).await
+        match self.0.status(&Name::new(name.as_ref())?).await? {
+            Some(lock) => permits::unfold(&self.0, lock).await.map(Some),
+            None => Ok(None),
+        }
     }
 
     /// One page of the locks that are not free, in no fixed order. A name may come twice.
@@ -76,7 +92,13 @@ impl Locks {
     pub async fn list(&self, query: &Query) -> Result<Page<LockStatus>> {
         query.check()?;
         let Client { backend, keyspace, .. } = &*self.0;
-        retry_read(self.timeout(), |limit| backend.list(keyspace, query, limit)).await
+        let Page { items, next } =
+            retry_read(self.timeout(), |limit| backend.list(keyspace, query, limit)).await?;
+        let locks = items.into_iter().filter(|lock| lock.name.part().is_none());
+        Ok(Page {
+            items: try_join_all(locks.map(|lock| permits::unfold(&self.0, lock))).await?,
+            next,
+        })
     }
 
     /// Ends the lease of the holder of `name` that has `token`, and tells whether there was one.
@@ -86,7 +108,16 @@ impl Locks {
     /// `Invalid` for a bad name; otherwise the backend's.
     pub async fn revoke(&self, name: impl AsRef<str>, token: Token) -> Result<bool> {
         let (Client { backend, keyspace, .. }, name) = (&*self.0, Name::new(name.as_ref())?);
-        retry(self.timeout(), |limit| backend.revoke(keyspace, &name, token, limit)).await
+        let holders =
+            self.status(name.as_str()).await?.map(|lock| lock.holders).unwrap_or_default();
+        let Some(holder) = holders.iter().find(|holder| holder.token == Some(token)) else {
+            return Ok(false);
+        };
+        let name = holder.permit.map_or(name.clone(), |number| permits::slot(&name, number));
+        // It was there just now. If it is not found, a resend or its own release has removed it.
+        retry(self.timeout(), |limit| backend.revoke(keyspace, &name, token, limit))
+            .await
+            .map(|_| true)
     }
 
     /// Makes sure that later acquisitions of `name` get tokens above `floor`. Call it with

@@ -2,10 +2,13 @@
 
 pub(crate) mod acquire;
 mod client;
+pub(crate) mod election;
 mod entry;
 pub(crate) mod guard;
 mod hold;
 mod keeper;
 pub(crate) mod locks;
+mod permits;
+pub(crate) mod several;
 pub(crate) mod status;
 pub(crate) mod timing;

@@ -36,16 +36,24 @@ pub struct Holder {
     pub label: Option<String>,
     /// What is left of its lease, by the server's clock.
     pub remaining: Option<Duration>,
+    /// The number of its permit, if the lock is a semaphore.
+    pub permit: Option<u32>,
 }
 
 impl Holder {
     /// A holder that uses leasehold.
     pub fn new(mode: Mode, token: Token, label: impl Into<String>, remaining: Duration) -> Self {
-        Self { mode, token: Some(token), label: Some(label.into()), remaining: Some(remaining) }
+        Self {
+            mode,
+            token: Some(token),
+            label: Some(label.into()),
+            remaining: Some(remaining),
+            permit: None,
+        }
     }
 
     /// A holder that uses another lock library.
     pub fn foreign(remaining: Option<Duration>) -> Self {
-        Self { mode: Mode::Writer, token: None, label: None, remaining }
+        Self { mode: Mode::Writer, token: None, label: None, remaining, permit: None }
     }
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod batch;
 pub(crate) mod fenced;
+pub(crate) mod fenced_all;
 pub(crate) mod reads;
 mod receipts;
 mod transactions;

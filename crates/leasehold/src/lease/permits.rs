@@ -1,0 +1,183 @@
+//! Semaphores, composed of plain locks so that every backend has them.
+//!
+//! Each permit is a *slot*: a lock with an internal name, and so with a fence of its own. Callers line
+//! up at a *gate* lock, and only the first looks for a slot, which keeps their order. From start to
+//! end each is also a *member*: a reader of the name itself, whose label tells its number of permits.
+
+use std::time::Duration;
+
+use futures_util::future::{select_all, try_join_all};
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::acquire::{Target, busy};
+use super::client::Client;
+use crate::name::INTERNAL;
+use crate::{Error, ErrorKind, Guard, Holder, LockStatus, Mode, Name, Result};
+
+const MAX_PERMITS: u32 = 1000;
+const RECHECK: Duration = Duration::from_millis(20);
+
+pub(super) fn slot(name: &Name, number: u32) -> Name {
+    name.with_part(&format!("permit/{number}"))
+}
+
+pub(super) fn slot_number(slot: &Name) -> Option<u32> {
+    slot.part()?.strip_prefix("permit/")?.parse().ok()
+}
+
+/// The number of permits that `holder` asked for, if it is a member.
+fn permits_of(holder: &Holder) -> Option<u32> {
+    holder
+        .label
+        .as_ref()?
+        .strip_prefix(INTERNAL)?
+        .parse()
+        .ok()
+        .filter(|permits| *permits <= MAX_PERMITS)
+}
+
+pub(super) async fn acquire(
+    target: &Target,
+    permits: u32,
+    give_up: Option<Instant>,
+) -> Result<Guard> {
+    if !(1..=MAX_PERMITS).contains(&permits) {
+        return Err(Error::invalid(format!(
+            "{permits} permits are out of range: use 1 to {MAX_PERMITS}"
+        )));
+    }
+    if target.mode == Mode::Reader {
+        return Err(Error::invalid("a lock is either shared or has permits: choose one"));
+    }
+    let label = format!("{INTERNAL}{permits}").into();
+    let member = Target { mode: Mode::Reader, label, max_hold: None, ..target.clone() }
+        .acquire(give_up)
+        .await?;
+    let semaphore = Semaphore { target, permits, give_up };
+    match semaphore.take_permit(&member).await {
+        Ok(permit) => Ok(permit.accompanied_by(member)),
+        Err(error) => {
+            member.let_go().await;
+            Err(if error.kind() == ErrorKind::Busy { busy(&target.name) } else { error })
+        }
+    }
+}
+
+struct Semaphore<'a> {
+    target: &'a Target,
+    permits: u32,
+    give_up: Option<Instant>,
+}
+
+impl Semaphore<'_> {
+    async fn take_permit(&self, member: &Guard) -> Result<Guard> {
+        self.agree(member).await?;
+        let gate = Target {
+            name: self.target.name.with_part("gate"),
+            max_hold: None,
+            ..self.target.clone()
+        };
+        let gate = tokio::select! {
+            biased;
+            gate = gate.acquire(None) => gate?,
+            error = self.full_after_wait() => return Err(error),
+        };
+        let permit = self.take_slot().await;
+        gate.let_go().await;
+        permit
+    }
+
+    /// The first member's number counts. A later one with another number is about to leave, and is waited for.
+    async fn agree(&self, member: &Guard) -> Result<()> {
+        let Target { client, name, .. } = self.target;
+        let patience = Instant::now() + client.timeout;
+        loop {
+            let members = client.status(name).await?.map(|lock| lock.holders).unwrap_or_default();
+            let earlier = members
+                .iter()
+                .filter(|other| other.token < Some(member.token()))
+                .filter_map(permits_of);
+            match earlier.enumerate().find(|(_, theirs)| *theirs != self.permits) {
+                None => return Ok(()),
+                Some((1.., _)) if Instant::now() < patience => sleep(RECHECK).await,
+                Some((_, theirs)) => {
+                    let ours = self.permits;
+                    return Err(Error::invalid(format!(
+                        "{name:?} is in use with {theirs} permits, not {ours}: use one number everywhere"
+                    )));
+                }
+            }
+        }
+    }
+
+    /// A taken gate is not yet "busy": those ahead may all find a slot, and leave one for this caller.
+    async fn full_after_wait(&self) -> Error {
+        let Some(give_up) = self.give_up else { return std::future::pending().await };
+        sleep_until(give_up).await;
+        loop {
+            sleep(RECHECK).await;
+            match self.free_slots().await {
+                Ok(free) if !free.is_empty() && give_up.elapsed() < self.target.client.timeout => {}
+                Ok(_) => return busy(&self.target.name),
+                Err(error) => return error,
+            }
+        }
+    }
+
+    async fn free_slots(&self) -> Result<Vec<u32>> {
+        let slots = slots(&self.target.client, &self.target.name, self.permits).await?;
+        Ok((0..)
+            .zip(slots)
+            .filter_map(|(number, status)| status.is_none().then_some(number))
+            .collect())
+    }
+
+    fn slot(&self, number: u32) -> Target {
+        Target { name: slot(&self.target.name, number), ..self.target.clone() }
+    }
+
+    async fn try_slots(&self, numbers: Vec<u32>) -> Result<Option<Guard>> {
+        for number in numbers {
+            match self.slot(number).acquire(Some(Instant::now())).await {
+                Err(error) if error.kind() == ErrorKind::Busy => {}
+                taken => return taken.map(Some),
+            }
+        }
+        Ok(None)
+    }
+
+    async fn take_slot(&self) -> Result<Guard> {
+        // One guess usually saves looking at them all.
+        if let Some(permit) = self.try_slots(vec![rand::random_range(0..self.permits)]).await? {
+            return Ok(permit);
+        }
+        if let Some(permit) = self.try_slots(self.free_slots().await?).await? {
+            return Ok(permit);
+        }
+        if self.give_up.is_some_and(|give_up| give_up <= Instant::now()) {
+            return Err(busy(&self.target.name));
+        }
+        let wait_for =
+            |number| Box::pin(async move { self.slot(number).acquire(self.give_up).await });
+        select_all((0..self.permits).map(wait_for)).await.0
+    }
+}
+
+async fn slots(client: &Client, name: &Name, permits: u32) -> Result<Vec<Option<LockStatus>>> {
+    try_join_all((0..permits).map(|number| async move { client.status(&slot(name, number)).await }))
+        .await
+}
+
+/// Shows the holders of slots in place of the members, and counts the other members as waiters.
+pub(super) async fn unfold(client: &Client, mut lock: LockStatus) -> Result<LockStatus> {
+    let Some(permits) = lock.holders.iter().find_map(permits_of) else { return Ok(lock) };
+    let entries = lock.holders.len() + lock.waiters;
+    lock.holders.retain(|holder| permits_of(holder).is_none());
+    for (number, slot) in (0..).zip(slots(client, &lock.name, permits).await?) {
+        let holders = slot.into_iter().flat_map(|slot| slot.holders);
+        lock.holders.extend(holders.map(|holder| Holder { permit: Some(number), ..holder }));
+    }
+    lock.holders.sort_by_key(|holder| holder.token);
+    lock.waiters = entries.saturating_sub(lock.holders.len());
+    Ok(lock)
+}

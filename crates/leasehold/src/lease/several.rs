@@ -1,0 +1,197 @@
+//! Several locks at once: all or none.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use futures_util::future::{BoxFuture, join_all, select_all};
+use tokio::time::Instant;
+
+use super::acquire::{MAX_CLAIMS, Target};
+use super::guard::run_while;
+use crate::{
+    Acquire, Error, ErrorKind, Fenced, FencedAll, Guard, Name, ReadOnly, ReadWrite, Result, Store,
+};
+
+const MAX_NAMES: usize = 1000;
+/// How often the first locks may be lost during the wait for the last before that is reported.
+const MAX_ROUNDS: u32 = 5;
+
+/// A request for several locks, from [`Locks::lock_all`](crate::Locks::lock_all). Await it for
+/// [`Guards`], or [claim](AcquireAll::claim) a store with it.
+///
+/// The locks are taken one by one in the order of their names, so such requests cannot deadlock each
+/// other. The first are held during the wait for the last.
+///
+/// # Errors
+/// As for [`Acquire`]. No lock is held after an error.
+///
+/// # Cancel safety
+/// Dropping the future releases the locks taken so far, in the background.
+#[derive(Clone, Debug)]
+#[must_use = "no lock is asked for until this is awaited"]
+pub struct AcquireAll<A = ReadWrite> {
+    /// The settings, under the first name.
+    each: Acquire<A>,
+    names: BTreeSet<Name>,
+}
+
+impl AcquireAll {
+    pub(super) fn new(
+        names: impl Iterator<Item = Result<Name>>,
+        lock: impl FnOnce(Result<Name>) -> Acquire,
+    ) -> Self {
+        let names: Result<BTreeSet<Name>> = names.collect();
+        let first = names.as_ref().map_err(Error::clone).and_then(|names| {
+            let count = names.len();
+            let first = names.first().filter(|_| count <= MAX_NAMES).cloned();
+            first.ok_or_else(|| {
+                Error::invalid(format!(
+                    "{count} locks at once are out of range: name 1 to {MAX_NAMES}"
+                ))
+            })
+        });
+        Self { each: lock(first), names: names.unwrap_or_default() }
+    }
+
+    /// Takes them all as a reader. See [`Acquire::shared`].
+    pub fn shared(self) -> AcquireAll<ReadOnly> {
+        AcquireAll { each: self.each.shared(), names: self.names }
+    }
+}
+
+impl<A> AcquireAll<A> {
+    /// See [`Acquire::ttl`].
+    pub fn ttl(self, ttl: Duration) -> Self {
+        Self { each: self.each.ttl(ttl), ..self }
+    }
+
+    /// How long to wait for all of them together. Zero tries once. By default there is no limit.
+    pub fn wait(self, limit: Duration) -> Self {
+        Self { each: self.each.wait(limit), ..self }
+    }
+
+    /// See [`Acquire::max_hold`]. It counts for each lock from its own grant.
+    pub fn max_hold(self, limit: Duration) -> Self {
+        Self { each: self.each.max_hold(limit), ..self }
+    }
+
+    /// See [`Acquire::label`].
+    pub fn label(self, label: impl AsRef<str>) -> Self {
+        Self { each: self.each.label(label), ..self }
+    }
+
+    /// Acquires all the locks and claims each at `store`, as [`Acquire::claim`] does for one.
+    pub async fn claim<S: Store + Clone>(self, store: &S) -> Result<FencedAll<S, A>> {
+        let give_up = self.each.give_up();
+        let mut claims = 1;
+        loop {
+            match self.acquire(give_up).await?.claim_as(store).await {
+                Err(error) if error.kind() == ErrorKind::Fenced && claims < MAX_CLAIMS => {
+                    claims += 1
+                }
+                result => return result,
+            }
+        }
+    }
+
+    async fn acquire(&self, give_up: Option<Instant>) -> Result<Guards> {
+        let (each, mut rounds) = (self.each.target()?, 1);
+        loop {
+            let mut guards = Guards(Vec::new());
+            let round = async {
+                for name in &self.names {
+                    guards.0.push(
+                        Target { name: name.clone(), ..each.clone() }.acquire(give_up).await?,
+                    );
+                    guards.check()?;
+                }
+                Ok::<(), Error>(())
+            };
+            let Err(error) = round.await else { return Ok(guards) };
+            guards.let_go().await;
+            if error.kind() != ErrorKind::LeaseLost || rounds == MAX_ROUNDS {
+                return Err(error);
+            }
+            rounds += 1;
+        }
+    }
+}
+
+impl<A: 'static> IntoFuture for AcquireAll<A> {
+    type Output = Result<Guards>;
+    type IntoFuture = BoxFuture<'static, Result<Guards>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async move { self.acquire(self.each.give_up()).await })
+    }
+}
+
+/// The guards of several locks, in the order of their names. Its methods are those of [`Guard`], and
+/// count the loss of any one as the loss of all.
+#[derive(Clone, Debug)]
+#[must_use = "dropping the guards releases the locks"]
+pub struct Guards(Vec<Guard>);
+
+impl Guards {
+    /// The guard of `name`, if it is among them.
+    pub fn get(&self, name: &str) -> Option<&Guard> {
+        self.iter().find(|guard| guard.name().as_str() == name)
+    }
+
+    /// Each guard.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Guard> {
+        self.0.iter()
+    }
+
+    /// See [`Guard::check`].
+    pub fn check(&self) -> Result<()> {
+        self.iter().try_for_each(Guard::check)
+    }
+
+    /// See [`Guard::lost`].
+    pub async fn lost(&self) -> Error {
+        select_all(self.iter().map(|guard| Box::pin(guard.lost()))).await.0
+    }
+
+    /// See [`Guard::run`].
+    pub async fn run<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        run_while(|| self.check(), self.lost(), work).await
+    }
+
+    /// See [`Guard::claim`]. After a refusal all are released.
+    pub async fn claim<S: Store + Clone>(&self, store: &S) -> Result<FencedAll<S>> {
+        self.iter().try_for_each(|guard| guard.fence().require_writer())?;
+        self.claim_as(store).await
+    }
+
+    /// See [`Guard::claim_read_only`].
+    pub async fn claim_read_only<S: Store + Clone>(
+        &self,
+        store: &S,
+    ) -> Result<FencedAll<S, ReadOnly>> {
+        self.claim_as(store).await
+    }
+
+    async fn claim_as<S: Store + Clone, A>(&self, store: &S) -> Result<FencedAll<S, A>> {
+        // All run to their end, so that one round raises every floor that needs it.
+        let claims = join_all(self.iter().map(|guard| guard.claim_as(store))).await;
+        if let Some(refusal) = claims
+            .iter()
+            .filter_map(|claim| claim.as_ref().err())
+            .find(|error| error.kind() == ErrorKind::Fenced)
+        {
+            self.let_go().await;
+            return Err(refusal.clone());
+        }
+        Ok(FencedAll::new(self.clone(), claims.into_iter().collect::<Result<Vec<Fenced<S, A>>>>()?))
+    }
+
+    /// Releases all, and gives the first error. See [`Guard::release`].
+    pub async fn release(&self) -> Result<()> {
+        join_all(self.iter().map(Guard::release)).await.into_iter().collect()
+    }
+
+    async fn let_go(&self) {
+        join_all(self.iter().map(Guard::let_go)).await;
+    }
+}
