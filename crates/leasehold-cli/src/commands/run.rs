@@ -1,7 +1,7 @@
 //! `leasehold run`.
 
 use clap::Args;
-use leasehold::{Guard, Locks, Result, Token};
+use leasehold::{Acquire, Guard, Locks, Result, Store, Token};
 
 use crate::child::Signals;
 use crate::holding::{Holding, Outcome, guard_of, let_go, unless_interrupted};
@@ -11,6 +11,14 @@ use crate::settings::Settings;
 pub struct Run {
     #[command(flatten)]
     holding: Holding,
+
+    /// Hold the lock as a reader, beside other readers
+    #[arg(long)]
+    shared: bool,
+
+    /// Hold one of N permits, 1 to 1000; every caller must give the same N
+    #[arg(long, value_name = "N", conflicts_with = "shared")]
+    permits: Option<u32>,
 }
 
 impl Run {
@@ -34,8 +42,11 @@ impl Run {
     async fn acquire(&self, locks: &Locks, settings: &Settings) -> Result<Guard> {
         let store = settings.optional_store()?;
         let request = self.holding.request(locks).await?;
-        let Some(store) = store else { return request.await };
-        guard_of(&request.claim(&store).await?)
+        match self.permits {
+            Some(permits) => take(request.permits(permits), store).await,
+            None if self.shared => take(request.shared(), store).await,
+            None => take(request, store).await,
+        }
     }
 
     async fn run_child(
@@ -49,4 +60,9 @@ impl Run {
             Err(error) => Outcome::Failed(error),
         }
     }
+}
+
+async fn take<A: 'static>(request: Acquire<A>, store: Option<impl Store + Clone>) -> Result<Guard> {
+    let Some(store) = store else { return request.await };
+    guard_of(&request.claim(&store).await?)
 }

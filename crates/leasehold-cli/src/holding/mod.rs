@@ -16,6 +16,8 @@ use crate::child::{self, Bounds, Signals};
 use crate::settings::{Settings, export_fence};
 use crate::{duration, output};
 
+const PERMIT: &str = "LEASEHOLD_PERMIT";
+
 /// The lock to hold, and the command to run meanwhile.
 #[derive(Args)]
 pub struct Holding {
@@ -91,6 +93,10 @@ impl Holding {
         let mut command = child::command(&self.command);
         settings.export(&mut command)?;
         export_fence(guard.fence(), &mut command);
+        match guard.permit() {
+            Some(permit) => command.env(PERMIT, permit.to_string()),
+            None => command.env_remove(PERMIT),
+        };
         nesting::export(guard, &self.label, &mut command);
         Ok(command)
     }
@@ -129,7 +135,7 @@ pub async fn unless_interrupted<T>(
 }
 
 /// The lease behind a claim that this process has made.
-pub fn guard_of<S: Store>(claim: &Fenced<S>) -> Result<Guard> {
+pub fn guard_of<S: Store, A>(claim: &Fenced<S, A>) -> Result<Guard> {
     let guard = claim.guard().cloned();
     guard.ok_or_else(|| Error::new(ErrorKind::LeaseLost, "the claim came without a lease"))
 }

@@ -36,5 +36,5 @@ fn inherited() -> String {
 }
 
 fn line(token: Token, name: &Name, label: &str) -> String {
-    format!("{token}\t{}\t{label}", name.as_str())
+    format!("{token}\t{}\t{label}", name.base())
 }

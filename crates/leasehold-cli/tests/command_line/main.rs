@@ -8,6 +8,7 @@ mod process_group;
 mod run;
 mod sandbox;
 mod settings;
+mod sharing;
 mod status;
 mod steps;
 mod takeover;
