@@ -38,6 +38,9 @@ macro_rules! backend_tests {
                 a_renewal_never_recreates_a_removed_entry,
                 a_renewal_never_recreates_an_expired_entry,
             }
+            model on two_threads {
+                random_operations_match_a_simple_queue,
+            }
             cleanup on two_threads {
                 dropped_acquires_leave_nothing,
                 aborted_and_panicking_holders_leave_nothing,

@@ -4,6 +4,7 @@ pub mod cleanup;
 pub mod exclusion;
 pub mod floor;
 pub mod lease;
+pub mod model;
 pub mod names;
 pub mod queue;
 pub mod status;
