@@ -5,6 +5,7 @@ mod connecting;
 mod fences;
 mod programs;
 mod schema;
+mod several;
 mod steps;
 mod support;
 mod takeover;
