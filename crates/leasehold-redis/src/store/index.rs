@@ -57,8 +57,7 @@ impl Index<'_> {
         after: &str,
         limit: Duration,
     ) -> Result<Vec<Vec<Name>>> {
-        let state = format!("{}\0", self.state);
-        let bounds = |after: &str| lex_bounds(&state, &self.query.clone().after(after).range());
+        let bounds = |after: &str| lex_bounds(&self.query.clone().after(after).range());
         let (first, rest) = (bounds(after), bounds(""));
         let (node, mut pipeline) = (self.router.owner(slots.start, limit).await?, redis::pipe());
         for slot in slots {
@@ -68,7 +67,7 @@ impl Index<'_> {
                 break;
             }
             let bounds = if pipeline.is_empty() { &first } else { &rest };
-            let key = [self.key_prefix, "index/", tag(slot)].concat();
+            let key = [self.key_prefix, "index/", tag(slot), self.state].concat();
             pipeline
                 .cmd("ZRANGEBYLEX")
                 .arg(key)
@@ -78,20 +77,17 @@ impl Index<'_> {
                 .arg(self.query.size);
         }
         let replies = self.router.send_to(&node, Lane::Commands, &pipeline, limit).await?;
-        replies.into_iter().map(|reply| self.names(reply, &state)).collect()
+        replies.into_iter().map(|reply| self.names(reply)).collect()
     }
 
-    fn names(&self, reply: Value, state: &str) -> Result<Vec<Name>> {
+    fn names(&self, reply: Value) -> Result<Vec<Name>> {
         let redirected =
             matches!(&reply, Value::ServerError(error) if matches!(error.code(), "MOVED" | "ASK"));
         if redirected && self.router.is_cluster() {
             self.router.doubt_routes();
             return Err(Error::new(ErrorKind::Unavailable, "a slot of the cluster is moving"));
         }
-        let name = |member: &String| {
-            let name = member.strip_prefix(state).and_then(|name| Name::from_stored(name).ok());
-            name.ok_or_else(|| Error::unreadable("a name in the index"))
-        };
-        parse::<Vec<String>>(reply)?.iter().map(name).collect()
+
+        parse::<Vec<String>>(reply)?.iter().map(|name| Name::from_stored(name)).collect()
     }
 }

@@ -10,7 +10,9 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use leasehold::adapter::{Head, KeyRange, MarkAge, Registry, View, Write, Written, async_trait};
-use leasehold::{Fence, Name, Namespace, Page, Query, Result, Store, Value, Version};
+use leasehold::{
+    Error, ErrorKind, Fence, Name, Namespace, Page, Query, Result, Store, Value, Version,
+};
 use redis::{Cmd, ToRedisArgs};
 
 use self::index::Index;
@@ -69,15 +71,35 @@ impl RedisStore {
         rest: impl ToRedisArgs,
         limit: Duration,
     ) -> Result<Reply> {
+        self.run_indexing(view, operation, rest, &[], limit).await
+    }
+
+    /// A script has to be given its keys, so also those of the indexes of `states`.
+    async fn run_indexing(
+        &self,
+        view: View<'_>,
+        operation: &str,
+        rest: impl ToRedisArgs,
+        states: &[&str],
+        limit: Duration,
+    ) -> Result<Reply> {
         self.check_layout(view.namespace(), operation == "claim", limit).await?;
         let (name, slot) = (view.name().as_str(), slot_of_name(view.name()));
-        let keys = [("data/", name), ("keys/", name), ("index/", ""), ("floor/", "")]
-            .map(|(kind, name)| key_in_slot(view, kind, name));
+        let keys = [("data/", name), ("keys/", name), ("floor/", "")]
+            .into_iter()
+            .chain(states.iter().map(|state| ("index/", *state)));
+        let keys: Vec<String> =
+            keys.map(|(kind, ending)| key_in_slot(view, kind, ending)).collect();
         let arguments = |command: &mut Cmd| {
             command.arg(keys.len()).arg(&keys).arg(fence_arguments(view)).arg(operation).arg(&rest);
         };
         let call = Call { script: &OPERATIONS, slot, lane: Lane::Commands, arguments };
         Reply::read(call.run(&self.router, limit).await?, view)
+    }
+
+    /// Empty if the name has none.
+    async fn state(&self, view: View<'_>, limit: Duration) -> Result<String> {
+        self.run(view, "state", None::<&str>, limit).await.map_err(Error::without_doubt)?.field()
     }
 
     async fn mark_age(&self, key: &str, name: Name, limit: Duration) -> Result<Option<MarkAge>> {
@@ -102,11 +124,12 @@ fn fence_arguments(view: View<'_>) -> (&'static str, u64, String) {
     view.fence().map(arguments).unwrap_or_default()
 }
 
-/// The bounds for ZRANGEBYLEX over members that are `prefix` and then a key in `range`.
-fn lex_bounds(prefix: &str, range: &KeyRange) -> (String, Vec<u8>) {
-    // No UTF-8 text holds the byte 255.
-    let end = range.end.as_ref().map_or(&[u8::MAX][..], String::as_bytes);
-    (["[", prefix, &range.start].concat(), [b"(", prefix.as_bytes(), end].concat())
+/// The bounds for ZRANGEBYLEX.
+fn lex_bounds(range: &KeyRange) -> (String, String) {
+    (
+        format!("[{}", range.start),
+        range.end.as_ref().map_or("+".to_owned(), |end| format!("({end}")),
+    )
 }
 
 impl fmt::Debug for RedisStore {
@@ -132,7 +155,7 @@ impl Store for RedisStore {
     }
 
     async fn keys(&self, view: View<'_>, range: &KeyRange, limit: Duration) -> Result<Vec<String>> {
-        self.run(view, "keys", (lex_bounds("", range), range.limit), limit).await?.field()
+        self.run(view, "keys", (lex_bounds(range), range.limit), limit).await?.field()
     }
 
     async fn write(&self, fence: &Fence, write: Write<'_>, limit: Duration) -> Result<Written> {
@@ -158,7 +181,21 @@ impl Store for RedisStore {
             conditions,
             changes,
         );
-        let mut reply = self.run(View::fenced(fence), "write", rest, limit).await?;
+        let view = View::fenced(fence);
+        let mut reply = match batch.state() {
+            // The state changes only with the head, which the script compares.
+            Some(new) => {
+                self.run_indexing(
+                    view,
+                    "write",
+                    rest,
+                    &[&self.state(view, limit).await?, new],
+                    limit,
+                )
+                .await?
+            }
+            None => self.run(view, "write", rest, limit).await?,
+        };
         match reply.status.as_str() {
             "moved" => reply.head().map(Written::Moved),
             "conflict" => Ok(Written::Conflict),
@@ -199,6 +236,19 @@ impl Store for RedisStore {
 
     async fn prune(&self, fence: &Fence, limit: Duration) -> Result<()> {
         fence.require_writer()?;
-        self.run(View::fenced(fence), "prune", fence.name().as_str(), limit).await.map(drop)
+        let (view, name) = (View::fenced(fence), fence.name().as_str());
+        let state = self.state(view, limit).await?;
+        match self
+            .run_indexing(view, "prune", (name, &state), &[&state], limit)
+            .await?
+            .status
+            .as_str()
+        {
+            "ok" => Ok(()),
+            _ => Err(Error::new(
+                ErrorKind::Unavailable,
+                "the name's state changed during its pruning",
+            )),
+        }
     }
 }

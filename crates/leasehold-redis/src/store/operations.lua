@@ -1,7 +1,8 @@
--- KEYS after the hash: the name's keys in order, the slot's index of "STATE\0NAME", and the
--- slot's floor, which outlives pruning. ARGV after the fence: the operation and its arguments.
+-- KEYS after the hash: the name's keys in order, the slot's floor, which outlives pruning, and the
+-- slot's indexes of the state that the name leaves and the one that it enters.
+-- ARGV after the fence: the operation and its arguments.
 
-local keys, index, floor = KEYS[2], KEYS[3], KEYS[4]
+local keys, floor, old_index, new_index = KEYS[2], KEYS[3], KEYS[4], KEYS[5]
 local operation = ARGV[4]
 
 local function head(status)
@@ -41,23 +42,19 @@ end
 -- A script that fails keeps its earlier writes, so whatever could fail is tried first.
 local function check_writable()
   call('ZCARD', keys)
-  call('ZCARD', index)
+  if new_index then
+    call('ZCARD', old_index)
+    call('ZCARD', new_index)
+  end
   if redis.acl_check_cmd then
     for _, command in ipairs({
       { 'HSET', record, '', '' }, { 'HDEL', record, '' }, { 'ZADD', keys, 0, '' }, { 'ZREM', keys, '' },
-      { 'ZADD', index, 0, '' },
+      new_index and { 'ZADD', new_index, 0, '' },
     }) do
       if not redis.acl_check_cmd(unpack(command)) then
         error({ err = 'NOPERM this user may not run ' .. command[1] .. ' on the keys of this store' })
       end
     end
-  end
-end
-
-local function unindex(name)
-  local state = call('HGET', record, 'state')
-  if state then
-    call('ZREM', index, state .. '\0' .. name)
   end
 end
 
@@ -86,18 +83,21 @@ local function write(name, follows, receipts, state)
     end
   end
   if state ~= '' then
-    unindex(name)
-    call('ZADD', index, 0, state .. '\0' .. name)
+    call('ZREM', old_index, name)
+    call('ZADD', new_index, 0, name)
     call('HSET', record, 'state', state)
   end
   return { 'ok', tonumber(version) }
 end
 
-local function prune(name)
+local function prune(name, state)
+  if (call('HGET', record, 'state') or '') ~= state then
+    return { 'conflict' }
+  end
   local pruned = call('HMGET', floor, 'token', 'head')
   local last_head = math.max(tonumber(pruned[2] or 0), head('ok')[2])
   call('HSET', floor, 'token', math.max(tonumber(pruned[1] or 0), token), 'head', last_head)
-  unindex(name)
+  call('ZREM', old_index, name)
   call('UNLINK', record, keys)
   return { 'ok' }
 end
@@ -108,6 +108,8 @@ elseif not passes() then
   return refusal()
 elseif operation == 'head' then
   return head('ok')
+elseif operation == 'state' then
+  return { 'ok', call('HGET', record, 'state') or '' }
 elseif operation == 'get' then
   return get(ARGV[5])
 elseif operation == 'keys' then
@@ -115,4 +117,4 @@ elseif operation == 'keys' then
 elseif operation == 'write' then
   return write(ARGV[5], ARGV[6], ARGV[7], ARGV[8])
 end
-return prune(ARGV[5])
+return prune(ARGV[5], ARGV[6])
