@@ -49,12 +49,25 @@ impl Etcd {
 
     /// A private server with more arguments, such as `["--max-txn-ops=16"]`.
     pub async fn start_with(extra: &[&str]) -> Self {
-        let (client, peer) = (Port::reserve(), Port::reserve());
+        let peer = Port::reserve();
+        let advertised = [peer.address()];
+        Self::start_member(0, peer, &advertised, extra).await
+    }
+
+    /// Member `index` of the cluster whose peers are `advertised`. It waits for a quorum.
+    pub(crate) async fn start_member(
+        index: usize,
+        peer: Port,
+        advertised: &[SocketAddr],
+        extra: &[&str],
+    ) -> Self {
+        let client = Port::reserve();
+        let cluster = advertised.iter().enumerate().map(|(n, at)| format!("member{n}=http://{at}"));
         let identity = vec![
-            "--name=only".to_owned(),
+            format!("--name=member{index}"),
             format!("--data-dir={STATE_DIR}"),
-            format!("--initial-cluster=only=http://{}", peer.address()),
-            format!("--initial-advertise-peer-urls=http://{}", peer.address()),
+            format!("--initial-cluster={}", Vec::from_iter(cluster).join(",")),
+            format!("--initial-advertise-peer-urls=http://{}", advertised[index]),
         ];
         let mut args = identity.clone();
         args.extend([

@@ -57,16 +57,33 @@ impl Redis {
 
     /// A private one-node cluster with more arguments.
     pub async fn start_cluster_with(args: &[&str]) -> Self {
-        // With no peer to learn its address from, the node would announce an empty one.
-        let cluster = ["--cluster-enabled", "yes", "--cluster-announce-ip", "127.0.0.1"];
-        let ports = <[Port; 2]>::from(Port::reserve_with_cluster_bus());
-        let redis = Self::launch(ports.into(), &[&cluster, args].concat(), true).await;
+        let redis = Self::start_node(args).await;
         redis::cmd("CLUSTER")
             .arg("ADDSLOTS")
             .arg(Vec::from_iter(0..SLOTS))
             .exec_async(&mut redis.connection().await)
             .await
             .expect("assign the slots");
+        redis.wait_until_ready().await;
+        redis
+    }
+
+    /// A cluster node without slots or peers.
+    pub(crate) async fn start_node(args: &[&str]) -> Self {
+        // With no peer to learn its address from, the node would announce an empty one.
+        let cluster = ["--cluster-enabled", "yes", "--cluster-announce-ip", "127.0.0.1"];
+        let ports = <[Port; 2]>::from(Port::reserve_with_cluster_bus());
+        Self::launch(ports.into(), &[&cluster, args].concat(), true).await
+    }
+
+    /// A sentinel. It keeps what it learns in its configuration file, so that survives a kill.
+    pub(crate) async fn start_sentinel(config: &str) -> Self {
+        let (port, data_dir) = (Port::reserve(), DataDir::create());
+        let config = format!("bind 127.0.0.1\nport {}\n{config}", port.number());
+        data_dir.write("sentinel.conf", config);
+        let (args, ports) = (vec!["sentinel.conf".into(), "--sentinel".into()], vec![port]);
+        let spec = Spec { image: "redis", program: "redis-server", args, ports, data_dir };
+        let redis = Self { server: Server::start(spec).await, is_cluster: false, password: None };
         redis.wait_until_ready().await;
         redis
     }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::time::{sleep, timeout};
 
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -15,10 +16,21 @@ pub async fn eventually<F>(limit: Duration, what: &str, mut condition: impl FnMu
 where
     F: Future<Output = bool>,
 {
+    until_some(limit, what, || condition().map(|holds| holds.then_some(()))).await;
+}
+
+/// Like [`eventually`], for a poll that finds something.
+pub(crate) async fn until_some<T, F>(limit: Duration, what: &str, mut poll: impl FnMut() -> F) -> T
+where
+    F: Future<Output = Option<T>>,
+{
     let polling = async {
-        while !condition().await {
-            sleep(POLL_INTERVAL).await;
+        loop {
+            match poll().await {
+                Some(found) => return found,
+                None => sleep(POLL_INTERVAL).await,
+            }
         }
     };
-    assert!(timeout(limit, polling).await.is_ok(), "not true within {limit:?}: {what}");
+    timeout(limit, polling).await.unwrap_or_else(|_| panic!("not true within {limit:?}: {what}"))
 }
