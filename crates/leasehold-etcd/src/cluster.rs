@@ -93,6 +93,10 @@ impl Cluster {
         probed.map(drop).map_err(Error::without_doubt)
     }
 
+    pub(crate) fn endpoint_count(&self) -> usize {
+        self.0.endpoints.len()
+    }
+
     /// How often the revision has been seen to go backwards, as after a restore.
     pub(crate) fn rollbacks(&self) -> u64 {
         self.0.state.lock().rollbacks

@@ -24,6 +24,7 @@
 //!
 //! Building this crate needs `protoc`.
 
+mod admin;
 mod backend;
 mod cluster;
 mod errors;

@@ -93,7 +93,13 @@ impl Database {
         self.send(sql, fence, limit).await
     }
 
-    async fn send<T>(&self, sql: &str, fence: Option<&Fence>, limit: Duration) -> Result<Vec<T>>
+    /// Like [`Database::query`], for a statement that needs no schema.
+    pub(crate) async fn send<T>(
+        &self,
+        sql: &str,
+        fence: Option<&Fence>,
+        limit: Duration,
+    ) -> Result<Vec<T>>
     where
         T: for<'r> FromRow<'r, PgRow>,
     {

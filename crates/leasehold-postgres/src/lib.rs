@@ -16,6 +16,7 @@
 //!
 //! The rules are SQL functions in the schema `leasehold`, so other languages can use them too.
 
+mod admin;
 mod database;
 mod errors;
 mod literal;

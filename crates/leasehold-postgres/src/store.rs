@@ -3,10 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use leasehold::adapter::{Head, KeyRange, Mark, MarkAge, View, Write, Written, async_trait, retry};
+use leasehold::adapter::{
+    Finding, Head, KeyRange, Mark, MarkAge, View, Write, Written, async_trait, retry,
+};
 use leasehold::{Error, Fence, Name, Namespace, Page, Query, Result, Store, Value, Version};
 use sqlx::PgPool;
 
+use crate::admin;
 use crate::database::Database;
 use crate::literal::{self, array, bytes, or_null, signed, text};
 
@@ -82,17 +85,17 @@ impl PostgresStore {
         Ok(rows.into_iter().map(|(.., a, b)| (a, b)).collect())
     }
 
+    /// `selection` is the end of the query.
     async fn list(
         &self,
         namespace: &Namespace,
-        filter: &str,
-        query: &Query,
+        selection: &str,
         limit: Duration,
     ) -> Result<Vec<MarkAge>> {
-        let (namespace, range) = (text(namespace.as_str()), within("name", &query.range()));
+        let namespace = text(namespace.as_str());
         let sql = format!(
             "SELECT name, (extract(epoch FROM claimed_at) * 1000)::bigint FROM leasehold.marks \
-             WHERE namespace = {namespace} {filter} AND {range}"
+             WHERE namespace = {namespace} AND {selection}"
         );
         let rows: Vec<(String, i64)> = self.0.query(&sql, None, limit).await?;
         rows.iter()
@@ -106,6 +109,21 @@ fn within(column: &str, range: &KeyRange) -> String {
     let below =
         range.end.as_ref().map(|end| format!("AND {column} < {}", text(end))).unwrap_or_default();
     format!("{column} >= {} {below} ORDER BY {column} LIMIT {}", text(&range.start), range.limit)
+}
+
+/// Like [`within`], for the names in `state`. Given `state = …` the planner would walk the primary
+/// key, past every name in another state; only the index of states has this order.
+fn in_state(state: &str, range: &KeyRange) -> String {
+    let (state, start) = (text(state), text(&range.start));
+    let below = match &range.end {
+        Some(end) => format!("(state, name) < ({state}, {})", text(end)),
+        None => "true".to_owned(),
+    };
+    format!(
+        "(state, name) >= ({state}, {start}) AND state <= {state} AND {below} \
+         ORDER BY state, name LIMIT {}",
+        range.limit
+    )
 }
 
 fn head(rows: Vec<(i64, Vec<u8>)>) -> Result<Head> {
@@ -184,8 +202,7 @@ impl Store for PostgresStore {
         query: &Query,
         limit: Duration,
     ) -> Result<Page<Name>> {
-        let marks =
-            self.list(namespace, &format!("AND state = {}", text(state)), query, limit).await?;
+        let marks = self.list(namespace, &in_state(state, &query.range()), limit).await?;
         Ok(query.sorted_page(marks.into_iter().map(|mark| mark.name).collect(), Name::as_str))
     }
 
@@ -195,13 +212,23 @@ impl Store for PostgresStore {
         query: &Query,
         limit: Duration,
     ) -> Result<Page<MarkAge>> {
-        Ok(query
-            .sorted_page(self.list(namespace, "", query, limit).await?, |mark| mark.name.as_str()))
+        Ok(query.sorted_page(
+            self.list(namespace, &within("name", &query.range()), limit).await?,
+            |mark| mark.name.as_str(),
+        ))
     }
 
     async fn prune(&self, fence: &Fence, limit: Duration) -> Result<()> {
         fence.require_writer()?;
         let sql = format!("SELECT leasehold.prune({})", literal::fence(fence));
         self.0.query::<()>(&sql, Some(fence), limit).await.map(drop)
+    }
+
+    async fn inspect(&self, _: &Namespace, limit: Duration) -> Vec<Finding> {
+        admin::inspect(&self.0, limit).await
+    }
+
+    async fn erase(&self, namespace: &Namespace, limit: Duration) -> Result<()> {
+        admin::erase(&self.0, namespace, limit).await
     }
 }

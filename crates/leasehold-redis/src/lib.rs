@@ -27,7 +27,10 @@
 //!
 //! `valkey` may stand for `redis`. `rediss` and `valkeys` use TLS, with the options `ca`, `cert`
 //! and `key`, which name PEM files.
+//!
+//! With `replicas=N`, a grant or a fenced write succeeds only once N replicas have it.
 
+mod admin;
 mod backend;
 mod connection;
 mod layout;

@@ -75,7 +75,7 @@ pub struct Owner(u128);
 impl Owner {
     /// A new owner.
     pub fn random() -> Self {
-        Self(rand::random())
+        Self(crate::random::random())
     }
 }
 

@@ -53,6 +53,7 @@ mod lease;
 mod memory;
 mod name;
 mod page;
+mod random;
 mod retry;
 mod store;
 mod task;
@@ -70,6 +71,8 @@ pub use lease::status::{Holder, LockStatus};
 pub use memory::{MemoryBackend, MemoryStore};
 pub use name::{Name, Namespace};
 pub use page::{Page, Query};
+#[doc(hidden)]
+pub use random::seed_this_thread;
 pub use store::batch::{Batch, Value, Version};
 pub use store::fenced::{Fenced, ReadOnly, ReadWrite};
 pub use store::fenced_all::FencedAll;

@@ -25,7 +25,7 @@ pub(crate) fn check_timeout(timeout: Duration) -> Result<Duration> {
 /// How long to pause after `failures` failures in a row.
 pub(crate) fn backoff(failures: u32) -> Duration {
     let ceiling = FIRST_PAUSE.saturating_mul(1 << failures.min(8)).min(MAX_PAUSE);
-    ceiling.mul_f64(rand::random_range(0.5..1.0))
+    ceiling.mul_f64(0.5 + crate::random::random::<f64>() / 2.0)
 }
 
 /// Repeats an idempotent request until it gets an answer or `timeout` has passed.

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use etcd_client::{Client, Compare, CompareOp, GetOptions, KeyValue, Txn, TxnOp};
 use futures_util::future::try_join_all;
-use leasehold::adapter::{Batcher, Keyspace, Registry, Request, Ticket, async_trait};
+use leasehold::adapter::{Batcher, Finding, Keyspace, Registry, Request, Ticket, async_trait};
 use leasehold::{
     Backend, Error, ErrorKind, Holder, LockStatus, Name, Namespace, Page, Query, Result, Token,
 };
@@ -25,6 +25,7 @@ use self::lease::{CurrentLease, Lease};
 use self::mirror::Mirrors;
 use self::steps::{Steps, offset_is, offset_key};
 use self::ticket::EtcdTicket;
+use crate::admin;
 use crate::cluster::Cluster;
 use crate::keys::{escape, get_range, gets, number, revision, unescape};
 use crate::layout::LayoutCheck;
@@ -239,5 +240,13 @@ impl Backend for EtcdBackend {
         let same = Compare::create_revision(found.key(), CompareOp::Equal, found.create_revision());
         let delete = Txn::new().when([same]).and_then([TxnOp::delete(found.key(), None)]);
         Ok(self.cluster.txn(delete, limit).await?.succeeded())
+    }
+
+    async fn inspect(&self, namespace: &Namespace, limit: Duration) -> Vec<Finding> {
+        admin::inspect(&self.cluster, namespace, limit).await
+    }
+
+    async fn erase(&self, namespace: &Namespace, limit: Duration) -> Result<()> {
+        admin::erase(&self.cluster, namespace, limit).await
     }
 }

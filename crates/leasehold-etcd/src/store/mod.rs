@@ -11,7 +11,7 @@ use etcd_client::{
     Compare, CompareOp, DeleteOptions, GetOptions, KeyValue, Txn, TxnOp, TxnResponse,
 };
 use leasehold::adapter::{
-    Head, KeyRange, Limits, MarkAge, Registry, View, Write, Written, async_trait,
+    Finding, Head, KeyRange, Limits, MarkAge, Registry, View, Write, Written, async_trait,
 };
 use leasehold::{
     Error, ErrorKind, Fence, Name, Namespace, Page, Query, Result, Store, Value, Version,
@@ -19,6 +19,7 @@ use leasehold::{
 
 pub use self::own_keys::{EtcdReads, EtcdWrites};
 use self::record::{Record, Snapshot, digits, fields, index_prefix};
+use crate::admin;
 use crate::cluster::Cluster;
 use crate::keys::{get_range, gets, revision, suffix, unreadable};
 use crate::layout::LayoutCheck;
@@ -267,5 +268,13 @@ impl Store for EtcdStore {
             TxnOp::txn(raise_floor),
         ]);
         self.guarded(view, vec![unchanged], then, limit).await?.map(drop).map_err(|_| contended())
+    }
+
+    async fn inspect(&self, namespace: &Namespace, limit: Duration) -> Vec<Finding> {
+        admin::inspect(&self.cluster, namespace, limit).await
+    }
+
+    async fn erase(&self, namespace: &Namespace, limit: Duration) -> Result<()> {
+        admin::erase(&self.cluster, namespace, limit).await
     }
 }

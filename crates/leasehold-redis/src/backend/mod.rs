@@ -9,7 +9,9 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use leasehold::adapter::{BatchSender, Batcher, Keyspace, Registry, Request, Ticket, async_trait};
+use leasehold::adapter::{
+    BatchSender, Batcher, Finding, Keyspace, Registry, Request, Ticket, async_trait,
+};
 use leasehold::{
     Backend, Error, Holder, LockStatus, Mode, Name, Namespace, Page, Query, Result, Token,
 };
@@ -18,6 +20,7 @@ use redis::Cmd;
 use self::steps::{LockKeys, Reply, Step, Steps, Subject};
 use self::ticket::RedisTicket;
 use self::wakeups::Wakeups;
+use crate::admin::{self, Role};
 use crate::connection::{Call, Lane, Router, Script};
 use crate::layout::LayoutCheck;
 
@@ -67,16 +70,20 @@ struct Space {
     layout: LayoutCheck,
     steps: Batcher<Steps>,
     renewals: Batcher<Steps>,
+    /// Only if grants wait for replicas, which releases must not.
+    grants: Option<Batcher<Steps>>,
     wakeups: Arc<Wakeups>,
 }
 
 impl Space {
     fn new(router: &Router, namespace: &Namespace) -> Self {
-        let [steps, renewals] = [Lane::Commands, Lane::Renewals].map(|lane| {
+        let batcher = |lane| {
             Batcher::new(Steps { router: router.clone(), key_prefix: namespace.key_prefix(), lane })
-        });
+        };
+        let (steps, renewals) = (batcher(Lane::Commands), batcher(Lane::Renewals));
+        let grants = (router.required_replicas() > 0).then(|| batcher(Lane::Commands));
         let wakeups = Wakeups::new(router.clone(), &steps.sender().channel_prefix());
-        Self { layout: LayoutCheck::new(namespace, "backend"), steps, renewals, wakeups }
+        Self { layout: LayoutCheck::new(namespace, "backend"), steps, renewals, grants, wakeups }
     }
 
     fn keys(&self, keyspace: &Keyspace, name: &Name) -> LockKeys {
@@ -84,9 +91,13 @@ impl Space {
     }
 
     async fn step(&self, step: Step, subject: Arc<Subject>, limit: Duration) -> Result<Reply> {
-        let batcher = if matches!(step, Step::Renew(_)) { &self.renewals } else { &self.steps };
+        let batcher = match (step, &self.grants) {
+            (Step::Renew(_), _) => &self.renewals,
+            (_, Some(grants)) if step.may_grant() => grants,
+            _ => &self.steps,
+        };
         let router = &batcher.sender().router;
-        self.layout.ensure(router, matches!(step, Step::Acquire | Step::Try), limit).await?;
+        self.layout.ensure(router, step.may_grant(), limit).await?;
         if !router.is_cluster() {
             return batcher.call((step, subject), limit).await;
         }
@@ -116,7 +127,7 @@ impl Backend for RedisBackend {
             command.arg(1).arg(&counter).arg(floor.get());
         };
         Call { script: &FLOOR, slot, lane: Lane::Commands, arguments }
-            .run(&self.router, limit)
+            .run_replicated(&self.router, Some(&space.steps.sender().key_prefix), limit)
             .await
     }
 
@@ -173,6 +184,16 @@ impl Backend for RedisBackend {
             space.step(Step::Revoke(token.get()), Arc::new(subject), limit).await?,
             Reply::Number(1)
         ))
+    }
+
+    async fn inspect(&self, namespace: &Namespace, limit: Duration) -> Vec<Finding> {
+        let mut findings = admin::inspect(&self.router, Role::Backend, limit).await;
+        findings.push(admin::inspect_wakeups(&self.router, namespace, limit).await);
+        findings
+    }
+
+    async fn erase(&self, namespace: &Namespace, limit: Duration) -> Result<()> {
+        admin::erase(&self.router, namespace, limit).await
     }
 }
 

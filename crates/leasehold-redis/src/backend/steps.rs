@@ -60,6 +60,10 @@ pub(super) enum Step {
 }
 
 impl Step {
+    pub(super) fn may_grant(self) -> bool {
+        matches!(self, Self::Acquire | Self::Try)
+    }
+
     fn letter_and_token(self) -> (&'static str, u64) {
         match self {
             Self::Acquire => ("a", 0),
@@ -127,8 +131,9 @@ impl BatchSender for Steps {
                 command.arg(letter).arg(&subject.member).arg(subject.ttl_ms).arg(token);
             }
         };
+        let may_grant = batch.iter().any(|(step, _)| step.may_grant());
         match (Call { script: &STEPS, slot, lane: self.lane, arguments })
-            .run(&self.router, limit)
+            .run_replicated(&self.router, may_grant.then_some(&self.key_prefix), limit)
             .await?
         {
             Value::Array(replies) if replies.len() == batch.len() => {

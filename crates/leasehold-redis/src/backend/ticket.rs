@@ -71,6 +71,10 @@ impl Ticket for RedisTicket {
     async fn woken(&self) -> Option<Token> {
         self.space.wakeups.listen();
         self.mailbox.arrived.notified().await;
+        if self.space.grants.is_some() {
+            // No replica need have a grant that was pushed. Asking again waits for them.
+            return None;
+        }
         // A late message may tell of an earlier entry of ours, whose lease has run out since.
         let granted = self.mailbox.granted.load(Ordering::Acquire);
         let token =

@@ -10,7 +10,7 @@ use redis::{
     TlsCertificates,
 };
 
-const OPTIONS: &str = "db, ca, cert, key, sentinel_user or sentinel_password";
+const OPTIONS: &str = "db, replicas, ca, cert, key, sentinel_user or sentinel_password";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Address {
@@ -39,6 +39,8 @@ pub(crate) struct Config {
     /// The server, the sentinels, or some nodes of the cluster.
     pub(crate) seeds: Vec<Address>,
     pub(crate) account: RedisConnectionInfo,
+    /// How many must acknowledge a grant or a write.
+    pub(crate) replicas: u16,
     tls: Option<TlsCertificates>,
 }
 
@@ -59,10 +61,13 @@ impl Config {
         if form == "cluster" && db != 0 {
             return Err(url.error("a cluster has only database 0: leave the number out"));
         }
+        let replicas = url.take("replicas").map_or(Ok(0), |count| count.parse());
+        let replicas =
+            replicas.map_err(|_| url.error("replicas must be a count, as in ?replicas=1"))?;
         let tls = url.take_tls(with_tls)?.map(certificates);
         url.refuse_other_options(OPTIONS)?;
         let account = account(url.user.as_deref(), url.password.as_deref()).set_db(db.into());
-        let config = Self { seeds: seeds(&url, form)?, url, topology, account, tls };
+        let config = Self { seeds: seeds(&url, form)?, url, topology, account, replicas, tls };
         for seed in &config.seeds {
             config
                 .client(seed, &config.account)

@@ -65,11 +65,12 @@ async fn ask_sentinel(sentinel: &Node, service: &str, limit: Duration) -> Result
         )));
     }
     let fields: HashMap<String, String> = parse(reply)?;
-    let primary = || {
-        let address = Address::Tcp(fields.get("ip")?.clone(), fields.get("port")?.parse().ok()?);
-        Some((fields.get("config-epoch")?.parse().ok()?, address))
-    };
-    primary().ok_or_else(|| Error::unreadable("a sentinel's reply"))
+    let epoch = fields.get("config-epoch").and_then(|epoch| epoch.parse().ok());
+    let epoch = epoch.ok_or_else(|| Error::unreadable("a sentinel's reply"))?;
+    // While a sentinel leads a failover, those fields pair the new epoch with the old address.
+    let current = ["SENTINEL", "GET-MASTER-ADDR-BY-NAME", service];
+    let (host, port) = parse(ask(sentinel, &current, limit).await?)?;
+    Ok((epoch, Address::Tcp(host, port)))
 }
 
 /// The first answer counts: if it is out of date, a redirection corrects it.

@@ -5,11 +5,14 @@ use redis::{FromRedisValue, RedisError, Value};
 
 use super::config::Address;
 
+const CHECK_LOGIN: &str = "; check the user and password in the URL \
+                           (for a sentinel: sentinel_user and sentinel_password)";
+
 /// An error reply, given as `CODE details`. Our scripts write nothing before they can fail so.
 pub(crate) fn server_error(reply: &str) -> Error {
     let has = |words: &[&str]| words.iter().any(|word| reply.contains(word));
     let (kind, fix) = if has(&["NOAUTH", "WRONGPASS"]) {
-        (ErrorKind::Denied, "; check the user and password in the URL")
+        (ErrorKind::Denied, CHECK_LOGIN)
     } else if has(&["NOPERM", "ACL failure", "user executing the script"]) {
         (ErrorKind::Denied, "; grant the account that permission")
     } else if has(&["OOM "]) {
@@ -49,7 +52,7 @@ pub(super) fn connect_error(address: &Address, error: RedisError) -> Error {
     let refused = error.kind() == redis::ErrorKind::AuthenticationFailed
         || matches!(error.code(), Some("NOAUTH" | "WRONGPASS" | "NOPERM"));
     let (kind, fix) = if refused {
-        (ErrorKind::Denied, "; check the user and password in the URL")
+        (ErrorKind::Denied, CHECK_LOGIN)
     } else if is_certificate_refusal(&text) {
         (ErrorKind::Denied, "; check the URL's ca, cert and key")
     } else if text.contains("DB index") {

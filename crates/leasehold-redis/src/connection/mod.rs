@@ -7,6 +7,7 @@ mod config;
 mod discovery;
 mod errors;
 mod node;
+mod replicas;
 mod router;
 mod scan;
 mod script;

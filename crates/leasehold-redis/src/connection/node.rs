@@ -14,6 +14,7 @@ use super::config::{Address, Config};
 use super::errors::{connect_error, transport_error};
 
 const POOL_SIZE: usize = 8;
+const BLOCKING_POOL_SIZE: usize = 32;
 
 /// Which connection a request takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,12 +27,18 @@ pub(crate) enum Lane {
     Validated {
         reply_by: Instant,
     },
+    /// For WAIT, which holds up all that is behind it: validated too, but from a pool apart, so
+    /// that the other lanes can always reconnect.
+    Blocking {
+        reply_by: Option<Instant>,
+    },
 }
 
 pub(crate) struct Node {
     pub(crate) address: Address,
     client: redis::Client,
     pool: Pool,
+    blocking: Pool,
     commands: Kept,
     renewals: Kept,
 }
@@ -54,11 +61,22 @@ impl Node {
         // Each request brings its own limit.
         let settings =
             AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-        let manager = Manager::new_with_config(client.get_connection_info().clone(), settings)
-            .map_err(|error| connect_error(&address, error))?;
-        let pool = Pool::builder(manager).max_size(POOL_SIZE).build();
-        let pool = pool.map_err(|error| Error::invalid(error.to_string()))?;
-        Ok(Self { address, client, pool, commands: Kept::default(), renewals: Kept::default() })
+        let pool = |size| {
+            let manager =
+                Manager::new_with_config(client.get_connection_info().clone(), settings.clone())
+                    .map_err(|error| connect_error(&address, error))?;
+            let pool = Pool::builder(manager).max_size(size).build();
+            pool.map_err(|error| Error::invalid(error.to_string()))
+        };
+        let (pool, blocking) = (pool(POOL_SIZE)?, pool(BLOCKING_POOL_SIZE)?);
+        Ok(Self {
+            address,
+            client,
+            pool,
+            blocking,
+            commands: Kept::default(),
+            renewals: Kept::default(),
+        })
     }
 
     /// Sends `pipeline` once and gives a reply for each command, error replies included.
@@ -73,7 +91,13 @@ impl Node {
             Lane::Commands => &self.commands,
             Lane::Renewals => &self.renewals,
             Lane::Validated { reply_by } => {
-                return Box::pin(self.send_validated(pipeline, deadline, reply_by)).await;
+                return Box::pin(self.send_validated(&self.pool, pipeline, deadline, reply_by))
+                    .await;
+            }
+            Lane::Blocking { reply_by } => {
+                let reply_by = reply_by.unwrap_or(deadline);
+                return Box::pin(self.send_validated(&self.blocking, pipeline, deadline, reply_by))
+                    .await;
             }
         };
         let current = kept.connection.lock().clone();
@@ -94,13 +118,14 @@ impl Node {
 
     async fn send_validated(
         &self,
+        pool: &Pool,
         pipeline: &Pipeline,
         send_by: Instant,
         reply_by: Instant,
     ) -> Result<Vec<Value>> {
-        let mut connection = timeout_at(send_by, self.check_out()).await.map_err(|_| {
+        let mut connection = timeout_at(send_by, self.check_out(pool)).await.map_err(|_| {
             // The other idle connections are probably as silent, and each would cost an attempt.
-            self.pool.retain(|_, _| false);
+            pool.retain(|_, _| false);
             self.no_connection()
         })??;
         let replies = self.exchange(&mut connection, pipeline, reply_by).await;
@@ -132,13 +157,13 @@ impl Node {
         if let Some(connection) = kept.connection.lock().clone() {
             return Ok(connection);
         }
-        let connection = Arc::new(Connection::take(self.check_out().await?));
+        let connection = Arc::new(Connection::take(self.check_out(&self.pool).await?));
         *kept.connection.lock() = Some(Arc::clone(&connection));
         Ok(connection)
     }
 
-    async fn check_out(&self) -> Result<Connection> {
-        self.pool.get().await.map_err(|error| match error {
+    async fn check_out(&self, pool: &Pool) -> Result<Connection> {
+        pool.get().await.map_err(|error| match error {
             PoolError::Backend(error) => connect_error(&self.address, error),
             _ => self.no_connection(),
         })
@@ -149,6 +174,7 @@ impl Node {
         self.commands.connection.lock().take();
         self.renewals.connection.lock().take();
         self.pool.retain(|_, _| false);
+        self.blocking.retain(|_, _| false);
     }
 
     pub(super) async fn subscribe(&self, channel: &str, limit: Duration) -> Result<PubSub> {

@@ -24,6 +24,8 @@ const MAX_REDIRECTIONS: usize = 4;
 const NODES_ASKED: usize = 3;
 /// A deposed primary may go on answering, so Sentinel is asked this often even when all is well.
 const SENTINEL_REFRESH: Duration = Duration::from_secs(1);
+/// After an idle spell this long, a request waits for that answer instead of going ahead.
+const SENTINEL_STALE: Duration = Duration::from_secs(2);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
@@ -82,6 +84,11 @@ impl Router {
 
     pub(crate) fn is_cluster(&self) -> bool {
         matches!(self.0.config.topology, Topology::Cluster)
+    }
+
+    /// How many replicas must acknowledge a grant or a write.
+    pub(crate) fn required_replicas(&self) -> u16 {
+        self.0.config.replicas
     }
 
     /// Sends one command about `key`.
@@ -198,6 +205,10 @@ impl Router {
         // Half of the limit, so that old routes can still be tried if nobody answers.
         let discovered = Box::pin(self.discover(limit / 2)).await;
         let owner = self.0.routes.lock().owner(slot);
+        if discovered.is_err() && owner.is_some() {
+            // Or else every request would wait for silent sentinels while the primary is well.
+            self.0.routes.lock().checked_at = Some(Instant::now());
+        }
         owner.ok_or_else(|| {
             self.doubt_routes();
             let unserved = || {
@@ -213,6 +224,9 @@ impl Router {
         if matches!(self.0.config.topology, Topology::Sentinel { .. })
             && checked_at.elapsed() > SENTINEL_REFRESH
         {
+            if checked_at.elapsed() > SENTINEL_STALE {
+                return None;
+            }
             routes.checked_at = Some(Instant::now());
             let router = self.clone();
             tokio::spawn(async move { router.discover(limit).await });

@@ -31,7 +31,11 @@ impl Router {
                 .ok_or_else(|| {
                     Error::invalid(format!("{} is not a cursor of this listing", quoted(text)))
                 })?,
-            None => (0, 0),
+            None => {
+                // SCAN is never redirected, so nothing else would tell of a new primary.
+                self.doubt_routes();
+                (0, 0)
+            }
         };
         let (primaries, mut keys) = (self.primaries(limit).await?, Vec::new());
         for _ in 0..MAX_SCANS_PER_PAGE {

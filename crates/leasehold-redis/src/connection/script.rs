@@ -5,6 +5,7 @@ use std::time::Duration;
 use leasehold::Result;
 use redis::{Cmd, FromRedisValue, Pipeline, Value};
 
+use super::replicas::Acknowledgement;
 use super::{Lane, Router, parse};
 
 pub(crate) struct Script {
@@ -25,6 +26,10 @@ impl Script {
     pub(crate) fn read_only(self) -> Self {
         Self { verbs: ("EVALSHA_RO", "EVAL_RO"), ..self }
     }
+
+    pub(crate) fn may_write(&self) -> bool {
+        !self.verbs.0.ends_with("_RO")
+    }
 }
 
 /// One run of a script.
@@ -37,11 +42,14 @@ pub(crate) struct Call<'a, F> {
 }
 
 impl<F: Fn(&mut Cmd)> Call<'_, F> {
-    fn pipeline(&self, verb: &str, script: &str) -> Pipeline {
+    fn pipeline(&self, verb: &str, script: &str, then: Option<&Acknowledgement>) -> Pipeline {
         let mut command = Cmd::with_capacity(16, 512);
         (self.arguments)(command.arg(verb).arg(script));
         let mut pipeline = Pipeline::with_capacity(1);
         pipeline.add_command(command);
+        if let Some(acknowledgement) = then {
+            acknowledgement.append_to(&mut pipeline);
+        }
         pipeline
     }
 
@@ -50,13 +58,42 @@ impl<F: Fn(&mut Cmd)> Call<'_, F> {
         router: &Router,
         limit: Duration,
     ) -> Result<T> {
-        let by_hash = self.pipeline(self.script.verbs.0, &self.script.hash);
-        let mut replies = router.send(self.slot, self.lane, &by_hash, limit).await?;
+        self.run_replicated(router, None, limit).await
+    }
+
+    /// Given a namespace's `key_prefix`, also waits for the replicas that the URL requires.
+    pub(crate) async fn run_replicated<T: FromRedisValue>(
+        self,
+        router: &Router,
+        key_prefix: Option<&str>,
+        limit: Duration,
+    ) -> Result<T> {
+        let replicas = router.required_replicas();
+        let acknowledgement = key_prefix
+            .filter(|_| replicas > 0)
+            .map(|prefix| Acknowledgement::new(replicas, prefix, self.slot, self.lane, limit));
+        let acknowledgement = acknowledgement.as_ref();
+        let lane = acknowledgement.map_or(self.lane, Acknowledgement::lane);
+        let explain = |error| match acknowledgement {
+            Some(acknowledgement) => acknowledgement.explain(error),
+            None => error,
+        };
+        let Script { source, hash, verbs } = self.script;
+
+        let by_hash = self.pipeline(verbs.0, hash, acknowledgement);
+        let mut replies = router.send(self.slot, lane, &by_hash, limit).await.map_err(explain)?;
         if matches!(replies.first(), Some(Value::ServerError(error)) if error.code() == "NOSCRIPT")
         {
-            let in_full = self.pipeline(self.script.verbs.1, &self.script.source);
-            replies = Box::pin(router.send(self.slot, self.lane, &in_full, limit)).await?;
+            let in_full = self.pipeline(verbs.1, source, acknowledgement);
+            replies =
+                Box::pin(router.send(self.slot, lane, &in_full, limit)).await.map_err(explain)?;
         }
-        parse(replies.into_iter().next().unwrap_or_default())
+        let mut replies = replies.into_iter();
+        let answer = parse(replies.next().unwrap_or_default())?;
+        if let Some(acknowledgement) = acknowledgement {
+            // A primary without its replicas may have been deposed.
+            acknowledgement.check(replies).inspect_err(|_| router.doubt_routes())?;
+        }
+        Ok(answer)
     }
 }

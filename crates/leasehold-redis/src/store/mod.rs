@@ -9,7 +9,9 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use leasehold::adapter::{Head, KeyRange, MarkAge, Registry, View, Write, Written, async_trait};
+use leasehold::adapter::{
+    Finding, Head, KeyRange, MarkAge, Registry, View, Write, Written, async_trait,
+};
 use leasehold::{
     Error, ErrorKind, Fence, Name, Namespace, Page, Query, Result, Store, Value, Version,
 };
@@ -18,6 +20,7 @@ use redis::{Cmd, ToRedisArgs};
 use self::index::Index;
 pub use self::own_keys::{RedisReads, RedisWrites, hash_tag};
 use self::reply::Reply;
+use crate::admin::{self, Role};
 use crate::connection::{Call, Lane, Router, Script, parse};
 use crate::layout::LayoutCheck;
 use crate::slots::{slot_of, tag};
@@ -94,7 +97,9 @@ impl RedisStore {
             command.arg(keys.len()).arg(&keys).arg(fence_arguments(view)).arg(operation).arg(&rest);
         };
         let call = Call { script: &OPERATIONS, slot, lane: Lane::Commands, arguments };
-        Reply::read(call.run(&self.router, limit).await?, view)
+        let writes = matches!(operation, "claim" | "write" | "prune");
+        let key_prefix = writes.then(|| view.namespace().key_prefix());
+        Reply::read(call.run_replicated(&self.router, key_prefix.as_deref(), limit).await?, view)
     }
 
     /// Empty if the name has none.
@@ -250,5 +255,13 @@ impl Store for RedisStore {
                 "the name's state changed during its pruning",
             )),
         }
+    }
+
+    async fn inspect(&self, _: &Namespace, limit: Duration) -> Vec<Finding> {
+        admin::inspect(&self.router, Role::Store, limit).await
+    }
+
+    async fn erase(&self, namespace: &Namespace, limit: Duration) -> Result<()> {
+        admin::erase(&self.router, namespace, limit).await
     }
 }

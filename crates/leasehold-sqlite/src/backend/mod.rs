@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leasehold::adapter::{Attempt, Batcher, Keyspace, Request, Term, Ticket, async_trait};
-use leasehold::{Backend, LockStatus, Name, Page, Query, Result, Token};
+use leasehold::{Backend, LockStatus, Name, Namespace, Page, Query, Result, Token};
 
 use self::poller::Poller;
 use self::queues::{Outcome, Queues, Step, Steps};
@@ -93,6 +93,10 @@ impl Backend for SqliteBackend {
         limit: Duration,
     ) -> Result<bool> {
         self.0.queues.revoke(keyspace.lock_prefix(), name, token, limit).await
+    }
+
+    async fn erase(&self, namespace: &Namespace, limit: Duration) -> Result<()> {
+        self.0.queues.erase(Keyspace::new(namespace.clone()).lock_prefix(), limit).await
     }
 }
 

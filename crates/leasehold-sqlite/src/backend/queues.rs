@@ -71,6 +71,13 @@ impl Queues {
         commit(transaction).await.map(|()| revoked.rows_affected() > 0)
     }
 
+    pub(super) async fn erase(&self, prefix: &str, limit: Duration) -> Result<()> {
+        let mut transaction = self.database.writer(limit).await?;
+        let delete = query("DELETE FROM leasehold_entries WHERE prefix = ?").bind(prefix);
+        delete.execute(&mut *transaction).await.map_err(failure)?;
+        commit(transaction).await
+    }
+
     /// The owners whose turn has come and who do not know it yet.
     pub(super) async fn newly_granted(&self, limit: Duration) -> Result<Vec<String>> {
         let mut reader = self.database.reader(limit).await?;

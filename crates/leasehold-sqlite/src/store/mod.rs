@@ -135,4 +135,15 @@ impl Store for SqliteStore {
         rows.prune(fence.token().get()).await?;
         commit(transaction).await
     }
+
+    async fn erase(&self, namespace: &Namespace, limit: Duration) -> Result<()> {
+        let mut transaction = self.0.writer(limit).await?;
+        for table in ["values", "marks", "namespaces"] {
+            let delete = sqlx::query(sqlx::AssertSqlSafe(format!(
+                "DELETE FROM leasehold_{table} WHERE namespace = ?"
+            )));
+            delete.bind(namespace.as_str()).execute(&mut *transaction).await.map_err(failure)?;
+        }
+        commit(transaction).await
+    }
 }

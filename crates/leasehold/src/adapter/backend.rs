@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::Term;
+use super::{Finding, Term};
 use crate::name::check_prefix;
-use crate::{LockStatus, Mode, Name, Namespace, Owner, Page, Query, Result, Token};
+use crate::{Error, LockStatus, Mode, Name, Namespace, Owner, Page, Query, Result, Token};
 
 /// Grants leases.
 ///
@@ -53,6 +53,19 @@ pub trait Backend: Debug + Send + Sync + 'static {
         token: Token,
         limit: Duration,
     ) -> Result<bool>;
+
+    /// Checks the server's settings and health, as far as the account may. By default: nothing.
+    async fn inspect(&self, _namespace: &Namespace, _limit: Duration) -> Vec<Finding> {
+        Vec::new()
+    }
+
+    /// Removes all that is kept for a scratch namespace that nobody uses any more. Its tokens may
+    /// start again.
+    async fn erase(&self, namespace: &Namespace, _limit: Duration) -> Result<()> {
+        Err(Error::invalid(format!(
+            "this backend cannot erase the namespace {namespace}: remove it by hand"
+        )))
+    }
 }
 
 /// One acquisition at a backend. Every method is idempotent and touches no other owner's entry.
@@ -212,5 +225,13 @@ impl<B: Backend + ?Sized> Backend for Arc<B> {
         limit: Duration,
     ) -> Result<bool> {
         (**self).revoke(keyspace, name, token, limit).await
+    }
+
+    async fn inspect(&self, namespace: &Namespace, limit: Duration) -> Vec<Finding> {
+        (**self).inspect(namespace, limit).await
+    }
+
+    async fn erase(&self, namespace: &Namespace, limit: Duration) -> Result<()> {
+        (**self).erase(namespace, limit).await
     }
 }

@@ -10,6 +10,7 @@
 
 pub(crate) mod backend;
 mod batcher;
+mod finding;
 mod layout;
 mod mark;
 mod registry;
@@ -21,6 +22,7 @@ pub use async_trait::async_trait;
 
 pub use self::backend::{Attempt, Backend, Keyspace, Request, Ticket, count_holders};
 pub use self::batcher::{BatchSender, Batcher};
+pub use self::finding::{Finding, Verdict};
 pub use self::layout::Layout;
 pub use self::mark::Mark;
 pub use self::registry::Registry;

@@ -6,8 +6,8 @@ use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 
-use super::KeyRange;
-use crate::{Batch, Fence, Name, Namespace, Page, Query, Result, Value, Version};
+use super::{Finding, KeyRange};
+use crate::{Batch, Error, Fence, Name, Namespace, Page, Query, Result, Value, Version};
 
 /// Holds data and enforces fences.
 ///
@@ -58,6 +58,19 @@ pub trait Store: Debug + Send + Sync + 'static {
     /// Checks the fence, which must be a writer's, and removes the name's mark, values and state.
     /// From then on a claim of that name must exceed this token, and its versions go on rising.
     async fn prune(&self, fence: &Fence, limit: Duration) -> Result<()>;
+
+    /// Checks the server's settings and health, as far as the account may. By default: nothing.
+    async fn inspect(&self, _namespace: &Namespace, _limit: Duration) -> Vec<Finding> {
+        Vec::new()
+    }
+
+    /// Removes all that is kept for a scratch namespace that nobody uses any more. Old fences could
+    /// be claimed again afterwards, so never erase a namespace that has held real data.
+    async fn erase(&self, namespace: &Namespace, _limit: Duration) -> Result<()> {
+        Err(Error::invalid(format!(
+            "this store cannot erase the namespace {namespace}: remove it by hand"
+        )))
+    }
 }
 
 /// Whose data a read is for, and whether it checks a fence.
@@ -238,5 +251,13 @@ impl<S: Store + ?Sized> Store for Arc<S> {
 
     async fn prune(&self, fence: &Fence, limit: Duration) -> Result<()> {
         (**self).prune(fence, limit).await
+    }
+
+    async fn inspect(&self, namespace: &Namespace, limit: Duration) -> Vec<Finding> {
+        (**self).inspect(namespace, limit).await
+    }
+
+    async fn erase(&self, namespace: &Namespace, limit: Duration) -> Result<()> {
+        (**self).erase(namespace, limit).await
     }
 }

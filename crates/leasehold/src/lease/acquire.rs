@@ -23,6 +23,8 @@ use crate::{
 
 /// One raised floor is enough unless the backend goes backwards again meanwhile.
 pub(super) const MAX_CLAIMS: u32 = 5;
+/// How often one lock may be lost during the wait for another before that is reported.
+pub(super) const MAX_ROUNDS: u32 = 5;
 /// How often a grant may arrive too late to be used before the server counts as too slow.
 const MAX_LATE_GRANTS: u32 = 5;
 /// How long a waiter that gives up waits for its entry to go, so that its next try does not meet it.
@@ -68,6 +70,20 @@ impl Acquire {
 
     /// Takes the lock as a reader, beside other readers. Readers and writers are served in order of
     /// arrival, so neither starves. A reader's handle has no write methods.
+    ///
+    /// ```
+    /// # async fn example(locks: leasehold::Locks, store: leasehold::MemoryStore) -> leasehold::Result<()> {
+    /// let prices = locks.lock("prices").shared().claim(&store).await?;
+    /// prices.get("tea").await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// ```compile_fail,E0599
+    /// # async fn example(locks: leasehold::Locks, store: leasehold::MemoryStore) -> leasehold::Result<()> {
+    /// let prices = locks.lock("prices").shared().claim(&store).await?;
+    /// prices.put("tea", "3").await?; // does not compile
+    /// # Ok(()) }
+    /// ```
     pub fn shared(self) -> Acquire<ReadOnly> {
         let Self { client, name, ttl, wait, max_hold, label, permits, .. } = self;
         Acquire {
@@ -130,9 +146,12 @@ impl<A> Acquire<A> {
     /// As for [`Acquire`].
     pub async fn claim<S: Store + Clone>(self, store: &S) -> Result<Fenced<S, A>> {
         let give_up = self.give_up();
-        let mut claims = 1;
+        let (mut claims, mut slot) = (1, None);
         loop {
-            match self.acquire(give_up).await?.claim_as(store).await {
+            let guard = self.acquire(slot, give_up).await?;
+            // A refusal may raise the floor of this permit's slot alone, so the next try returns to it.
+            slot = guard.permit();
+            match guard.claim_as(store).await {
                 Err(error) if error.kind() == ErrorKind::Fenced && claims < MAX_CLAIMS => {
                     claims += 1
                 }
@@ -164,11 +183,11 @@ impl<A> Acquire<A> {
         })
     }
 
-    async fn acquire(&self, give_up: Option<Instant>) -> Result<Guard> {
+    async fn acquire(&self, slot: Option<u32>, give_up: Option<Instant>) -> Result<Guard> {
         let target = self.target()?;
         match self.permits {
             None => target.acquire(give_up).await,
-            Some(count) => Box::pin(permits::acquire(&target, count, give_up)).await,
+            Some(count) => Box::pin(permits::acquire(&target, count, slot, give_up)).await,
         }
     }
 }
@@ -257,7 +276,7 @@ impl<A: 'static> IntoFuture for Acquire<A> {
     type IntoFuture = BoxFuture<'static, Result<Guard>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move { self.acquire(self.give_up()).await })
+        Box::pin(async move { self.acquire(None, self.give_up()).await })
     }
 }
 

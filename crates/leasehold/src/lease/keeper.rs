@@ -124,6 +124,7 @@ impl Task {
                 renewals.push(renew(&keeper, &client, hold).instrument(span));
             }
             tokio::select! {
+                biased;
                 Some(()) = renewals.next() => {}
                 () = keeper.earlier_work.notified() => {}
                 () = sleep_until(next_look) => {}

@@ -12,7 +12,7 @@ use super::client::Client;
 use super::keeper::Keepers;
 use super::permits;
 use super::timing::{DEFAULT_TTL, check_ttl};
-use crate::adapter::Keyspace;
+use crate::adapter::{Finding, Keyspace};
 use crate::name::check_text;
 use crate::retry::{DEFAULT_TIMEOUT, check_timeout, retry, retry_read};
 use crate::{
@@ -130,6 +130,11 @@ impl Locks {
     /// The floor may or may not be raised. Raising it again is safe.
     pub async fn raise_floor(&self, name: &Name, floor: Token) -> Result<()> {
         self.0.raise_floor(name, floor).await
+    }
+
+    /// Checks the settings and health of the backend's server, as far as the account may.
+    pub async fn inspect(&self) -> Vec<Finding> {
+        self.0.backend.inspect(self.namespace(), self.timeout() / 3).await
     }
 
     /// Waits for the releases that dropped guards and futures have left to the background.

@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures_util::future::{select_all, try_join_all};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::acquire::{Target, busy};
+use super::acquire::{MAX_ROUNDS, Target, busy};
 use super::client::Client;
 use crate::name::INTERNAL;
 use crate::{Error, ErrorKind, Guard, Holder, LockStatus, Mode, Name, Result};
@@ -36,9 +36,11 @@ fn permits_of(holder: &Holder) -> Option<u32> {
         .filter(|permits| *permits <= MAX_PERMITS)
 }
 
+/// Tries the slot `guess` first, or else a random one.
 pub(super) async fn acquire(
     target: &Target,
     permits: u32,
+    guess: Option<u32>,
     give_up: Option<Instant>,
 ) -> Result<Guard> {
     if !(1..=MAX_PERMITS).contains(&permits) {
@@ -49,16 +51,15 @@ pub(super) async fn acquire(
     if target.mode == Mode::Reader {
         return Err(Error::invalid("a lock is either shared or has permits: choose one"));
     }
-    let label = format!("{INTERNAL}{permits}").into();
-    let member = Target { mode: Mode::Reader, label, max_hold: None, ..target.clone() }
-        .acquire(give_up)
-        .await?;
-    let semaphore = Semaphore { target, permits, give_up };
-    match semaphore.take_permit(&member).await {
-        Ok(permit) => Ok(permit.accompanied_by(member)),
-        Err(error) => {
-            member.let_go().await;
-            Err(if error.kind() == ErrorKind::Busy { busy(&target.name) } else { error })
+    let semaphore = Semaphore { target, permits, guess, give_up };
+    let mut rounds = 1;
+    loop {
+        match semaphore.join().await {
+            Err(error) if error.kind() == ErrorKind::LeaseLost && rounds < MAX_ROUNDS => {
+                rounds += 1
+            }
+            Err(error) if error.kind() == ErrorKind::Busy => return Err(busy(&target.name)),
+            result => return result,
         }
     }
 }
@@ -66,10 +67,26 @@ pub(super) async fn acquire(
 struct Semaphore<'a> {
     target: &'a Target,
     permits: u32,
+    guess: Option<u32>,
     give_up: Option<Instant>,
 }
 
 impl Semaphore<'_> {
+    /// Fails if the membership is lost during the wait: a permit without one would not be shown, nor
+    /// keep out the plain lock or another number of permits.
+    async fn join(&self) -> Result<Guard> {
+        let label = format!("{INTERNAL}{}", self.permits).into();
+        let member = Target { mode: Mode::Reader, label, max_hold: None, ..self.target.clone() };
+        let member = member.acquire(self.give_up).await?;
+        match member.run(self.take_permit(&member)).await {
+            Ok(Ok(permit)) => Ok(permit.accompanied_by(member)),
+            Ok(Err(error)) | Err(error) => {
+                member.let_go().await;
+                Err(error)
+            }
+        }
+    }
+
     async fn take_permit(&self, member: &Guard) -> Result<Guard> {
         self.agree(member).await?;
         let gate = Target {
@@ -148,7 +165,8 @@ impl Semaphore<'_> {
 
     async fn take_slot(&self) -> Result<Guard> {
         // One guess usually saves looking at them all.
-        if let Some(permit) = self.try_slots(vec![rand::random_range(0..self.permits)]).await? {
+        let guess = self.guess.unwrap_or_else(crate::random::random) % self.permits.max(1);
+        if let Some(permit) = self.try_slots(vec![guess]).await? {
             return Ok(permit);
         }
         if let Some(permit) = self.try_slots(self.free_slots().await?).await? {

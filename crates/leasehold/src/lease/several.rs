@@ -6,15 +6,13 @@ use std::time::Duration;
 use futures_util::future::{BoxFuture, join_all, select_all};
 use tokio::time::Instant;
 
-use super::acquire::{MAX_CLAIMS, Target};
+use super::acquire::{MAX_CLAIMS, MAX_ROUNDS, Target};
 use super::guard::run_while;
 use crate::{
     Acquire, Error, ErrorKind, Fenced, FencedAll, Guard, Name, ReadOnly, ReadWrite, Result, Store,
 };
 
 const MAX_NAMES: usize = 1000;
-/// How often the first locks may be lost during the wait for the last before that is reported.
-const MAX_ROUNDS: u32 = 5;
 
 /// A request for several locks, from [`Locks::lock_all`](crate::Locks::lock_all). Await it for
 /// [`Guards`], or [claim](AcquireAll::claim) a store with it.

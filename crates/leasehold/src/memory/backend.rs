@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use crate::adapter::{Attempt, Backend, Keyspace, Request, Term, Ticket, count_holders};
-use crate::{Holder, LockStatus, Name, Page, Query, Result, Token};
+use crate::{Holder, LockStatus, Name, Namespace, Page, Query, Result, Token};
 
 /// Dead holders of names that nobody uses again go after this many acquisitions.
 const SWEEP_EVERY: u64 = 1024;
@@ -174,6 +174,11 @@ impl Backend for MemoryBackend {
             let at = queue.iter().take(holders(queue)).position(|entry| entry.token == token);
             at.map(|at| queue.remove(at)).is_some()
         }))
+    }
+
+    async fn erase(&self, namespace: &Namespace, _: Duration) -> Result<()> {
+        self.0.lock().queues.retain(|(keyspace, _), _| keyspace.namespace() != namespace);
+        Ok(())
     }
 }
 

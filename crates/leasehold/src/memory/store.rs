@@ -169,4 +169,9 @@ impl Store for MemoryStore {
             Ok(())
         })
     }
+
+    async fn erase(&self, namespace: &Namespace, _: Duration) -> Result<()> {
+        self.0.lock().remove(namespace);
+        Ok(())
+    }
 }

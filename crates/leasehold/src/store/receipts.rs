@@ -16,7 +16,7 @@ pub(super) struct WriteId {
 
 impl WriteId {
     pub(super) fn first() -> Self {
-        Self { handle: rand::random(), sequence: 0 }
+        Self { handle: crate::random::random(), sequence: 0 }
     }
 
     pub(super) fn next(self) -> Self {

@@ -37,6 +37,7 @@ impl<S: Store + Clone> Tasks<S> {
         }
         let lock = self.locks.lock(name.as_str()).label(CANCELLING).wait(self.locks.timeout());
         let data = tokio::select! {
+            biased;
             data = lock.claim(&self.store) => data?,
             Err(error) = self.revoke_others(&name) => return Err(error),
         };

@@ -99,7 +99,7 @@ impl Record {
     pub(super) fn new(input_digest: String) -> Self {
         Self {
             layout: LAYOUT.to_string(),
-            incarnation: uuid::Builder::from_random_bytes(rand::random()).into_uuid(),
+            incarnation: uuid::Builder::from_random_bytes(crate::random::random()).into_uuid(),
             input_digest,
             phase: Phase::READY,
             unclean_ends: 0,

@@ -142,7 +142,7 @@ impl<'a, S: Store> Step<'a, S> {
             first_ms: earlier.map_or(now_ms(), |earlier| earlier.first_ms),
             attempt_ms: now_ms(),
             // Below 2^53, which JSON keeps exact.
-            attempt: rand::random::<u64>() >> 11,
+            attempt: crate::random::random::<u64>() >> 11,
             token: self.task.data().token().get(),
             outcome: None,
             version: earlier.and_then(|earlier| earlier.version),

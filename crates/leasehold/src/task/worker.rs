@@ -174,6 +174,7 @@ impl<S: Store + Clone> Worker<S> {
             sleep(self.grace).await;
         };
         let handled = tokio::select! {
+            biased;
             handled = task.run(handle) => handled?,
             () = out_of_grace => Ok(()),
         };

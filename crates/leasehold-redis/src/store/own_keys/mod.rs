@@ -184,6 +184,7 @@ impl RedisStore {
             work.append_to(command);
         };
         let call = Call { script, slot: slot_of_name(fence.name()), lane, arguments };
-        Reply::read(call.run(&self.router, limit).await?, view)
+        let key_prefix = script.may_write().then(|| fence.namespace().key_prefix());
+        Reply::read(call.run_replicated(&self.router, key_prefix.as_deref(), limit).await?, view)
     }
 }
