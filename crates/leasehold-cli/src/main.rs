@@ -7,9 +7,11 @@ mod duration;
 mod enclosing_task;
 mod exit;
 mod holding;
+mod interrupts;
 mod listing;
 mod output;
 mod settings;
+mod stage;
 mod worker;
 
 use std::process::ExitCode;

@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 use std::process::Stdio;
 use std::time::Duration;
 
-use leasehold::{Error, ErrorKind, Locks, Owner, Result};
+use leasehold::{Error, ErrorKind, Result};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
@@ -65,7 +65,7 @@ impl<Request: Serialize, Reply: DeserializeOwned> Worker<Request, Reply> {
         };
         let protocol = PhantomData;
         let mut worker = Self { child, pid, reaped: false, requests, replies, patience, protocol };
-        worker.reply::<()>().await?;
+        worker.next_line::<()>().await?;
         Ok(worker)
     }
 
@@ -76,12 +76,22 @@ impl<Request: Serialize, Reply: DeserializeOwned> Worker<Request, Reply> {
 
     /// Sends `request`, and gives the worker's reply or its error.
     pub async fn ask(&mut self, request: &Request) -> Result<Reply> {
-        let sent = timeout(self.patience, send(&mut self.requests, request)).await;
-        sent.map_err(|_| self.too_slow("take a request"))?.map_err(|error| self.fault(error))?;
+        self.tell(request).await?;
         self.reply().await
     }
 
-    async fn reply<T: DeserializeOwned>(&mut self) -> Result<T> {
+    /// The first half of [`Worker::ask`], after which the worker is busy.
+    pub async fn tell(&mut self, request: &Request) -> Result<()> {
+        let sent = timeout(self.patience, send(&mut self.requests, request)).await;
+        sent.map_err(|_| self.too_slow("take a request"))?.map_err(|error| self.fault(error))
+    }
+
+    /// The second half of [`Worker::ask`].
+    pub async fn reply(&mut self) -> Result<Reply> {
+        self.next_line().await
+    }
+
+    async fn next_line<T: DeserializeOwned>(&mut self) -> Result<T> {
         let line = timeout(self.patience, receive::<Result<T, Failure>>(&mut self.replies)).await;
         match line.map_err(|_| self.too_slow("answer"))?.map_err(|error| self.fault(error))? {
             Some(reply) => reply.map_err(Error::from),
@@ -90,7 +100,7 @@ impl<Request: Serialize, Reply: DeserializeOwned> Worker<Request, Reply> {
     }
 
     /// Sends SIGSTOP, and waits until every thread of the worker has stopped.
-    pub async fn stop(&mut self) -> Result<()> {
+    async fn stop(&mut self) -> Result<()> {
         self.signal(Signal::SIGSTOP)?;
         timeout(self.patience, self.stopped()).await.map_err(|_| self.too_slow("stop"))?
     }
@@ -108,14 +118,15 @@ impl<Request: Serialize, Reply: DeserializeOwned> Worker<Request, Reply> {
         }
     }
 
-    /// [`Worker::stop`] for a worker whose leases are in a SQLite file, which it would block for
-    /// everyone if it stopped in the middle of a renewal. Until a spare lock can be taken from
-    /// `locks`, the worker is resumed and stopped again.
-    pub async fn stop_between_transactions(&mut self, locks: &Locks) -> Result<()> {
+    /// Stops the worker at a moment when it blocks nobody: until `probe` gets through, the worker
+    /// is resumed and stopped again.
+    pub async fn stop_unless_blocking(
+        &mut self,
+        probe: impl AsyncFn() -> Result<()>,
+    ) -> Result<()> {
         for limit in PROBE_LIMITS_MS.map(Duration::from_millis) {
             self.stop().await?;
-            let probe = async { locks.lock(Owner::random().to_string()).await?.release().await };
-            match timeout(limit, probe).await {
+            match timeout(limit, probe()).await {
                 Ok(Ok(())) => return Ok(()),
                 Ok(Err(error)) if !error.is_transient() => return Err(error),
                 _ => self.resume()?,
@@ -123,7 +134,7 @@ impl<Request: Serialize, Reply: DeserializeOwned> Worker<Request, Reply> {
             // Stopping it again at once would find it in the same transaction.
             sleep(limit / 10).await;
         }
-        Err(self.fault("the backend's file was blocked whenever it was stopped"))
+        Err(self.fault("a SQLite file was blocked whenever it was stopped"))
     }
 
     /// Sends SIGCONT.
@@ -132,9 +143,10 @@ impl<Request: Serialize, Reply: DeserializeOwned> Worker<Request, Reply> {
     }
 
     /// Sends SIGKILL, and waits until the worker is gone.
-    pub async fn kill(mut self) -> Result<()> {
+    pub async fn kill(&mut self) -> Result<()> {
         self.signal(Signal::SIGKILL)?;
         let ended = timeout(self.patience, self.child.wait()).await;
+        self.reaped = ended.is_ok();
         ended.map_err(|_| self.too_slow("end"))?.map(drop).map_err(|error| self.fault(error))
     }
 

@@ -2,6 +2,7 @@
 
 mod delete;
 mod demo;
+mod doctor;
 mod get;
 mod prune;
 mod put;
@@ -11,6 +12,7 @@ mod schema;
 mod status;
 mod step;
 mod task;
+mod verify;
 
 use clap::Subcommand;
 use leasehold::Result;
@@ -36,6 +38,8 @@ pub enum Command {
     Prune(prune::Prune),
     /// Show who holds and waits for locks
     Status(status::Status),
+    /// Check the backend and the store, and say how to fix what is wrong
+    Doctor(doctor::Doctor),
     /// Print the SQL that sets up a store, for migration tools
     #[cfg(feature = "postgres")]
     Schema(schema::Schema),
@@ -43,6 +47,10 @@ pub enum Command {
     Demo,
     #[command(name = demo::WORKER_COMMAND, hide = true)]
     DemoWorker,
+    /// Freeze and kill workers on your servers, and count the updates that are lost
+    Verify(verify::Verify),
+    #[command(name = verify::WORKER_COMMAND, hide = true)]
+    VerifyWorker,
 }
 
 impl Command {
@@ -56,11 +64,14 @@ impl Command {
             Self::Task(task) => task.execute(settings).await,
             Self::Step(step) => step.execute(settings).await,
             Self::Prune(prune) => prune.execute(settings).await,
+            Self::Doctor(doctor) => doctor.execute(settings).await,
             Self::Status(status) => status.execute(settings).await,
             #[cfg(feature = "postgres")]
             Self::Schema(schema) => Ok(schema.execute()),
             Self::Demo => demo::execute(settings).await,
             Self::DemoWorker => demo::execute_worker(settings).await,
+            Self::Verify(verify) => verify.execute(settings).await,
+            Self::VerifyWorker => verify::execute_worker(settings).await,
         }
     }
 }

@@ -4,9 +4,9 @@ use leasehold::{Error, ErrorKind, Fence};
 
 use super::Result;
 use super::cases::{Case, Protection};
-use super::stage::{Stage, TellerProcess};
-use super::teller::{Reply, Request};
+use super::teller::{Reply, Request, TellerProcess};
 use super::timeline::LaneWriter;
+use crate::stage::Stage;
 
 pub struct Actor<'a> {
     worker: TellerProcess,
@@ -87,7 +87,7 @@ impl<'a> Actor<'a> {
     }
 
     /// Ends the worker, and gives the amount that the store acknowledged to it.
-    pub async fn dismiss(self) -> Result<i64> {
+    pub async fn dismiss(mut self) -> Result<i64> {
         self.worker.kill().await?;
         Ok(if self.acknowledged { self.deposit } else { 0 })
     }

@@ -1,12 +1,12 @@
 //! The cases with deposits: how the account is protected, and in which order the two workers get to act.
 
-use super::Result;
 use super::actor::Actor;
 use super::report::print;
-use super::stage::Stage;
 use super::teller::{BALANCE, look};
 use super::timeline::{Lane, Timeline};
 use super::verdict::Verdict;
+use super::{Result, WORKER_COMMAND};
+use crate::stage::Stage;
 
 const OPENING_BALANCE: i64 = 100;
 
@@ -62,7 +62,7 @@ pub static CASES: [Case; 3] = [
 impl Case {
     /// Opens the account, lets two new workers make a deposit each, and reads the result.
     pub async fn play(&'static self, stage: &Stage) -> Result<Verdict> {
-        let (a, b) = tokio::try_join!(stage.spawn(), stage.spawn())?;
+        let (a, b) = tokio::try_join!(stage.spawn(WORKER_COMMAND), stage.spawn(WORKER_COMMAND))?;
         let opening =
             stage.locks.lock(self.account).wait(stage.patience()).claim(&stage.store).await?;
         opening.put(BALANCE, OPENING_BALANCE.to_string()).await?;

@@ -2,12 +2,12 @@
 
 use leasehold::Error;
 
-use super::Result;
 use super::payer::{Event, Receipt};
-use super::stage::{Stage, TellerProcess};
-use super::teller::{Reply, Request};
+use super::teller::{Reply, Request, TellerProcess};
 use super::timeline::{Lane, LaneWriter, Printer, Timeline};
 use super::verdict::Bill;
+use super::{Result, WORKER_COMMAND};
+use crate::stage::Stage;
 
 pub struct PaymentCase {
     pub title: &'static str,
@@ -35,7 +35,7 @@ pub static PAYMENT_CASES: [PaymentCase; 2] = [
 impl PaymentCase {
     /// Lets two new workers pay for one order. A stalls between its charge and the answer.
     pub async fn play(&'static self, stage: &Stage, printer: Printer<'_>) -> Result<Bill> {
-        let (a, b) = tokio::try_join!(stage.spawn(), stage.spawn())?;
+        let (a, b) = tokio::try_join!(stage.spawn(WORKER_COMMAND), stage.spawn(WORKER_COMMAND))?;
         let timeline = Timeline::begin(a.pid(), b.pid(), printer)?;
         let mut service = Service::default();
         let mut a = Customer::new(a, timeline.lane(Lane::A), self);

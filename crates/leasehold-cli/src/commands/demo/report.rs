@@ -5,9 +5,9 @@ use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 
 use super::cases::Case;
-use super::stage::Stage;
 use super::verdict::{Bill, Verdict, claim_held, journal_held};
 use super::{Halt, Result};
+use crate::stage::Stage;
 use crate::{exit, output};
 
 const BOLD: Style = Style::new().bold();

@@ -3,17 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use leasehold::{
-    Error, ErrorKind, Fence, Fenced, Guard, Locks, Name, Result, Store, Token, Unfenced,
-};
+use leasehold::{Error, ErrorKind, Fence, Fenced, Guard, Locks, Result, Store, Token, Unfenced};
 use serde::{Deserialize, Serialize};
 
 use super::payer::{Event, Payment, Receipt};
 use crate::settings::Settings;
+use crate::stage::reach;
+use crate::worker::Worker;
 
 pub const BALANCE: &str = "balance";
 /// Short, since every case waits for a lease to run out. etcd grants at least 2 s.
 const TTL: Duration = Duration::from_secs(1);
+
+pub type TellerProcess = Worker<Request, Reply>;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
@@ -148,14 +150,6 @@ impl Teller {
 /// So every refusal is the store's own.
 pub fn attach(locks: &Locks, store: &Arc<dyn Store>, fence: Fence) -> Fenced<Arc<dyn Store>> {
     Fenced::attach(Arc::clone(store), fence).with_timeout(locks.timeout())
-}
-
-/// Reads from both servers, which opens the connections.
-pub async fn reach(locks: &Locks, store: &Arc<dyn Store>) -> Result<()> {
-    let name = Name::new("account")?;
-    locks.status(name.as_str()).await?;
-    let view = Unfenced::new(Arc::clone(store), locks.namespace().clone(), name);
-    view.with_timeout(locks.timeout()).get(BALANCE).await.map(drop)
 }
 
 /// Reads the balance of the account that `fence` names, without presenting the fence.

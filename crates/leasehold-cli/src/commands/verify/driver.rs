@@ -1,0 +1,171 @@
+//! Takes one worker through update after update, and inflicts the faults on it.
+
+use std::time::{Duration, Instant};
+
+use leasehold::Result;
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+use tokio::time::sleep;
+
+use super::faults::{Fault, Step};
+use super::ledger::{Event, Turn};
+use super::lineage::UpdateId;
+use super::run::Run;
+use super::updater::{Reply, Request, is_lasting};
+use crate::worker::Worker;
+
+const POLL: Duration = Duration::from_millis(10);
+const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
+/// How long a successor may take beyond two TTLs, as on a server that lengthens leases.
+const TAKEOVER_SLACK: Duration = Duration::from_secs(10);
+
+pub type UpdaterProcess = Worker<Request, Reply>;
+
+pub struct Driver<'a> {
+    run: &'a Run<'a>,
+    process: UpdaterProcess,
+    turn: Turn,
+    random: StdRng,
+    /// Waits here until the worker comes to the step that it is meant for.
+    fault: Option<Fault>,
+    /// The process was killed or has failed.
+    needs_replacing: bool,
+}
+
+impl<'a> Driver<'a> {
+    pub fn new(run: &'a Run<'a>, worker: u8, process: UpdaterProcess) -> Self {
+        let random = StdRng::seed_from_u64(run.seed.wrapping_add(u64::from(worker) + 1));
+        let turn = Turn { worker, lock: 0 };
+        Self { run, process, turn, random, fault: None, needs_replacing: false }
+    }
+
+    pub async fn drive(mut self) -> Result<()> {
+        while !self.run.is_over() {
+            self.fault = self.fault.or_else(|| self.run.take_fault());
+            let had_fault = self.fault.is_some();
+            self.turn.lock = self.random.random_range(0..self.run.lock_count());
+            self.update().await?;
+            if had_fault && (self.fault.is_none() || self.is_overdue()) {
+                self.fault = None;
+                self.run.finish_fault();
+            }
+            if std::mem::take(&mut self.needs_replacing) {
+                self.process = self.run.spawn().await?;
+            }
+        }
+        self.process.kill().await
+    }
+
+    /// In an outage a fault's step never comes, and the run must end all the same.
+    fn is_overdue(&self) -> bool {
+        self.run.ledger().started.elapsed() > self.run.options.duration + TAKEOVER_SLACK
+    }
+
+    async fn update(&mut self) -> Result<()> {
+        let (run, turn) = (self.run, self.turn);
+        let (token, found) = match self.step(Step::Read, run.read_request(turn.lock)?).await? {
+            Some(Reply::Read { token, found }) => (token, found),
+            Some(Reply::Refused) => {
+                run.ledger().note(turn, Event::RefusedRead);
+                return Ok(());
+            }
+            _ => return Ok(()),
+        };
+        let since = run.ledger().now();
+        run.ledger().took(turn, token);
+        if self.fault.take_if(|fault| *fault == Fault::FreezeHolder).is_some() {
+            self.freeze_until_overtaken().await?;
+        }
+        self.write(found).await?;
+        run.ledger().held(turn, since);
+        if !self.needs_replacing {
+            run.ledger().releasing(turn, token);
+            self.step(Step::Release, Request::Release).await?;
+        }
+        Ok(())
+    }
+
+    async fn write(&mut self, found: Option<UpdateId>) -> Result<()> {
+        let (run, turn) = (self.run, self.turn);
+        let now = run.ledger().now();
+        let id = run.ledger().lineage.begin(turn.worker, turn.lock, now, found)?;
+        let event = match self.step(Step::Write, Request::Write(id)).await? {
+            Some(Reply::Done) => {
+                run.ledger().lineage.acknowledge(id);
+                Event::Acknowledged
+            }
+            Some(Reply::Refused) => Event::Refused,
+            _ => Event::Unknown,
+        };
+        run.ledger().note(turn, event);
+        Ok(())
+    }
+
+    /// `None` if the worker was killed, or if it or a server failed.
+    async fn step(&mut self, step: Step, request: Request) -> Result<Option<Reply>> {
+        let message = match self.exchange(step, request).await {
+            Ok(Some(Reply::Failed(message))) => message,
+            Err(error) if !is_lasting(&error) => {
+                self.needs_replacing = true;
+                error.to_string()
+            }
+            answer => return answer,
+        };
+        self.run.ledger().error(self.turn, message);
+        sleep(PAUSE_AFTER_ERROR).await;
+        Ok(None)
+    }
+
+    async fn exchange(&mut self, now: Step, request: Request) -> Result<Option<Reply>> {
+        self.process.tell(&request).await?;
+        match self.fault {
+            Some(Fault::Freeze { step, delay, length }) if step == now => {
+                self.fault = None;
+                sleep(delay).await;
+                self.freeze(|frozen_for| frozen_for >= length).await?;
+            }
+            Some(Fault::Kill { step, delay }) if step == now => {
+                self.fault = None;
+                sleep(delay).await;
+                self.process.kill().await?;
+                self.needs_replacing = true;
+                self.run.ledger().note(self.turn, Event::Killed);
+                return Ok(None);
+            }
+            _ => {}
+        }
+        self.process.reply().await.map(Some)
+    }
+
+    /// Once a successor has written, the frozen worker's write would undo that.
+    async fn freeze_until_overtaken(&mut self) -> Result<()> {
+        let (run, lock, ttl) = (self.run, self.turn.lock, self.run.options.ttl);
+        let before = run.ledger().acknowledged_on(lock);
+        self.freeze(|frozen_for| {
+            let overtaken = run.ledger().acknowledged_on(lock) > before;
+            (overtaken && frozen_for > ttl) || frozen_for > 2 * ttl + TAKEOVER_SLACK
+        })
+        .await
+    }
+
+    async fn freeze(&mut self, long_enough: impl Fn(Duration) -> bool) -> Result<()> {
+        let (run, turn) = (self.run, self.turn);
+        match run.stage.stop(&mut self.process).await {
+            Ok(()) => {}
+            Err(error) if is_lasting(&error) => return Err(error),
+            // It runs on without this fault. If it has died, its next step tells.
+            Err(error) => {
+                run.ledger().error(turn, error.to_string());
+                let _ = self.process.resume();
+                return Ok(());
+            }
+        }
+        let (stopped, frozen_at) = (Instant::now(), run.ledger().now());
+        run.ledger().note(turn, Event::Frozen);
+        while !long_enough(stopped.elapsed()) && !run.is_ending_early() {
+            sleep(POLL).await;
+        }
+        run.ledger().resumed(turn, frozen_at);
+        self.process.resume()
+    }
+}
