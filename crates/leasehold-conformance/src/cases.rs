@@ -46,6 +46,36 @@ macro_rules! backend_tests {
                 aborted_and_panicking_holders_leave_nothing,
                 used_names_are_not_kept_and_their_tokens_still_rise,
             }
+            shared on two_threads {
+                readers_hold_together_and_exclude_a_writer,
+                readers_and_writers_are_served_in_order_of_arrival,
+                a_writer_that_leaves_or_dies_lets_the_readers_behind_it_in,
+                dead_readers_expire_alone_whether_they_hold_or_wait,
+                a_reader_is_renewed_and_revoked_on_its_own,
+            }
+            permits on two_threads {
+                no_slot_has_two_holders_under_load,
+                simultaneous_tries_take_every_permit_and_no_more,
+                permits_go_to_waiters_in_order_of_arrival,
+                callers_must_agree_on_the_number_of_permits,
+                permits_are_shown_and_revoked_under_their_own_name,
+                abandoned_requests_for_permits_leave_nothing,
+                dead_holders_and_waiters_give_their_permits_back,
+                a_waiter_that_was_cut_off_still_counts_once_it_has_a_permit,
+            }
+            election on two_threads {
+                candidates_lead_in_order_and_observers_see_each,
+                a_dead_leader_and_a_dead_candidate_are_passed_over,
+                leading_stops_on_loss_and_campaigns_again,
+            }
+            several on two_threads {
+                several_names_are_taken_all_or_none,
+                opposite_orders_never_deadlock,
+                losing_one_of_several_names_stops_the_work,
+                a_name_lost_during_the_wait_for_another_is_taken_again,
+                a_cancelled_request_for_several_names_leaves_nothing,
+                dead_holders_and_waiters_of_several_names_are_replaced,
+            }
             status on two_threads {
                 status_shows_the_holder_and_counts_the_waiters,
                 the_list_pages_through_the_locks_that_are_held,
@@ -159,6 +189,11 @@ macro_rules! takeover_test {
             takeover on two_threads {
                 the_store_refuses_a_holder_that_stalled_past_its_lease,
                 a_backend_that_is_behind_the_mark_recovers_unaided,
+            }
+            composed on two_threads {
+                a_reader_shuts_out_a_dead_writer_and_is_shut_out_by_the_next,
+                the_successor_in_a_slot_shuts_out_its_dead_holder_alone,
+                several_claims_recover_from_a_backend_that_is_behind,
             }
         }
     };

@@ -1,12 +1,17 @@
 //! The cases of a backend, a file per topic.
 
 pub mod cleanup;
+pub mod election;
 pub mod exclusion;
 pub mod floor;
 pub mod lease;
 pub mod model;
 pub mod names;
+pub mod permits;
 pub mod queue;
+mod severable;
+pub mod several;
+pub mod shared;
 pub mod status;
 pub mod tickets;
 
@@ -54,7 +59,7 @@ impl Setup {
     }
 
     /// Starts `acquire` in a task, and returns once the queue of `lock` has grown by it.
-    pub(crate) async fn enqueue(&self, lock: &str, acquire: Acquire) -> Waiter {
+    pub(crate) async fn enqueue<A: 'static>(&self, lock: &str, acquire: Acquire<A>) -> Waiter {
         let before = self.waiters(lock).await;
         let waiter = Waiter::spawn(acquire);
         self.await_waiters(lock, before + 1).await;
@@ -77,9 +82,16 @@ impl Setup {
         status.holders.first()?.token
     }
 
+    pub(crate) async fn tokens(&self, lock: &str) -> Vec<Token> {
+        let status = self.locks.status(lock).await.unwrap();
+        status.iter().flat_map(|status| &status.holders).filter_map(|holder| holder.token).collect()
+    }
+
+    /// Asks the backend itself, which also lists the internal locks of a semaphore.
     pub(crate) async fn await_all_free(&self) {
         self.locks.flush().await.unwrap();
-        let free = async || listed(&self.locks, Query::all()).await.is_empty();
+        let list = async |query: &Query| self.backend.list(&self.keyspace, query, PATIENCE).await;
+        let free = async || all_pages(Query::all(), &list).await.is_empty();
         eventually("every lock is free", free).await;
     }
 
@@ -111,7 +123,7 @@ pub(crate) async fn listed(locks: &Locks, query: Query) -> BTreeSet<String> {
 pub(crate) struct Waiter(JoinHandle<Result<Guard>>);
 
 impl Waiter {
-    pub(crate) fn spawn(acquire: Acquire) -> Self {
+    pub(crate) fn spawn<A: 'static>(acquire: Acquire<A>) -> Self {
         Self(tokio::spawn(acquire.into_future()))
     }
 
