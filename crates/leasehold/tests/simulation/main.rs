@@ -1,0 +1,115 @@
+//! The real core on a paused clock, over a network whose every fault follows from a seed.
+
+#![cfg(test)]
+
+mod adapters;
+mod link;
+mod tasks;
+mod updates;
+mod world;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use leasehold::{Locks, Query};
+use tokio::runtime::{Builder, Handle};
+use tokio::time::{sleep, timeout};
+use updates::Claims;
+use world::{Record, STORM, TTL, World};
+
+const SEED: &str = "LEASEHOLD_SIMULATION_SEED";
+const SEEDS: &str = "LEASEHOLD_SIMULATION_SEEDS";
+
+fn setting(name: &str) -> Option<u64> {
+    let text = std::env::var(name).ok()?;
+    Some(text.parse().unwrap_or_else(|_| panic!("{name} is {text:?}: use a whole number")))
+}
+
+fn simulate(seed: u64, claims: Claims) -> Record {
+    let runtime = Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    runtime.block_on(async {
+        let world = World::new(seed);
+        let work = async {
+            tokio::join!(updates::run(&world, claims), tasks::run(&world), roll_backs(&world)).0
+        };
+        let outcomes = timeout(STORM + 15 * TTL, work).await;
+        world.require(outcomes.is_ok(), "work did not resume after the storm");
+        require_nothing_left(&world).await;
+        updates::audit(&world, &outcomes.unwrap_or_default()).await;
+        std::mem::take(&mut *world.record.lock())
+    })
+}
+
+async fn roll_backs(world: &World) {
+    loop {
+        sleep(world.millis(100..6000)).await;
+        if !world.is_stormy() {
+            return;
+        }
+        world.roll_back().await;
+    }
+}
+
+async fn require_nothing_left(world: &World) {
+    // A late copy of an acquisition makes an entry that only its TTL removes.
+    sleep(Duration::from_millis(link::MAX_DELAY_MS) + TTL).await;
+    let alive = Handle::current().metrics().num_alive_tasks();
+    world.require(alive == 0, format_args!("{alive} background tasks are left"));
+    let backends = world.backends.lock().clone();
+    for backend in backends {
+        let left = Locks::new(backend).list(&Query::all()).await.unwrap().items;
+        world.require(left.is_empty(), format_args!("locks are left: {left:?}"));
+    }
+}
+
+#[test]
+fn every_promise_holds_under_faults() {
+    if let Some(seed) = setting(SEED) {
+        let record = simulate(seed, Claims::Made);
+        println!("{}", record.trace.join("\n"));
+        return assert!(record.violations.is_empty(), "{:#?}", record.violations);
+    }
+    let mut totals = BTreeMap::<String, usize>::new();
+    for seed in 0..setting(SEEDS).unwrap_or(40) {
+        let record = std::panic::catch_unwind(|| simulate(seed, Claims::Made));
+        let record = record.unwrap_or_else(|_| panic!("replay with {SEED}={seed}"));
+        assert!(
+            record.violations.is_empty(),
+            "replay with {SEED}={seed}: {:#?}",
+            record.violations
+        );
+        for (kind, count) in record.counts {
+            *totals.entry(kind).or_default() += count;
+        }
+    }
+    println!("{totals:#?}");
+    let faults = ["Refuse", "LoseRequest", "LoseReply", "Delay", "Duplicate", "stall", "rollback"];
+    let effects = ["floor", "head moved", "run broke off", "unknown outcome", "update Ok(())"];
+    let errors = ["Fenced", "LeaseLost", "Unavailable", "Indeterminate"]
+        .map(|kind| format!("update Err({kind})"));
+    for kind in faults.into_iter().chain(effects).chain(errors.iter().map(String::as_str)) {
+        assert!(totals.contains_key(kind), "no run had a case of {kind:?}: raise {SEEDS}");
+    }
+}
+
+#[test]
+fn without_claims_updates_are_lost() {
+    let violations: Vec<_> =
+        (0..3).flat_map(|seed| simulate(seed, Claims::Skipped).violations).collect();
+    assert!(
+        violations.iter().any(|violation| violation.starts_with("lost update")),
+        "{violations:?}"
+    );
+}
+
+#[test]
+fn a_seed_gives_the_same_trace_every_time() {
+    let trace = |seed| simulate(seed, Claims::Made).trace;
+    let traces = [0, 1, 2].map(trace);
+    for (seed, first) in (0..).zip(&traces) {
+        let second = trace(seed);
+        let difference = first.iter().zip(&second).find(|(first, second)| first != second);
+        assert_eq!((difference, first.len()), (None, second.len()), "seed {seed}");
+    }
+    assert!(traces[0] != traces[1], "the seed makes no difference");
+}
