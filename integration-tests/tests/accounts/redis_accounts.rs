@@ -1,12 +1,12 @@
 //! The manual's Redis accounts are enough in every topology, over TLS.
 
-use integration_tests::Certificates;
+use integration_tests::{Certificates, Redis, eventually};
 use leasehold_redis::redis::cmd;
 use leasehold_redis::{RedisBackend, RedisReads, RedisStore, RedisWrites};
 
 use crate::redis_site::{ADMIN_PASSWORD, RedisSite};
 use crate::tls::options;
-use crate::{assert_denied, locks, manual, tour};
+use crate::{PATIENCE, assert_denied, locks, manual, store, tour};
 
 const ACCOUNTS: [&str; 2] = ["Redis backend", "Redis store"];
 
@@ -78,6 +78,26 @@ async fn behind_a_sentinel_with_its_own_accounts() {
     for login in ["", "&sentinel_password=WRONG_PASSWORD"] {
         assert_denied(RedisBackend::connect(&url("locks", login)).await, "sentinel_password");
     }
+}
+
+#[tokio::test]
+async fn when_waiting_for_a_replica() {
+    let site = RedisSite::standalone(&Certificates::create()).await;
+    site.follow(&ACCOUNTS).await;
+    site.follow(&["Redis replicas"]).await;
+    let () = site.admin(&["CONFIG", "SET", "repl-diskless-sync-delay", "0"]).await;
+    let port = site.server.address().port().to_string();
+    let _replica =
+        Redis::start_with(&["--replicaof", "127.0.0.1", &port, "--masterauth", ADMIN_PASSWORD])
+            .await;
+    let online =
+        || async { site.admin::<String>(&["INFO", "replication"]).await.contains("online") };
+    eventually(PATIENCE, "the replica is online", online).await;
+
+    let url = |user| site.url(user, "PASSWORD") + "?replicas=1";
+    let data = locks(&url("locks")).lock("name").claim(&store(&url("data"))).await.unwrap();
+    data.put("key", "value").await.unwrap();
+    site.assert_nothing_was_denied().await;
 }
 
 #[tokio::test]

@@ -99,7 +99,7 @@ async fn a_store_that_lacks_a_command_changes_nothing() {
 
         let mut note = |step| half_done.push(format!("{command}:{step}"));
         denials += u32::from(is_denied(&site, "*", data.clone().claim(), || note("claim")).await);
-        guard.claim(&admin).await.unwrap();
+        let _claimed = guard.claim(&admin).await.unwrap();
         let write = data.write(Batch::new().put("new", "2").delete("old").index_as("second"));
         denials += u32::from(is_denied(&site, "*", write, || note("write")).await);
         let prune = limited.prune(fence, PATIENCE);
