@@ -68,7 +68,18 @@ local function revoke(lock, queue, wanted)
   return token == wanted and release(lock, queue, holder) or 0
 end
 
+local permitted = false
+
 local function apply(lock, queue, step, member, ttl, token)
+  if not permitted then
+    require_commands({
+      { 'TIME' }, { 'GET', lock }, { 'SET', lock, '' }, { 'DEL', lock }, { 'PEXPIRE', lock, 1 },
+      { 'PTTL', lock }, { 'ZADD', queue, 0, '' }, { 'ZREM', queue, '' }, { 'ZSCORE', queue, '' },
+      { 'ZRANGE', queue, 0, 0 }, { 'ZRANGEBYSCORE', queue, 0, 0 }, { 'ZREVRANGEBYSCORE', queue, 0, 0 },
+      { 'INCRBY', KEYS[1], 0 },
+    })
+    permitted = true
+  end
   if step == 'r' then
     return release(lock, queue, member)
   elseif step == 'n' then

@@ -3,8 +3,9 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use leasehold::adapter::{BatchSender, Keyspace};
-use leasehold::{Error, Name, Result};
+use leasehold::{Error, ErrorKind, Name, Result};
 use redis::{Cmd, Value};
 
 use crate::connection::{Call, Lane, Router, Script, parse, server_error};
@@ -12,6 +13,7 @@ use crate::slots::{slot_of, tag};
 
 static STEPS: LazyLock<Script> = LazyLock::new(|| {
     Script::new(&[
+        include_str!("../permissions.lua"),
         include_str!("entries.lua"),
         include_str!("queue.lua"),
         include_str!("steps.lua"),
@@ -115,18 +117,38 @@ impl BatchSender for Steps {
     }
 
     async fn send(&self, batch: Vec<Self::Call>, limit: Duration) -> Result<Vec<Result<Reply>>> {
+        match self.send_together(&batch, limit).await {
+            // Redis checks all keys before the script starts, so one denied name would fail the others.
+            Err(error) if batch.len() > 1 && error.kind() == ErrorKind::Denied => {
+                let alone = batch.chunks(1).map(|call| self.send_together(call, limit));
+                let replies = Box::pin(join_all(alone)).await.into_iter();
+                Ok(replies
+                    .flat_map(|reply| reply.unwrap_or_else(|error| vec![Err(error)]))
+                    .collect())
+            }
+            replies => replies,
+        }
+    }
+}
+
+impl Steps {
+    async fn send_together(
+        &self,
+        batch: &[(Step, Arc<Subject>)],
+        limit: Duration,
+    ) -> Result<Vec<Result<Reply>>> {
         let (counter, slot) =
             self.counter(batch.first().map_or(0, |(_, subject)| subject.keys.slot));
         let arguments = |command: &mut Cmd| {
             command.arg(1 + 2 * batch.len()).arg(&counter);
-            for (_, subject) in &batch {
+            for (_, subject) in batch {
                 command.arg(subject.keys.lock());
             }
-            for (_, subject) in &batch {
+            for (_, subject) in batch {
                 command.arg(subject.keys.queue());
             }
             command.arg(self.channel_prefix());
-            for (step, subject) in &batch {
+            for (step, subject) in batch {
                 let (letter, token) = step.letter_and_token();
                 command.arg(letter).arg(&subject.member).arg(subject.ttl_ms).arg(token);
             }

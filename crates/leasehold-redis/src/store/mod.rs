@@ -25,8 +25,13 @@ use crate::connection::{Call, Lane, Router, Script, parse};
 use crate::layout::LayoutCheck;
 use crate::slots::{slot_of, tag};
 
-static OPERATIONS: LazyLock<Script> =
-    LazyLock::new(|| Script::new(&[include_str!("fence.lua"), include_str!("operations.lua")]));
+static OPERATIONS: LazyLock<Script> = LazyLock::new(|| {
+    Script::new(&[
+        include_str!("fence.lua"),
+        include_str!("../permissions.lua"),
+        include_str!("operations.lua"),
+    ])
+});
 
 /// Keeps data and enforces fences on Redis or Valkey. Clones share their connections.
 ///

@@ -46,16 +46,10 @@ local function check_writable()
     call('ZCARD', old_index)
     call('ZCARD', new_index)
   end
-  if redis.acl_check_cmd then
-    for _, command in ipairs({
-      { 'HSET', record, '', '' }, { 'HDEL', record, '' }, { 'ZADD', keys, 0, '' }, { 'ZREM', keys, '' },
-      new_index and { 'ZADD', new_index, 0, '' },
-    }) do
-      if not redis.acl_check_cmd(unpack(command)) then
-        error({ err = 'NOPERM this user may not run ' .. command[1] .. ' on the keys of this store' })
-      end
-    end
-  end
+  require_commands({
+    { 'HSET', record, '', '' }, { 'HDEL', record, '' }, { 'ZADD', keys, 0, '' }, { 'ZREM', keys, '' },
+    new_index and { 'ZADD', new_index, 0, '' },
+  })
 end
 
 -- After its named arguments come triples: "?" key version ("" for absent), "+" key value, "-" key "".
@@ -94,6 +88,7 @@ local function prune(name, state)
   if (call('HGET', record, 'state') or '') ~= state then
     return { 'conflict' }
   end
+  require_commands({ { 'UNLINK', record }, { 'ZREM', old_index, '' } })
   local pruned = call('HMGET', floor, 'token', 'head')
   local last_head = math.max(tonumber(pruned[2] or 0), head('ok')[2])
   call('HSET', floor, 'token', math.max(tonumber(pruned[1] or 0), token), 'head', last_head)
