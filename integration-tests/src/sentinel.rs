@@ -86,11 +86,16 @@ impl Sentinel {
     /// Has a sentinel replace the primary although it is well, and returns the new one.
     pub async fn fail_over(&self) -> &Redis {
         let old = self.primary().await;
-        let request = ["SENTINEL", "FAILOVER", Self::SERVICE];
-        until_some(HEALING_LIMIT, "a failover starts", || {
-            probe::<()>(&self.sentinels[0], &request)
-        })
-        .await;
+        let sentinel = &self.sentinels[0];
+        // A failover that takes too long is abandoned. While one is under way, this is refused.
+        let replaced = || async {
+            let named = port_named_by(sentinel).await;
+            if named == Some(old.address().port()) {
+                probe::<()>(sentinel, &["SENTINEL", "FAILOVER", Self::SERVICE]).await;
+            }
+            named.is_some_and(|port| port != old.address().port())
+        };
+        eventually(HEALING_LIMIT, "a sentinel replaces the primary", replaced).await;
         self.successor_of(old).await
     }
 
@@ -123,14 +128,16 @@ impl Sentinel {
     }
 
     async fn named_by(&self, least: usize) -> Option<&Redis> {
-        let request = ["SENTINEL", "GET-MASTER-ADDR-BY-NAME", Self::SERVICE];
-        let asked = self.sentinels.iter().map(|it| probe::<(String, u16)>(it, &request));
-        let named = join_all(asked).await;
+        let named = join_all(self.sentinels.iter().map(port_named_by)).await;
         self.members.iter().find(|member| {
-            let votes = named.iter().flatten().filter(|(_, port)| *port == member.address().port());
-            votes.count() >= least
+            named.iter().filter(|port| **port == Some(member.address().port())).count() >= least
         })
     }
+}
+
+async fn port_named_by(sentinel: &Redis) -> Option<u16> {
+    let request = ["SENTINEL", "GET-MASTER-ADDR-BY-NAME", Sentinel::SERVICE];
+    probe::<(String, u16)>(sentinel, &request).await.map(|(_, port)| port)
 }
 
 async fn sees_all_well(sentinel: &Redis) -> bool {
