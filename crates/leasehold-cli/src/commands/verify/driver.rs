@@ -14,6 +14,7 @@ use super::run::Run;
 use super::updater::{Reply, Request, is_lasting};
 use crate::worker::Worker;
 
+const CHANCE_OF_MOVING_ON: f64 = 0.3;
 const POLL: Duration = Duration::from_millis(10);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 /// How long a successor may take beyond two TTLs, as on a server that lengthens leases.
@@ -35,7 +36,7 @@ pub struct Driver<'a> {
 impl<'a> Driver<'a> {
     pub fn new(run: &'a Run<'a>, worker: u8, process: UpdaterProcess) -> Self {
         let random = StdRng::seed_from_u64(run.seed.wrapping_add(u64::from(worker) + 1));
-        let turn = Turn { worker, lock: 0 };
+        let turn = Turn { worker, lock: worker };
         Self { run, process, turn, random, fault: None, needs_replacing: false }
     }
 
@@ -43,8 +44,10 @@ impl<'a> Driver<'a> {
         while !self.run.is_over() {
             self.fault = self.fault.or_else(|| self.run.take_fault());
             let had_fault = self.fault.is_some();
-            self.turn.lock = self.random.random_range(0..self.run.lock_count());
-            self.update().await?;
+            // Staying with a lock that works keeps the pace up while others are stuck.
+            if !self.update().await? || self.random.random_bool(CHANCE_OF_MOVING_ON) {
+                self.turn.lock = self.random.random_range(0..self.run.lock_count());
+            }
             if had_fault && (self.fault.is_none() || self.is_overdue()) {
                 self.fault = None;
                 self.run.finish_fault();
@@ -61,15 +64,16 @@ impl<'a> Driver<'a> {
         self.run.ledger().started.elapsed() > self.run.options.duration + TAKEOVER_SLACK
     }
 
-    async fn update(&mut self) -> Result<()> {
+    /// Tells whether the worker got as far as writing.
+    async fn update(&mut self) -> Result<bool> {
         let (run, turn) = (self.run, self.turn);
         let (token, found) = match self.step(Step::Read, run.read_request(turn.lock)?).await? {
             Some(Reply::Read { token, found }) => (token, found),
             Some(Reply::Refused) => {
                 run.ledger().note(turn, Event::RefusedRead);
-                return Ok(());
+                return Ok(false);
             }
-            _ => return Ok(()),
+            _ => return Ok(false),
         };
         let since = run.ledger().now();
         run.ledger().took(turn, token);
@@ -82,7 +86,7 @@ impl<'a> Driver<'a> {
             run.ledger().releasing(turn, token);
             self.step(Step::Release, Request::Release).await?;
         }
-        Ok(())
+        Ok(true)
     }
 
     async fn write(&mut self, found: Option<UpdateId>) -> Result<()> {

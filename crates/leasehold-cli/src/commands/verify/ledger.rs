@@ -43,6 +43,12 @@ pub struct Counts {
     pub errors: u64,
 }
 
+/// The last worker to have read under a lock.
+struct Holder {
+    token: u64,
+    asked_to_release: bool,
+}
+
 pub struct Ledger {
     pub counts: Counts,
     pub lineage: Lineage,
@@ -50,8 +56,8 @@ pub struct Ledger {
     pub last_error: Option<String>,
     pub started: Instant,
     print_events: bool,
-    /// By lock: the token of the holder that has read, and has not yet been asked to release.
-    holders: HashMap<u8, u64>,
+    /// By lock.
+    holders: HashMap<u8, Holder>,
     acknowledged_by_lock: HashMap<u8, u64>,
 }
 
@@ -83,7 +89,7 @@ impl Ledger {
             Event::Refused => (Some(&mut counts.refused), Some(Mark::Refused)),
             Event::RefusedRead => (Some(&mut counts.refused_reads), None),
             Event::Unknown => (Some(&mut counts.unknown), None),
-            Event::Takeover => (Some(&mut counts.takeovers), Some(Mark::Takeover)),
+            Event::Takeover => (Some(&mut counts.takeovers), None),
             Event::Frozen => (Some(&mut counts.freezes), None),
             Event::Resumed => (None, None),
             Event::Killed => (Some(&mut counts.kills), Some(Mark::Killed)),
@@ -113,17 +119,28 @@ impl Ledger {
     }
 
     pub fn took(&mut self, turn: Turn, token: u64) {
-        match self.holders.get(&turn.lock) {
-            // Late news from a worker that was frozen before it could tell us.
-            Some(&holder) if holder > token => return,
-            Some(_) => self.note(turn, Event::Takeover),
-            None => {}
+        let last = self.holders.get(&turn.lock);
+        let still_held = last.is_some_and(|last| !last.asked_to_release);
+        // A worker that was frozen before it could tell us has been overtaken already.
+        let late = last.is_some_and(|last| last.token > token);
+        if still_held || late {
+            self.note(turn, Event::Takeover);
         }
-        self.holders.insert(turn.lock, token);
+        if still_held && late {
+            return;
+        }
+        if still_held {
+            self.timeline.mark(Mark::Takeover, self.since(turn, self.now()));
+        }
+        self.holders.insert(turn.lock, Holder { token, asked_to_release: false });
     }
 
     pub fn releasing(&mut self, turn: Turn, token: u64) {
-        self.holders.retain(|&lock, &mut holder| (lock, holder) != (turn.lock, token));
+        if let Some(holder) =
+            self.holders.get_mut(&turn.lock).filter(|holder| holder.token == token)
+        {
+            holder.asked_to_release = true;
+        }
     }
 
     pub fn held(&mut self, turn: Turn, from: Millis) {

@@ -22,9 +22,9 @@ pub struct Verify {
     #[arg(long, value_name = "S")]
     pub(super) seed: Option<u64>,
 
-    /// The workers' lease time; a freeze lasts longer than this
+    /// The workers' lease time, which a frozen holder overstays
     #[arg(long, value_name = "D", default_value = "2s", allow_hyphen_values = true)]
-    #[arg(value_parser = parse_duration)]
+    #[arg(value_parser = parse_ttl)]
     pub(super) ttl: Duration,
 
     /// The control: take the locks but bypass fencing, which loses updates
@@ -52,4 +52,9 @@ fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     const MAX: Duration = Duration::from_secs(24 * 60 * 60);
     let in_range = |duration: &Duration| !duration.is_zero() && *duration <= MAX;
     Some(duration::parse(text)?).filter(in_range).ok_or("use more than 0, up to 24h")
+}
+
+fn parse_ttl(text: &str) -> Result<Duration, &'static str> {
+    const MIN: Duration = Duration::from_millis(100);
+    Some(parse_duration(text)?).filter(|ttl| *ttl >= MIN).ok_or("use 100ms to 24h")
 }

@@ -47,8 +47,10 @@ pub fn page(outcome: &Outcome) -> String {
 }
 
 fn note(outcome: &Outcome) -> String {
-    let slot = outcome.timeline.slot();
-    let holds = format!("Of each worker's holds, the longest in every {slot} ms is drawn.");
+    let holds = match outcome.timeline.slot() {
+        1 => "A hold is drawn from its read to its write.".to_owned(),
+        slot => format!("Of each worker's holds, the longest in every {slot} ms is drawn."),
+    };
     match outcome.timeline.marks_left_out {
         0 => holds,
         count => format!("{holds} {count} later marks are left out."),
@@ -57,7 +59,7 @@ fn note(outcome: &Outcome) -> String {
 
 fn legend(locks: u8) -> String {
     let entry = |shape: String, text: &str| {
-        format!(r#"<li><svg viewBox="-8 -16 26 32" aria-hidden="true">{shape}</svg>{text}</li>"#)
+        format!(r#"<li><svg viewBox="-8 -17 26 34" aria-hidden="true">{shape}</svg>{text}</li>"#)
     };
     let holds = (0..locks).map(|lock| entry(bar(lock, 0.0, 14.0), &format!("holds lock {lock}")));
     holds.chain(LEGEND.map(|(mark, text)| entry(shape(mark, 14.0), text))).collect()
