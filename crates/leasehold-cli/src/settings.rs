@@ -83,6 +83,11 @@ impl Settings {
         self.urls()?.store.as_deref().map(leasehold_connect::store).transpose()
     }
 
+    /// A client of the backend, if there is one.
+    pub fn optional_locks(&self) -> Result<Option<Locks>> {
+        self.urls()?.backend.as_ref().map(|_| self.locks()).transpose()
+    }
+
     /// A client of the store, for commands that need one.
     pub fn store(&self) -> Result<Arc<dyn Store>> {
         leasehold_connect::store(self.store_url()?)

@@ -57,6 +57,8 @@ pub(crate) struct Retry {
     deadline: Instant,
     attempt_limit: Duration,
     failures: u32,
+    /// Names the cause, if the last attempt runs out of time without an error of its own.
+    last_error: Option<Error>,
     /// Some attempt may have been applied, or may still be.
     pub(crate) in_doubt: bool,
 }
@@ -65,7 +67,14 @@ impl Retry {
     pub(crate) fn new(timeout: Duration) -> Self {
         let timeout = timeout.min(MAX_TIMEOUT);
         let deadline = Instant::now() + timeout;
-        Self { timeout, deadline, attempt_limit: timeout / 3, failures: 0, in_doubt: false }
+        Self {
+            timeout,
+            deadline,
+            attempt_limit: timeout / 3,
+            failures: 0,
+            last_error: None,
+            in_doubt: false,
+        }
     }
 
     pub(crate) fn attempts_within(mut self, limit: Duration) -> Self {
@@ -98,7 +107,11 @@ impl Retry {
     {
         let answer = timeout_at(self.deadline + ADAPTER_GRACE, attempt(self.limit())).await;
         let result = answer.unwrap_or_else(|_| {
-            Err(Error::new(ErrorKind::Indeterminate, "the server did not answer"))
+            let (kind, silence) = (ErrorKind::Indeterminate, "the server did not answer");
+            Err(self.last_error.take().map_or_else(
+                || Error::new(kind, silence),
+                |earlier| earlier.recast(kind, &format!("{silence}; before that")),
+            ))
         });
         // A reply that cannot be read does not tell what happened either.
         self.in_doubt |= matches!(
@@ -121,6 +134,7 @@ impl Retry {
             return Err(error.recast(kind, &format!("gave up within {:.1?}", self.timeout)));
         }
         tracing::debug!(%error, ?pause, "retrying");
+        self.last_error = Some(error);
         sleep(pause).await;
         Ok(())
     }

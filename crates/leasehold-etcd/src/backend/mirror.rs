@@ -178,6 +178,8 @@ impl Watcher {
                 if let Err(error) = self.watch().await {
                     tracing::debug!(%error, "a watch failed; reading its queue again");
                     sleep(RETRY_PAUSE.mul_f64(rand::random_range(1.0..3.0))).await;
+                    // Serves the waiters meanwhile, and logs in again if the token has expired.
+                    let _ = self.read().await;
                 }
             }
         };
