@@ -11,15 +11,19 @@ use etcd_client::{
     Certificate, Client, ConnectOptions, GetOptions, Identity, KeyValue, TlsOptions, Txn, TxnOp,
     TxnResponse,
 };
+use futures_util::future::select_ok;
 use leasehold::adapter::{ServerUrl, TlsFiles, retry};
 use leasehold::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use crate::errors::classify;
 use crate::keys::{gets, revision};
 
+/// How long one member has to answer before the next is tried beside it.
+const STAGGER: Duration = Duration::from_millis(150);
+const CLOSED_FOR_CERTIFICATE: u32 = 5;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// The driver's default of 4 MiB is too small for a batch of long queues.
 const MAX_REPLY_BYTES: usize = 256 << 20;
@@ -41,6 +45,8 @@ struct State {
     endpoint: usize,
     highest_revision: i64,
     rollbacks: u64,
+    /// Links that broke since the last answer.
+    closed_in_a_row: u32,
 }
 
 /// A connection to one member.
@@ -160,7 +166,10 @@ impl Cluster {
     {
         let link = self.link(Instant::now() + limit).await?;
         let error = match timeout_at(Instant::now() + limit, request(&link.client)).await {
-            Ok(Ok(answer)) => return Ok((answer, link)),
+            Ok(Ok(answer)) => {
+                self.0.state.lock().closed_in_a_row = 0;
+                return Ok((answer, link));
+            }
             Ok(Err(error)) => match classify(&link.endpoint, error) {
                 failure if failure.reconnect => failure.error,
                 failure => return Err(failure.error),
@@ -170,8 +179,9 @@ impl Cluster {
                 format!("etcd at {} did not answer in time", link.endpoint),
             ),
         };
+        let is_first = !link.abandoned.is_cancelled();
         self.abandon(&link);
-        Err(error)
+        Err(if is_first { self.blame_certificate(error) } else { error })
     }
 
     pub(crate) fn abandon(&self, link: &Arc<Link>) {
@@ -199,29 +209,62 @@ impl Cluster {
         };
         let connecting = timeout_at(deadline, self.0.connecting.lock()).await;
         let _connecting = connecting.map_err(|_| late(&self.0.endpoints.join(",")))?;
-        let endpoint = {
-            let state = self.0.state.lock();
-            if let Some(link) = &state.link {
-                return Ok(Arc::clone(link));
-            }
-            self.0.endpoints.get(state.endpoint).cloned().unwrap_or_default()
+        let first = match &*self.0.state.lock() {
+            State { link: Some(link), .. } => return Ok(Arc::clone(link)),
+            state => state.endpoint,
         };
-        let connected = timeout_at(
-            deadline,
-            Box::pin(Client::connect([&endpoint], Some(self.0.options.clone()))),
-        )
-        .await;
+        let count = self.0.endpoints.len();
+        let in_turn = self.0.endpoints.iter().enumerate().cycle().skip(first).take(count);
+        let mut connects = Vec::new();
+        for (turn, (at, endpoint)) in (0..).zip(in_turn) {
+            connects.push(Box::pin(self.connect(at, endpoint, STAGGER * turn)));
+        }
+        let race = select_ok(connects);
+        match timeout_at(deadline, race).await.map_err(|_| late(&self.0.endpoints.join(",")))? {
+            Ok(((at, link), _)) => {
+                let mut state = self.0.state.lock();
+                state.endpoint = at;
+                Ok(Arc::clone(state.link.insert(Arc::new(link))))
+            }
+            Err(error) => Err(self.blame_certificate(error).without_doubt()),
+        }
+    }
+
+    /// Gives `at` back with a link to that member, beginning after `delay`.
+    async fn connect(&self, at: usize, endpoint: &str, delay: Duration) -> Result<(usize, Link)> {
+        if !delay.is_zero() {
+            sleep(delay).await;
+        }
+        let fail = |error| classify(endpoint, error).error;
+        let mut client =
+            Client::connect([endpoint], Some(self.0.options.clone())).await.map_err(fail)?;
+        // A frozen member accepts connections, and would cost the request one of its few attempts.
+        if self.0.endpoints.len() > 1 {
+            client.txn(Txn::new()).await.map_err(fail)?;
+        }
+        Ok((
+            at,
+            Link { client, endpoint: endpoint.to_owned(), abandoned: CancellationToken::new() },
+        ))
+    }
+
+    /// Under TLS 1.3 a client certificate is refused after the handshake, and the driver can lose the
+    /// alert. All that shows then is that one new connection after another is closed.
+    fn blame_certificate(&self, error: Error) -> Error {
         let mut state = self.0.state.lock();
-        let error = match connected {
-            Ok(Ok(client)) => {
-                let link = Link { client, endpoint, abandoned: CancellationToken::new() };
-                return Ok(Arc::clone(state.link.insert(Arc::new(link))));
-            }
-            Ok(Err(error)) => classify(&endpoint, error).error.without_doubt(),
-            Err(_) => late(&endpoint),
-        };
-        state.endpoint = (state.endpoint + 1) % self.0.endpoints.len();
-        Err(error)
+        let was_closed =
+            error.kind() == ErrorKind::Indeterminate && !error.to_string().contains("in time");
+        state.closed_in_a_row =
+            if was_closed { state.closed_in_a_row.saturating_add(1) } else { 0 };
+        if self.0.url.scheme != "etcds"
+            || state.closed_in_a_row < CLOSED_FOR_CERTIFICATE
+            || error.to_string().contains("etcdserver")
+        {
+            return error;
+        }
+        let hint =
+            "it closes each connection after the handshake; check the URL's ca, cert and key";
+        Error::new(ErrorKind::Denied, format!("{error}; {hint}")).with_source(error)
     }
 }
 
