@@ -57,6 +57,12 @@ impl Postgres {
         Self::launch(DataDir::create_unprivileged(), &[], "host all all 127.0.0.1/32 md5").await
     }
 
+    /// A private server that syncs its commits, as in production.
+    pub async fn start_durable() -> Self {
+        Self::launch(DataDir::create_unprivileged(), &["fsync=on"], "host all all 127.0.0.1/32 md5")
+            .await
+    }
+
     /// A private server that demands TLS and the client's certificate, except of the superuser.
     pub async fn start_with_tls(certificates: &Certificates) -> Self {
         let data_dir = DataDir::create_unprivileged();

@@ -24,7 +24,6 @@ impl Spread {
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Target {
-    #[cfg(test)]
     AtLeast(f64),
     AtMost(f64),
 }
@@ -41,7 +40,6 @@ pub struct Figure {
 impl Figure {
     pub fn misses_target(&self) -> bool {
         match self.target {
-            #[cfg(test)]
             Some(Target::AtLeast(bound)) => self.value.median < bound,
             Some(Target::AtMost(bound)) => self.value.median > bound,
             None => false,
@@ -60,7 +58,6 @@ impl fmt::Display for Figure {
         let spread =
             if min < max { format!("{} to {}", rounded(min), rounded(max)) } else { String::new() };
         let target = match self.target {
-            #[cfg(test)]
             Some(Target::AtLeast(bound)) => format!("≥ {}", rounded(bound)),
             Some(Target::AtMost(bound)) => format!("≤ {}", rounded(bound)),
             None => String::new(),

@@ -1,12 +1,19 @@
 //! Benchmarks on servers that this program starts on loopback. Run it through `scripts/bench`.
 
+mod chart;
+mod contenders;
 mod figures;
+mod load;
 mod servers;
 mod workloads;
+
+use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Parser, ValueEnum};
 
 use crate::figures::Report;
+use crate::servers::Kind;
 use crate::workloads::Workload;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -28,9 +35,29 @@ pub struct Options {
     /// Print the figures as JSON
     #[arg(long)]
     json: bool,
+
+    /// Only on this server
+    #[arg(long)]
+    server: Option<Kind>,
+
+    /// Draw SVG charts into this folder
+    #[arg(long, value_name = "FOLDER")]
+    charts: Option<PathBuf>,
+
+    #[arg(long, hide = true, num_args = 3, value_names = ["URL", "LOCKS", "TTL_MS"])]
+    hold: Vec<String>,
 }
 
 impl Options {
+    /// How long one contender is measured in one round.
+    fn window(&self) -> Duration {
+        Duration::from_millis(if self.quick { 100 } else { 1000 })
+    }
+
+    fn wants(&self, kind: Kind) -> bool {
+        self.server.is_none_or(|wanted| wanted == kind)
+    }
+
     fn scaled(&self, count: usize) -> usize {
         if self.quick { count.div_ceil(100) } else { count }
     }
@@ -39,11 +66,28 @@ impl Options {
 #[tokio::main]
 async fn main() -> Result<()> {
     let options = Options::parse();
+    if let [url, locks, ttl_ms] = &options.hold[..] {
+        return workloads::hold(url, locks.parse()?, Duration::from_millis(ttl_ms.parse()?)).await;
+    }
     let mut report = Report::new(options.json);
     let chosen =
         if options.workloads.is_empty() { Workload::value_variants() } else { &options.workloads };
     for workload in chosen {
         workload.run(&options, &mut report).await?;
+    }
+    if let Some(folder) = &options.charts {
+        chart::draw(
+            &folder.join("peers.svg"),
+            "leasehold's rate as a multiple of a peer's",
+            "rate",
+            &report.figures,
+        )?;
+        chart::draw(
+            &folder.join("updates.svg"),
+            "Acquire, claim, read, write, release: milliseconds",
+            "ms per update",
+            &report.figures,
+        )?;
     }
     if options.json {
         println!("{}", serde_json::to_string_pretty(&report.figures)?);

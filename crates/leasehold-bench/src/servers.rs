@@ -7,7 +7,7 @@ use leasehold::{Locks, Store};
 
 use crate::Result;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Kind {
     Redis,
     Etcd,
@@ -41,7 +41,7 @@ impl Server {
             Kind::Redis => Self::Redis(Redis::start().await),
             Kind::Etcd => Self::Etcd(Etcd::start().await),
             Kind::Sqlite => Self::Sqlite(DataDir::create()),
-            Kind::Postgres => Self::Postgres(Postgres::start().await),
+            Kind::Postgres => Self::Postgres(Postgres::start_durable().await),
         }
     }
 
@@ -54,6 +54,26 @@ impl Server {
         }
     }
 
+    /// Scripts that Redis has run, or commits that etcd has made.
+    pub async fn requests(&self) -> Result<f64> {
+        match self {
+            Self::Redis(redis) => {
+                Ok(info(redis, "commandstats", "cmdstat_evalsha:calls=").await.unwrap_or(0.0))
+            }
+            Self::Etcd(etcd) => Ok(etcd.metric("etcd_server_proposals_committed_total", &[]).await),
+            _ => Err("this server does not count its requests".into()),
+        }
+    }
+
+    pub async fn processor_seconds(&self) -> Result<f64> {
+        match self {
+            Self::Redis(redis) => Ok(info(redis, "cpu", "used_cpu_sys:").await?
+                + info(redis, "cpu", "used_cpu_user:").await?),
+            Self::Etcd(etcd) => Ok(etcd.metric("process_cpu_seconds_total", &[]).await),
+            _ => Err("this server does not tell its processor time".into()),
+        }
+    }
+
     pub fn store(&self) -> Result<Arc<dyn Store>> {
         Ok(leasehold_connect::store(&self.url())?)
     }
@@ -62,4 +82,10 @@ impl Server {
 /// Leases that cost next to nothing, in a new namespace, for measuring a store alone.
 pub fn memory_locks() -> Result<Locks> {
     Ok(Locks::builder(leasehold::MemoryBackend::new()).namespace(unique("bench")).build()?)
+}
+
+async fn info(redis: &Redis, section: &str, field: &str) -> Result<f64> {
+    let info: String = redis.query(&["INFO", section]).await;
+    let value = info.lines().find_map(|line| line.strip_prefix(field)?.split(',').next());
+    Ok(value.ok_or_else(|| format!("INFO has no {field}"))?.parse()?)
 }

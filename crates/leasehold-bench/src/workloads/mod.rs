@@ -1,14 +1,33 @@
 //! The workloads, a file for each kind.
 
+mod peers;
+mod scale;
 mod tasks;
+mod updates;
 
 use clap::ValueEnum;
 
+pub use self::scale::hold;
 use crate::figures::Report;
 use crate::{Options, Result};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Workload {
+    /// Cycles of acquire and release, beside other locks
+    Peers,
+    /// A fenced PostgreSQL transaction beside a plain one
+    Transactions,
+    /// Acquire, claim, read, write and release, on every backend and store
+    Updates,
+    /// One name after many cycles
+    Aging,
+    /// The server's work with a long queue
+    Waiters,
+    /// Many locks held at once
+    Held,
+    /// The time to replace a killed holder
+    Takeover,
+
     /// The cost of a task's steps
     Steps,
     /// The cost of finding abandoned tasks
@@ -18,6 +37,14 @@ pub enum Workload {
 impl Workload {
     pub async fn run(self, options: &Options, report: &mut Report) -> Result<()> {
         match self {
+            Self::Peers => peers::cycles(options, report).await,
+            Self::Transactions => updates::transactions(options, report).await,
+            Self::Updates => updates::updates(options, report).await,
+            Self::Aging => scale::aging(options, report).await,
+            Self::Waiters => scale::waiters(options, report).await,
+            Self::Held => scale::held(options, report).await,
+            Self::Takeover => scale::takeover(options, report).await,
+
             Self::Steps => tasks::steps(options, report).await,
             Self::Sweeps => tasks::sweeps(options, report).await,
         }

@@ -38,7 +38,7 @@ async fn run_steps(task: &AnyTask, numbers: std::ops::Range<usize>) -> Result<Du
 pub async fn steps(options: &Options, report: &mut Report) -> Result<()> {
     const TASKS_PER_ROUND: usize = 20;
     let length = options.scaled(10_000);
-    for kind in Kind::STORES {
+    for kind in Kind::STORES.into_iter().filter(|kind| options.wants(*kind)) {
         let server = Server::start(kind).await;
         let tasks = Tasks::new(memory_locks()?, server.store()?);
         let long = start(&tasks, "long").await?;
@@ -121,7 +121,7 @@ async fn compact(etcd: &Etcd) -> Result<()> {
 
 pub async fn sweeps(options: &Options, report: &mut Report) -> Result<()> {
     let sizes = [options.scaled(1000), options.scaled(100_000)];
-    for kind in Kind::STORES {
+    for kind in Kind::STORES.into_iter().filter(|kind| options.wants(*kind)) {
         let servers = [Server::start(kind).await, Server::start(kind).await];
         let (few, many) =
             (history(&servers[0], sizes[0]).await?, history(&servers[1], sizes[1]).await?);

@@ -1,0 +1,92 @@
+//! What users pay in full.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use integration_tests::{Postgres, unique};
+use leasehold::adapter::async_trait;
+use leasehold::{Fenced, Locks};
+use leasehold_postgres::{PostgresStore, sqlx};
+
+use crate::contenders::Update;
+use crate::figures::{Report, Target, ratios};
+use crate::load::{Contender, Load};
+use crate::servers::{Kind, Server, memory_locks};
+use crate::{Options, Result};
+
+/// Acquire, claim, read, write and release, on every backend with every store.
+pub async fn updates(options: &Options, report: &mut Report) -> Result<()> {
+    for backend in
+        [Kind::Redis, Kind::Etcd, Kind::Sqlite].into_iter().filter(|kind| options.wants(*kind))
+    {
+        for store in Kind::STORES {
+            let servers = (Server::start(backend).await, Server::start(store).await);
+            let locks = Locks::builder(leasehold_connect::backend(&servers.0.url())?)
+                .namespace(unique("bench"))
+                .build()?;
+            let load = Load::alone(Arc::new(Update(locks, servers.1.store()?)), "account");
+            let mut times = Vec::new();
+            for _ in 0..options.rounds {
+                times.push(1000.0 / load.run(options.window() / 4).await?.per_second);
+            }
+            report.add(
+                &format!("{} backend, {} store", backend.name(), store.name()),
+                "ms per update",
+                times,
+                None,
+            );
+        }
+    }
+    Ok(())
+}
+
+struct OneRow {
+    account: Fenced<PostgresStore>,
+    fenced: bool,
+}
+
+#[async_trait]
+impl Contender for OneRow {
+    async fn cycle(&self, _: &str, _: Duration) -> Result<Duration> {
+        let mut tx = if self.fenced {
+            self.account.begin().await?
+        } else {
+            self.account.store().pool().begin().await?
+        };
+        sqlx::query("UPDATE accounts SET balance = balance + 1 WHERE id = $1")
+            .bind(42)
+            .execute(&mut *tx)
+            .await?;
+        Ok(tx.commit().await.map(|()| Duration::ZERO)?)
+    }
+}
+
+pub async fn transactions(options: &Options, report: &mut Report) -> Result<()> {
+    if !options.wants(Kind::Postgres) {
+        return Ok(());
+    }
+    let postgres = Postgres::start_durable().await;
+    let database = postgres.database();
+    database.execute("CREATE TABLE accounts (id int PRIMARY KEY, balance bigint); INSERT INTO accounts VALUES (42, 0)").await;
+    let account = memory_locks()?
+        .lock("account/42")
+        .claim(&PostgresStore::connect(&database.url()).await?)
+        .await?;
+    let loads = [true, false]
+        .map(|fenced| Load::alone(Arc::new(OneRow { account: account.clone(), fenced }), ""));
+    let mut rates = [Vec::new(), Vec::new()];
+    for round in 0..options.rounds {
+        for side in [round % 2, 1 - round % 2] {
+            rates[side].push(loads[side].run(options.window()).await?.per_second);
+        }
+    }
+    let [fenced, unfenced] = rates;
+    report.add("PostgreSQL, one row", "fenced transactions/s", fenced.clone(), None);
+    report.add(
+        "PostgreSQL, one row",
+        "rate / unfenced",
+        ratios(&fenced, &unfenced),
+        Some(Target::AtLeast(0.8)),
+    );
+    Ok(())
+}
