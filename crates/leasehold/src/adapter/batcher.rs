@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
+use tokio::task::yield_now;
 
+use super::seen_through::SeenThrough;
 use crate::{Error, ErrorKind, Result};
 
 /// Bounds the queue when the server is slower than the callers.
@@ -21,7 +23,7 @@ pub trait BatchSender: Send + Sync + 'static {
 
     /// The most calls in one request.
     const MAX_CALLS: usize;
-    /// The most requests under way at once.
+    /// The most requests under way at once, besides one from a caller that found none.
     const MAX_IN_FLIGHT: usize;
 
     /// Whether `call` may share a request with `batch`, which is not empty.
@@ -48,6 +50,8 @@ struct Shared<S: BatchSender> {
 struct State<S: BatchSender> {
     queue: VecDeque<Queued<S>>,
     workers: usize,
+    /// A caller that found nothing under way is sending its own call.
+    has_lone_caller: bool,
 }
 
 type ReplyTo<S> = oneshot::Sender<Result<<S as BatchSender>::Reply>>;
@@ -61,7 +65,8 @@ struct Queued<S: BatchSender> {
 impl<S: BatchSender> Batcher<S> {
     /// An empty queue.
     pub fn new(sender: S) -> Self {
-        let state = Mutex::new(State { queue: VecDeque::new(), workers: 0 });
+        let state =
+            Mutex::new(State { queue: VecDeque::new(), workers: 0, has_lone_caller: false });
         Self(Arc::new(Shared { sender, state }))
     }
 
@@ -75,24 +80,70 @@ impl<S: BatchSender> Batcher<S> {
     /// # Cancel safety
     /// A call whose future is dropped is not sent, unless it is under way already.
     pub async fn call(&self, call: S::Call, limit: Duration) -> Result<S::Reply> {
-        let (reply_to, reply) = oneshot::channel();
-        let needs_worker = {
-            let mut state = self.0.state.lock();
-            if state.queue.len() >= MAX_QUEUED {
-                let message = format!("{MAX_QUEUED} requests are waiting for the server already");
-                return Err(Error::new(ErrorKind::Unavailable, message));
-            }
-            state.queue.push_back(Queued { call, limit, reply_to });
-            let needs_worker = state.workers < S::MAX_IN_FLIGHT;
-            state.workers += usize::from(needs_worker);
-            needs_worker
+        let Some(turn) = LoneTurn::take(&self.0) else {
+            return self.enqueue(call, limit)?.await.unwrap_or_else(|_| Err(no_reply()));
         };
-        if needs_worker {
+        SeenThrough::new(turn.send(call, limit)).await
+    }
+
+    /// Sends `call` at once, in a request of its own.
+    ///
+    /// # Cancel safety
+    /// Once polled, the request goes on in the background.
+    pub async fn call_alone(&self, call: S::Call, limit: Duration) -> Result<S::Reply> {
+        let shared = Arc::clone(&self.0);
+        SeenThrough::new(async move { shared.send_alone(call, limit).await }).await
+    }
+
+    fn enqueue(
+        &self,
+        call: S::Call,
+        limit: Duration,
+    ) -> Result<oneshot::Receiver<Result<S::Reply>>> {
+        let (reply_to, reply) = oneshot::channel();
+        let mut state = self.0.state.lock();
+        if state.queue.len() >= MAX_QUEUED {
+            let message = format!("{MAX_QUEUED} requests are waiting for the server already");
+            return Err(Error::new(ErrorKind::Unavailable, message));
+        }
+        state.queue.push_back(Queued { call, limit, reply_to });
+        if state.workers < S::MAX_IN_FLIGHT {
+            state.workers += 1;
+            drop(state);
             tokio::spawn(Worker { shared: Arc::clone(&self.0), counted: true }.drain());
         }
-        reply.await.unwrap_or_else(|_| {
-            Err(Error::new(ErrorKind::Indeterminate, "the request got no reply"))
-        })
+        Ok(reply)
+    }
+}
+
+impl<S: BatchSender> Shared<S> {
+    async fn send_alone(&self, call: S::Call, limit: Duration) -> Result<S::Reply> {
+        self.sender.send(vec![call], limit).await?.pop().ok_or_else(no_reply)?
+    }
+}
+
+fn no_reply() -> Error {
+    Error::new(ErrorKind::Indeterminate, "the request got no reply")
+}
+
+/// The right to send without a worker, which would cost two task switches and often a thread's.
+struct LoneTurn<S: BatchSender>(Arc<Shared<S>>);
+
+impl<S: BatchSender> LoneTurn<S> {
+    fn take(shared: &Arc<Shared<S>>) -> Option<Self> {
+        let mut state = shared.state.lock();
+        let is_idle = state.workers == 0 && !std::mem::replace(&mut state.has_lone_caller, true);
+        is_idle.then(|| Self(Arc::clone(shared)))
+    }
+
+    async fn send(self, call: S::Call, limit: Duration) -> Result<S::Reply> {
+        self.0.send_alone(call, limit).await
+    }
+}
+
+impl<S: BatchSender> Drop for LoneTurn<S> {
+    fn drop(&mut self) {
+        self.0.state.lock().has_lone_caller = false;
     }
 }
 
@@ -103,7 +154,10 @@ struct Worker<S: BatchSender> {
 
 impl<S: BatchSender> Worker<S> {
     async fn drain(mut self) {
-        while let Some((batch, limit, callers)) = self.next_batch() {
+        loop {
+            // Callers that are ready to run, as those just answered are, get into this batch.
+            yield_now().await;
+            let Some((batch, limit, callers)) = self.next_batch() else { return };
             match self.shared.sender.send(batch, limit).await {
                 Ok(replies) => callers.into_iter().zip(replies).for_each(|(caller, reply)| {
                     let _ = caller.send(reply);

@@ -14,6 +14,7 @@ mod finding;
 mod layout;
 mod mark;
 mod registry;
+mod seen_through;
 mod sql;
 pub(crate) mod store;
 mod url;

@@ -1,5 +1,7 @@
 //! Coalescing calls into requests.
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -20,9 +22,9 @@ const FAILS_ALONE: u32 = 100;
 const FAILS_THE_REQUEST: u32 = 200;
 const GETS_NO_REPLY: u32 = 300;
 
-/// Doubles numbers. Equal ones may not share a request.
+/// Doubles numbers. Equal ones may not share a request. Keeps the requests, and counts the replies.
 #[derive(Default)]
-struct Doubler(Mutex<Vec<(Vec<u32>, Duration)>>);
+struct Doubler(Mutex<Vec<(Vec<u32>, Duration)>>, AtomicUsize);
 
 impl BatchSender for Doubler {
     type Call = u32;
@@ -37,6 +39,7 @@ impl BatchSender for Doubler {
     async fn send(&self, batch: Vec<u32>, limit: Duration) -> Result<Vec<Result<u32>>> {
         self.0.lock().push((batch.clone(), limit));
         sleep(ROUND_TRIP).await;
+        self.1.fetch_add(1, Relaxed);
         if batch.contains(&FAILS_THE_REQUEST) {
             return Err(Error::new(Denied, "for all"));
         }
@@ -65,36 +68,48 @@ async fn a_lone_call_is_not_delayed_and_leaves_no_task() {
 #[tokio::test(start_paused = true)]
 async fn calls_share_a_bounded_number_of_bounded_requests() {
     let (batcher, started) = (Batcher::new(Doubler::default()), Instant::now());
-    let calls = [1, 2, 3, 4, 5, 6, 7];
+    let calls = [1, 2, 3, 4, 5, 6, 7, 8];
     assert_eq!(call_all(&batcher, calls).await.map(Result::unwrap), calls.map(|call| call * 2));
-    assert_eq!(batches(&batcher), [vec![1, 2, 3], vec![4, 5, 6], vec![7]]);
+    assert_eq!(batches(&batcher), [vec![1], vec![2, 3, 4], vec![5, 6, 7], vec![8]]);
     assert_eq!(started.elapsed(), ROUND_TRIP * 2);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_call_that_does_not_fit_leads_the_next_request() {
     let batcher = Batcher::new(Doubler::default());
-    assert_eq!(call_all(&batcher, [1, 1, 2, 3, 4]).await.map(Result::unwrap), [2, 2, 4, 6, 8]);
-    assert_eq!(batches(&batcher), [vec![1, 2, 3], vec![1, 4]]);
+    let calls = [9, 1, 1, 2, 3, 4];
+    assert_eq!(call_all(&batcher, calls).await.map(Result::unwrap), calls.map(|call| call * 2));
+    assert_eq!(batches(&batcher), [vec![9], vec![1, 2, 3], vec![1, 4]]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_dropped_call_is_not_sent_and_the_shortest_limit_counts() {
     let batcher = Batcher::new(Doubler::default());
-    assert!(batcher.call(1, ms(1)).now_or_never().is_none());
+    assert!(call_all(&batcher, [9, 1]).now_or_never().is_none());
     join_all([batcher.call(2, ms(500)), batcher.call(3, ms(200))]).await;
-    assert_eq!(*batcher.sender().0.lock(), [(vec![2, 3], ms(200))]);
+    assert_eq!(*batcher.sender().0.lock(), [(vec![9], LIMIT), (vec![2, 3], ms(200))]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_request_under_way_outlives_its_caller() {
+    let batcher = Batcher::new(Doubler::default());
+    assert!(batcher.call(1, LIMIT).now_or_never().is_none());
+    assert!(batcher.call_alone(2, LIMIT).now_or_never().is_none());
+    sleep(ROUND_TRIP * 2).await;
+    assert_eq!(batcher.sender().1.load(Relaxed), 2);
 }
 
 #[tokio::test(start_paused = true)]
 async fn errors_reach_those_they_concern() {
     let batcher = Batcher::new(Doubler::default());
-    let [failed, passed, unanswered] = call_all(&batcher, [FAILS_ALONE, 1, GETS_NO_REPLY]).await;
+    let [_, failed, passed, unanswered] =
+        call_all(&batcher, [9, FAILS_ALONE, 1, GETS_NO_REPLY]).await;
     fails_with(Invalid, failed);
     assert_eq!(passed.unwrap(), 2);
     fails_with(Indeterminate, unanswered);
 
-    for result in call_all(&batcher, [1, FAILS_THE_REQUEST]).await {
+    let [_, together @ ..] = call_all(&batcher, [9, 1, FAILS_THE_REQUEST]).await;
+    for result in together {
         fails_with(Denied, result);
     }
 }
