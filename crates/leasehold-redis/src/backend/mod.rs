@@ -9,12 +9,8 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use leasehold::adapter::{
-    BatchSender, Batcher, Finding, Keyspace, Registry, Request, Ticket, async_trait,
-};
-use leasehold::{
-    Backend, Error, Holder, LockStatus, Mode, Name, Namespace, Page, Query, Result, Token,
-};
+use leasehold::adapter::{Batcher, Finding, Keyspace, Registry, Request, Ticket, async_trait};
+use leasehold::{Backend, Holder, LockStatus, Mode, Name, Namespace, Page, Query, Result, Token};
 use redis::Cmd;
 
 use self::steps::{LockKeys, Reply, Step, Steps, Subject};
@@ -102,8 +98,7 @@ impl Space {
             return batcher.call((step, subject), limit).await;
         }
         // A script stays within one slot, so in a cluster only the connection coalesces calls.
-        let mut replies = Box::pin(batcher.sender().send(vec![(step, subject)], limit)).await?;
-        replies.pop().ok_or_else(|| Error::unreadable("a reply from Redis"))?
+        batcher.call_alone((step, subject), limit).await
     }
 }
 

@@ -5,10 +5,6 @@ local RECHECK_MS = 900
 -- A foreign holder announces nothing, so the first waiter polls.
 local FOREIGN_RECHECK_MS = 100
 
-local function lock_value(token, member)
-  return string.format('leasehold:1:%d:', token) .. member
-end
-
 local function remove(queue, member)
   return call('ZREM', queue, 'q' .. member, 'e' .. member) > 0
 end

@@ -13,9 +13,14 @@ use crate::slots::{slot_of, tag};
 
 static STEPS: LazyLock<Script> = LazyLock::new(|| {
     Script::new(&[
-        include_str!("../permissions.lua"),
         include_str!("entries.lua"),
+        include_str!("batch.lua"),
+        // Every run defines the script's functions anew, and most runs need none of these.
+        "local function load_queue_steps()",
+        include_str!("../permissions.lua"),
         include_str!("queue.lua"),
+        include_str!("queue_steps.lua"),
+        "end",
         include_str!("steps.lua"),
     ])
 });
@@ -66,13 +71,13 @@ impl Step {
         matches!(self, Self::Acquire | Self::Try)
     }
 
-    fn letter_and_token(self) -> (&'static str, u64) {
+    fn letter(self) -> u8 {
         match self {
-            Self::Acquire => ("a", 0),
-            Self::Try => ("t", 0),
-            Self::Renew(token) => ("n", token),
-            Self::Release => ("r", 0),
-            Self::Revoke(token) => ("x", token),
+            Self::Acquire => b'a',
+            Self::Try => b't',
+            Self::Renew(_) => b'n',
+            Self::Release => b'r',
+            Self::Revoke(_) => b'x',
         }
     }
 }
@@ -148,9 +153,14 @@ impl Steps {
                 command.arg(subject.keys.queue());
             }
             command.arg(self.channel_prefix());
-            for (step, subject) in batch {
-                let (letter, token) = step.letter_and_token();
-                command.arg(letter).arg(&subject.member).arg(subject.ttl_ms).arg(token);
+            command.arg(Vec::from_iter(batch.iter().map(|(step, _)| step.letter())));
+            for (_, subject) in batch {
+                command.arg(&subject.member).arg(subject.ttl_ms);
+            }
+            for (step, _) in batch {
+                if let Step::Renew(token) | Step::Revoke(token) = step {
+                    command.arg(token);
+                }
             }
         };
         let may_grant = batch.iter().any(|(step, _)| step.may_grant());

@@ -1,0 +1,30 @@
+-- What the steps of one script share.
+--
+-- KEYS: the generation counter, the locks, then their queues.
+-- ARGV: the prefix of wake-up channels; a letter for each lock's step; a member and a TTL for each
+-- lock; then a token for each renewal or revocation.
+-- A renewal names its token: a late copy of an acquire may have given the member another.
+
+local KEYS, ARGV, byte = KEYS, ARGV, string.byte
+local ACQUIRE, TRY, RENEW, RELEASE, REVOKE = byte('atnrx', 1, 5)
+local count = #ARGV[2]
+
+-- One INCRBY serves the whole batch. Lifting the counter to the clock keeps tokens rising when
+-- the counter has been lost.
+local last_token
+local function next_token()
+  if not last_token then
+    local now = now_us()
+    last_token = call('INCRBY', KEYS[1], count) - count
+    if last_token < now then
+      call('SET', KEYS[1], string.format('%d', now + count))
+      last_token = now
+    end
+  end
+  last_token = last_token + 1
+  return last_token
+end
+
+local function lock_value(token, member)
+  return string.format('leasehold:1:%d:%s', token, member)
+end

@@ -1,0 +1,66 @@
+-- The steps in full, for a lock that has a queue or needs one. Gives the function that applies one.
+
+local function acquire(lock, queue, member, ttl, may_queue)
+  local taken, token, holder = settle(lock, queue, member)
+  local own, holds = refresh(lock, queue, member, ttl, token, holder)
+  if not own then
+    local blocked = taken and not (holder == 'readers' and is_reader(member) and not next_entry(queue, token))
+    if blocked and not may_queue then
+      return 0
+    end
+    own, holds = next_token(), not blocked
+    call('ZADD', queue, own, 'q' .. member)
+    extend(queue, member, ttl)
+    if holds then
+      settle(lock, queue, member)
+    end
+  end
+  return holds and own or { own, recheck_ms(lock, queue, member, holder) }
+end
+
+local function renew(lock, queue, member, ttl, wanted)
+  local _, token, holder = settle(lock, queue)
+  local own, holds = refresh(lock, queue, member, ttl, token, holder)
+  return holds and own == wanted and 1 or 0
+end
+
+local function release(lock, queue, member)
+  local _, _, holder = read_lock(lock)
+  local found = holder == member and call('DEL', lock) > 0
+  if not found then
+    found = expiry_of(queue, member) > now_ms()
+    remove(queue, member)
+  end
+  settle(lock, queue)
+  return found and 1 or 0
+end
+
+local function revoke(lock, queue, wanted)
+  local _, token, holder = settle(lock, queue)
+  if holder == 'readers' and wanted <= token then
+    holder, token = next_entry(queue, wanted - 1)
+  end
+  return token == wanted and release(lock, queue, holder) or 0
+end
+
+local permitted = false
+
+return function(lock, queue, step, member, ttl, token)
+  if not permitted then
+    require_commands({
+      { 'TIME' }, { 'GET', lock }, { 'SET', lock, '' }, { 'DEL', lock }, { 'PEXPIRE', lock, 1 },
+      { 'PTTL', lock }, { 'ZADD', queue, 0, '' }, { 'ZREM', queue, '' }, { 'ZSCORE', queue, '' },
+      { 'ZRANGE', queue, 0, 0 }, { 'ZRANGEBYSCORE', queue, 0, 0 }, { 'ZREVRANGEBYSCORE', queue, 0, 0 },
+      { 'INCRBY', KEYS[1], 0 },
+    })
+    permitted = true
+  end
+  if step == RELEASE then
+    return release(lock, queue, member)
+  elseif step == RENEW then
+    return renew(lock, queue, member, ttl, token)
+  elseif step == REVOKE then
+    return revoke(lock, queue, token)
+  end
+  return acquire(lock, queue, member, ttl, step == ACQUIRE)
+end
