@@ -20,6 +20,22 @@ pub(crate) fn fence(fence: &Fence) -> String {
     format!("'{fence}'")
 }
 
+/// A `leasehold.fence` for CALL, which takes no subquery.
+pub(crate) fn parsed_fence(fence: &Fence) -> String {
+    let (mode, token, owner) = (fence.mode().letter(), fence.token(), fence.owner());
+    let [namespace, name] = [fence.namespace().as_str(), fence.name().as_str()].map(escaped);
+    format!("('{mode}', {token}, '{owner}', {namespace}, {name})")
+}
+
+/// Only letters and digits stand for themselves.
+fn escaped(text: &str) -> String {
+    let escape = |c: char| match c.is_ascii_alphanumeric() {
+        true => c.to_string(),
+        false => format!("\\U{:08x}", u32::from(c)),
+    };
+    format!("E'{}'", text.chars().map(escape).collect::<String>())
+}
+
 /// PostgreSQL has signed integers only.
 pub(crate) fn signed(number: u64) -> i64 {
     number.try_into().unwrap_or(-1)

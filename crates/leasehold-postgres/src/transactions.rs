@@ -12,7 +12,7 @@ use crate::errors::classify;
 use crate::literal::{self, signed};
 
 fn enter(fence: &Fence) -> String {
-    format!("SELECT leasehold.enter({})", literal::fence(fence))
+    format!("CALL leasehold.enter_parsed({})", literal::parsed_fence(fence))
 }
 
 #[async_trait]

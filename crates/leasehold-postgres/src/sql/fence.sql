@@ -68,11 +68,10 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT hashtextextended((mode || fence.namespace || chr(10) || fence.name) COLLATE "C", 0)
 $$;
 
--- Fences the current transaction: the mark cannot change until it ends.
-CREATE FUNCTION leasehold.enter(fence text) RETURNS void
+-- `enter` for the library, which has parsed the fence already. Calling a procedure needs no plan.
+CREATE PROCEDURE leasehold.enter_parsed(f leasehold.fence)
 LANGUAGE plpgsql AS $$
 DECLARE
-    f leasehold.fence := leasehold.parse(fence);
     mark leasehold.marks;
     -- An assignment is cheaper than PERFORM.
     ignored text := pg_advisory_xact_lock_shared(leasehold.gate(f.mode, f));
@@ -93,3 +92,9 @@ BEGIN
     END IF;
 END $$;
 
+-- Fences the current transaction: the mark cannot change until it ends.
+CREATE FUNCTION leasehold.enter(fence text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    CALL leasehold.enter_parsed(leasehold.parse(fence));
+END $$;
