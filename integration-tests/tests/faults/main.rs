@@ -4,6 +4,7 @@
 //! A, B and C are separate clients.
 
 mod amnesia;
+mod batches;
 mod cancellation;
 mod clocks;
 mod foreign;
