@@ -147,7 +147,7 @@ impl Lease {
             }
             try_join_all(orphans.iter().map(|orphan| orphan.remove(space, self, limit))).await?;
             self.state.lock().orphans.drain(..orphans.len());
-            orphans.iter().for_each(|orphan| self.free_number(&orphan.name, orphan.number));
+            orphans.iter().for_each(|orphan| self.free_number(orphan.name(), orphan.number));
         }
     }
 

@@ -4,23 +4,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use etcd_client::{Compare, CompareOp, GetOptions, KeyValue, PutOptions, Txn, TxnOp, TxnResponse};
-use leasehold::adapter::Batcher;
+use leasehold::adapter::{Batcher, Request};
 use leasehold::{Error, ErrorKind, Name, Result};
 use tokio::time::Instant;
 
-use super::Space;
 use super::lease::Lease;
 use super::steps::{Reply, Step, Steps};
+use super::{Space, entry};
 use crate::keys::gets;
 
 /// A holder that found the queue empty has the key `0`, whatever its client, so that a name that
 /// many processes use in turn leaves one deleted key behind. Others have `LEASE-NUMBER`.
 #[derive(Clone)]
 pub(super) struct Place {
-    pub(super) name: Name,
-    pub(super) queue: Arc<str>,
-    /// Holds the owner, so comparing it tells our key from a later one of the same name.
-    pub(super) value: Arc<str>,
+    /// The key's texts are made from this when needed, since a client may hold very many places.
+    pub(super) request: Arc<Request>,
     /// `None` for the key `0`.
     pub(super) number: Option<u32>,
     pub(super) offset: u64,
@@ -49,30 +47,44 @@ pub(super) enum Joining {
 }
 
 impl Place {
+    pub(super) fn name(&self) -> &Name {
+        &self.request.name
+    }
+
+    pub(super) fn queue(&self) -> String {
+        entry::queue_prefix(&self.request.keyspace, self.name())
+    }
+
+    /// Holds the owner, so comparing it tells our key from a later one of the same name.
+    fn value(&self) -> String {
+        entry::value(&self.request, self.offset)
+    }
+
     fn key_for(&self, lease: &Lease, number: Option<u32>) -> String {
         match number {
-            Some(number) => format!("{}{:x}-{number}", self.queue, lease.id),
-            None => [&self.queue, "0"].concat(),
+            Some(number) => format!("{}{:x}-{number}", self.queue(), lease.id),
+            None => self.queue() + "0",
         }
     }
 
     pub(super) fn acquire_txn(&self, lease: &Lease, joining: Joining) -> Txn {
+        let (queue, value) = (self.queue(), self.value());
         let put = |number| {
             TxnOp::put(
                 self.key_for(lease, number),
-                &*self.value,
+                &*value,
                 Some(PutOptions::new().with_lease(lease.id)),
             )
         };
         let if_empty = || {
-            let empty = Compare::create_revision(&*self.queue, CompareOp::Equal, 0).with_prefix();
+            let empty = Compare::create_revision(&*queue, CompareOp::Equal, 0).with_prefix();
             Txn::new().when([empty]).and_then([put(None)])
         };
         match joining {
             Joining::Never => if_empty(),
             Joining::AndRead => if_empty().or_else([
                 put(self.number),
-                TxnOp::get(&*self.queue, Some(GetOptions::new().with_prefix())),
+                TxnOp::get(&*queue, Some(GetOptions::new().with_prefix())),
             ]),
             Joining::Blindly => Txn::new().and_then([put(self.number)]),
         }
@@ -84,11 +96,11 @@ impl Place {
         [None, self.number]
             .into_iter()
             .find(is_key)
-            .filter(|_| found.value() == self.value.as_bytes())
+            .filter(|_| found.value() == self.value().as_bytes())
     }
 
     fn is_ours(&self, key: &str) -> Txn {
-        Txn::new().when([Compare::value(key, CompareOp::Equal, &*self.value)])
+        Txn::new().when([Compare::value(key, CompareOp::Equal, self.value())])
     }
 
     async fn send(
@@ -97,7 +109,7 @@ impl Place {
         txn: Txn,
         limit: Duration,
     ) -> Result<(i64, TxnResponse)> {
-        match batcher.call(Step { name: self.name.clone(), premise: None, txn }, limit).await? {
+        match batcher.call(Step { name: self.name().clone(), premise: None, txn }, limit).await? {
             Reply::Applied { revision, response } => Ok((revision, response)),
             Reply::Outdated(_) => Err(Error::unreadable("a reply from etcd")),
         }
@@ -105,7 +117,7 @@ impl Place {
 
     pub(super) async fn read_queue(&self, space: &Space, limit: Duration) -> Result<Vec<KeyValue>> {
         let read =
-            Txn::new().and_then([TxnOp::get(&*self.queue, Some(GetOptions::new().with_prefix()))]);
+            Txn::new().and_then([TxnOp::get(self.queue(), Some(GetOptions::new().with_prefix()))]);
         gets(&self.send(&space.renewals, read, limit).await?.1).map(|[queue]| queue)
     }
 
@@ -120,7 +132,7 @@ impl Place {
         let delete = self.is_ours(&key).and_then([TxnOp::delete(key.as_str(), None)]);
         let (revision, response) = self.send(&space.releases, delete, limit).await?;
         if response.succeeded() {
-            lease.saw_deletion(Deletion { key, value: Arc::clone(&self.value), revision });
+            lease.saw_deletion(Deletion { key, value: self.value(), revision });
         }
         Ok(response.succeeded())
     }
@@ -156,7 +168,7 @@ impl Place {
 #[derive(Clone)]
 pub(super) struct Deletion {
     key: String,
-    value: Arc<str>,
+    value: String,
     pub(super) revision: i64,
 }
 

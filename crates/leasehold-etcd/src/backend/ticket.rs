@@ -27,7 +27,7 @@ const LONG_QUEUE: usize = 16;
 
 pub(super) struct EtcdTicket {
     space: Arc<Space>,
-    request: Request,
+    request: Arc<Request>,
     state: Mutex<State>,
     /// Two acquires at once would each put a key.
     acquiring: tokio::sync::Mutex<()>,
@@ -44,6 +44,7 @@ struct State {
 
 impl EtcdTicket {
     pub(super) fn new(space: Arc<Space>, request: Request) -> Self {
+        let request = Arc::new(request);
         Self { space, request, state: Mutex::default(), acquiring: Default::default() }
     }
 
@@ -56,7 +57,7 @@ impl EtcdTicket {
         let State { placed, orphaned, .. } = std::mem::take(&mut *self.state.lock());
         placed
             .filter(|_| !orphaned)
-            .inspect(|(lease, place)| lease.free_number(&place.name, place.number));
+            .inspect(|(lease, place)| lease.free_number(place.name(), place.number));
     }
 
     /// Keeps other locks' renewals from keeping this key alive.
@@ -79,13 +80,13 @@ impl EtcdTicket {
     ) -> Result<Attempt> {
         let (token, term) = (entry::token(revision, place.offset), lease.term());
         if number.is_none() {
-            lease.free_number(&place.name, place.number);
+            lease.free_number(place.name(), place.number);
         }
         (place.number, place.landing) = (number, Landing::Known { revision, at: Instant::now() });
         let follow = || {
             Arc::new(self.space.mirrors.follow(
                 &self.space.cluster,
-                &place.queue,
+                &place.queue().into(),
                 self.request.owner,
             ))
         };
@@ -128,7 +129,7 @@ impl EtcdTicket {
         }
         let term = lease.extend(space, limit).await?;
         if let (Some(term), Some(Standing::Waits)) = (term, self.standing())
-            && space.mirrors.length_of(&place.queue) > LONG_QUEUE
+            && space.mirrors.length_of(&place.queue()) > LONG_QUEUE
         {
             return Ok(Some(Attempt::Queued { term, recheck: None }));
         }
@@ -161,7 +162,7 @@ impl EtcdTicket {
 
     /// Puts a new key. `None` if that has to be tried again on a changed premise.
     async fn join(&self, limit: Duration) -> Result<Option<Attempt>> {
-        let (space, Request { keyspace, name, ttl, .. }) = (&*self.space, &self.request);
+        let (space, Request { keyspace, name, ttl, .. }) = (&*self.space, &*self.request);
         let queue = queue_prefix(keyspace, name);
         refuse_own_keys(&queue, &space.key_prefix, name)?;
         let lease = space.lease(*ttl, limit).await?;
@@ -171,14 +172,12 @@ impl EtcdTicket {
             offset: space.offset.load(Ordering::Relaxed),
         };
         let place = Place {
-            name: name.clone(),
-            queue: queue.into(),
-            value: entry::value(&self.request, premise.offset).into(),
+            request: Arc::clone(&self.request),
             number: Some(lease.take_number(name)),
             offset: premise.offset,
             landing: Landing::Unknown { gate: premise.gate },
         };
-        let joining = self.joining(&place.queue);
+        let joining = self.joining(&queue);
         let step = Step {
             name: name.clone(),
             premise: Some(premise),

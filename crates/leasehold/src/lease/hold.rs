@@ -31,6 +31,8 @@ pub(crate) struct Hold {
     max_hold_until: Option<Instant>,
     state: Mutex<State>,
     ended: Notify,
+    /// Its place in the keeper's schedule.
+    pub(super) due: Mutex<Instant>,
     /// Another lock that is held for exactly as long.
     pub(crate) companion: Mutex<Option<Guard>>,
 }
@@ -58,6 +60,7 @@ impl Hold {
             max_hold_until,
             state,
             ended: Notify::new(),
+            due: Mutex::new(term.renew_at()),
             companion: Mutex::default(),
         }
     }

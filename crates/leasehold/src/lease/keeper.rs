@@ -1,6 +1,6 @@
 //! Renews all of a client's leases from one task per runtime.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ use crate::Owner;
 use crate::retry::backoff;
 
 /// Enough for adapters to fill their batches, few enough to bound memory.
-const MAX_RENEWALS_IN_FLIGHT: usize = 2048;
+const MAX_RENEWALS_IN_FLIGHT: usize = 1024;
 /// The task outlives the last hold by up to this long, so that a busy client need not restart it.
 const MAX_SLEEP: Duration = Duration::from_millis(500);
 
@@ -53,25 +53,19 @@ pub(crate) struct Keeper {
 #[derive(Default)]
 struct Schedule {
     by_time: BTreeMap<(Instant, Owner), Arc<Hold>>,
-    due: HashMap<Owner, Instant>,
+
     /// When the task looks next; `None` while there is no task.
     next_look: Option<Instant>,
 }
 
 impl Schedule {
     fn insert(&mut self, hold: Arc<Hold>, due: Instant) {
-        let owner = hold.fence.owner();
-        self.due.insert(owner, due);
-        self.by_time.insert((due, owner), hold);
+        *hold.due.lock() = due;
+        self.by_time.insert((due, hold.fence.owner()), hold);
     }
 
-    fn remove(&mut self, owner: Owner) -> Option<Arc<Hold>> {
-        let due = self.due.remove(&owner)?;
-        self.by_time.remove(&(due, owner))
-    }
-
-    fn first(&self) -> Option<(Instant, Owner)> {
-        self.by_time.first_key_value().map(|(key, _)| *key)
+    fn remove(&mut self, hold: &Hold) -> Option<Arc<Hold>> {
+        self.by_time.remove(&(*hold.due.lock(), hold.fence.owner()))
     }
 }
 
@@ -95,13 +89,13 @@ impl Keeper {
 
     /// Stops renewing `hold`, and tells whether the caller now answers for its release.
     pub(crate) fn forget(&self, hold: &Hold) -> bool {
-        self.schedule.lock().remove(hold.fence.owner()).is_some()
+        self.schedule.lock().remove(hold).is_some()
     }
 
     fn reschedule(&self, hold: &Hold, due: Instant) {
         let due = due.min(hold.give_up_at());
         let mut schedule = self.schedule.lock();
-        if let Some(hold) = schedule.remove(hold.fence.owner()) {
+        if let Some(hold) = schedule.remove(hold) {
             schedule.insert(hold, due);
         }
     }
@@ -142,16 +136,16 @@ impl Task {
             return None;
         }
         let (mut due, mut next_look) = (Vec::new(), now + MAX_SLEEP);
-        while let Some((at, owner)) = schedule.first().filter(|_| due.len() < room) {
+        while let Some(first) = schedule.by_time.first_entry().filter(|_| due.len() < room) {
+            let (at, _) = *first.key();
             if at > now {
                 next_look = next_look.min(at);
                 break;
             }
-            if let Some(hold) = schedule.remove(owner) {
-                // It stays in the schedule meanwhile, so that a release can still take it out.
-                schedule.insert(Arc::clone(&hold), hold.give_up_at().max(now) + MAX_SLEEP);
-                due.push(hold);
-            }
+            let hold = first.remove();
+            // It stays in the schedule meanwhile, so that a release can still take it out.
+            schedule.insert(Arc::clone(&hold), hold.give_up_at().max(now) + MAX_SLEEP);
+            due.push(hold);
         }
         schedule.next_look = Some(next_look);
         Some((due, next_look))
