@@ -252,6 +252,7 @@ impl From<Failure> for Error {
             UnknownOutcome,
             StepFailed,
             InputMismatch,
+            Closed,
         ]
         .into_iter()
         .find(|kind| format!("{kind:?}") == failure.kind);

@@ -45,6 +45,7 @@ macro_rules! backend_tests {
                 dropped_acquires_leave_nothing,
                 aborted_and_panicking_holders_leave_nothing,
                 used_names_are_not_kept_and_their_tokens_still_rise,
+                a_shutdown_has_released_everything_when_it_returns,
             }
             shared on two_threads {
                 readers_hold_together_and_exclude_a_writer,

@@ -38,6 +38,8 @@ pub enum ErrorKind {
     StepFailed,
     /// A step or a task exists with other input. Nothing was run.
     InputMismatch,
+    /// The client has been [shut down](crate::Locks::shutdown), and takes no more locks. Stop.
+    Closed,
 }
 
 /// Any failure of this crate or of an adapter. Match on [`Error::kind`].

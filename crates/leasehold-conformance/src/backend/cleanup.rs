@@ -4,9 +4,10 @@ use std::future::pending;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
+use leasehold::Query;
 use tokio::time::timeout;
 
-use super::Setup;
+use super::{Setup, listed};
 
 const AT_ONCE: usize = 25;
 
@@ -47,4 +48,18 @@ pub async fn used_names_are_not_kept_and_their_tokens_still_rise(setup: Setup) {
 
     setup.await_all_free().await;
     assert!(setup.hold("first").await.token() > first.token());
+}
+
+pub async fn a_shutdown_has_released_everything_when_it_returns(setup: Setup) {
+    let leaving = setup.builder().build().unwrap();
+    let theirs = setup.hold("theirs").await;
+    let _guards = leaving.lock_all((0..50).map(|number| format!("job/{number}"))).await.unwrap();
+    let _permit = leaving.lock("pool").permits(2).await.unwrap();
+    let _waiter = setup.enqueue("theirs", leaving.lock("theirs")).await;
+
+    leaving.shutdown().await.unwrap();
+    assert_eq!(listed(&setup.locks, Query::all()).await, ["theirs".to_owned()].into());
+    assert_eq!(setup.waiters("theirs").await, 0);
+    theirs.release().await.unwrap();
+    setup.await_all_free().await;
 }

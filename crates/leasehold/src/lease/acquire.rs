@@ -34,7 +34,8 @@ pub(super) const LEAVE_WITHIN: Duration = Duration::from_millis(250);
 ///
 /// # Errors
 /// `Busy` if the wait runs out. `Unavailable` if the backend is out of reach for longer than the
-/// [timeout](crate::LocksBuilder::timeout). `Denied` and `Invalid` as their names say.
+/// [timeout](crate::LocksBuilder::timeout). `Closed` after a
+/// [shutdown](crate::Locks::shutdown). `Denied` and `Invalid` as their names say.
 ///
 /// # Cancel safety
 /// Dropping the future at any point leaves the queue, or releases the lock, in the background.
@@ -238,8 +239,11 @@ impl Target {
         let fence =
             Fence::new(self.client.keyspace.namespace().clone(), name, self.mode, token, owner);
         let hold = Hold::new(fence, ticket, runtime, term, self.max_hold);
+        let guard = Guard::new(Arc::clone(&self.client), hold);
+        // A shutdown that has looked at the keepers already has missed this guard.
+        let guard = self.client.check_open().map(|()| guard);
         entry.hand_over();
-        Ok(Guard::new(Arc::clone(&self.client), hold))
+        guard
     }
 }
 
@@ -254,7 +258,7 @@ async fn await_grant(entry: &mut Entry, give_up: Option<Instant>) -> Result<Opti
                 let recheck = recheck.and_then(|recheck| Instant::now().checked_add(recheck));
                 let until =
                     [recheck, give_up].into_iter().flatten().fold(term.renew_at(), Ord::min);
-                match timeout_at(until, entry.ticket().woken()).await {
+                match timeout_at(until, entry.woken()).await {
                     Ok(Some(token)) => (token, term),
                     Err(_) if gave_up() => return Ok(None),
                     _ => continue,

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::keeper::Keepers;
 use crate::adapter::{Backend, Keyspace};
 use crate::retry::{retry, retry_read};
-use crate::{Error, LockStatus, Name, Result, Token};
+use crate::{Error, ErrorKind, LockStatus, Name, Result, Token};
 
 /// A floor must leave this many tokens, so that one wild claim cannot use up a namespace.
 const TOKENS_IN_RESERVE: u64 = 1 << 48;
@@ -20,10 +21,21 @@ pub(crate) struct Client {
     pub(crate) ttl: Duration,
     pub(crate) label: Arc<str>,
     pub(crate) keepers: Keepers,
+    /// The releases that go on in the background.
     pub(crate) cleanups: TaskTracker,
+    /// The places in queues that neither a keeper nor a cleanup answers for.
+    pub(crate) entries: TaskTracker,
+    pub(crate) closing: CancellationToken,
 }
 
 impl Client {
+    pub(crate) fn check_open(&self) -> Result<()> {
+        if self.closing.is_cancelled() {
+            return Err(Error::new(ErrorKind::Closed, "these locks have been shut down"));
+        }
+        Ok(())
+    }
+
     pub(crate) async fn status(&self, name: &Name) -> Result<Option<LockStatus>> {
         retry_read(self.timeout, |limit| self.backend.status(&self.keyspace, name, limit)).await
     }

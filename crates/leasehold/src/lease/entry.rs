@@ -7,12 +7,13 @@ use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::client::Client;
 use super::timing::attempt_limit;
 use crate::adapter::{Attempt, Ticket};
 use crate::retry::Retry;
-use crate::{ErrorKind, Result};
+use crate::{ErrorKind, Result, Token};
 
 /// After this long a cleanup leaves the entry to expire.
 const MAX_CLEANUP: Duration = Duration::from_secs(60);
@@ -25,6 +26,8 @@ pub(crate) struct Entry {
     /// Kept here so that a cleanup can await it: a release that overtook it would remove nothing.
     acquiring: Option<BoxFuture<'static, Result<Attempt>>>,
     may_exist: bool,
+    /// Keeps a shutdown waiting.
+    _counted: TaskTrackerToken,
 }
 
 impl Entry {
@@ -35,7 +38,8 @@ impl Entry {
         ticket: Arc<dyn Ticket>,
         ttl: Duration,
     ) -> Self {
-        Self { client, runtime, ticket, ttl, acquiring: None, may_exist: false }
+        let _counted = client.entries.token();
+        Self { client, runtime, ticket, ttl, acquiring: None, may_exist: false, _counted }
     }
 
     /// An entry that the backend has granted.
@@ -44,8 +48,9 @@ impl Entry {
         self
     }
 
-    pub(crate) fn ticket(&self) -> &Arc<dyn Ticket> {
-        &self.ticket
+    /// [`Ticket::woken`], which a shutdown cuts short.
+    pub(crate) async fn woken(&mut self) -> Option<Token> {
+        self.client.closing.run_until_cancelled(self.ticket.woken()).await.flatten()
     }
 
     /// From now on the caller answers for the release.
@@ -61,6 +66,7 @@ impl Entry {
     pub(crate) async fn acquire(&mut self) -> Result<Attempt> {
         let mut retry = self.retry(self.client.timeout);
         loop {
+            self.client.check_open()?;
             let ticket = Arc::clone(&self.ticket);
             let limit = retry.limit();
             let acquiring =

@@ -162,10 +162,11 @@ impl Guard {
     pub async fn release(&self) -> Result<()> {
         let Held { client, hold, keeper, releases } = &*self.0;
         let ended = hold.end(Ending::Released);
-        keeper.forget(hold);
         releases.fetch_add(1, Ordering::Relaxed);
         let companion = hold.companion.lock().take();
-        let released = hold.entry(client).release().await;
+        let entry = hold.entry(client);
+        keeper.forget(hold);
+        let released = entry.release().await;
         if let (Some(companion), Ok(_)) = (companion, &released) {
             companion.let_go().await;
         }
@@ -217,9 +218,7 @@ pub(super) async fn run_while<T>(
 impl Held {
     fn finish(&self, ending: Ending) {
         let _ = self.hold.end(ending);
-        if self.keeper.forget(&self.hold) {
-            drop(self.hold.entry(&self.client));
-        }
+        self.keeper.release(&self.client, &self.hold);
     }
 }
 

@@ -18,6 +18,7 @@ use crate::{Error, ErrorKind, Fence, Guard};
 #[derive(Clone, Debug)]
 pub(crate) enum Ending {
     Released,
+    ShutDown,
     Expired,
     Gone,
     MaxHold,
@@ -78,7 +79,7 @@ impl Hold {
     }
 
     fn record(&self, state: &mut State, ending: Ending) {
-        if !matches!(ending, Ending::Released) {
+        if !matches!(ending, Ending::Released | Ending::ShutDown) {
             tracing::warn!(reason = %self.error(&ending), "lease lost");
         }
         state.ending = Some(ending);
@@ -149,6 +150,7 @@ impl Hold {
     pub(crate) fn error(&self, ending: &Ending) -> Error {
         let reason = match ending {
             Ending::Released => "was released",
+            Ending::ShutDown => "was released by a shutdown",
             Ending::Expired => "ran out before it could be renewed",
             Ending::Gone => "is gone from the backend: it expired there or was revoked",
             Ending::MaxHold => "reached its maximum hold time",

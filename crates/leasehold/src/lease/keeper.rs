@@ -41,6 +41,21 @@ impl Keepers {
             keeper
         })
     }
+
+    /// Ends every hold, and then releases them in the background.
+    pub(crate) fn shut_down(&self, client: &Arc<Client>) {
+        let keepers =
+            Vec::from_iter(self.0.lock().iter().filter_map(|(_, keeper)| keeper.upgrade()));
+        for keeper in keepers {
+            let holds = Vec::from_iter(keeper.schedule.lock().by_time.values().cloned());
+            for hold in &holds {
+                let _ = hold.end(Ending::ShutDown);
+            }
+            for hold in &holds {
+                keeper.release(client, hold);
+            }
+        }
+    }
 }
 
 #[derive(Default)]
@@ -90,6 +105,15 @@ impl Keeper {
     /// Stops renewing `hold`, and tells whether the caller now answers for its release.
     pub(crate) fn forget(&self, hold: &Hold) -> bool {
         self.schedule.lock().remove(hold).is_some()
+    }
+
+    /// Stops renewing `hold` and releases it in the background, unless another answers for that.
+    pub(crate) fn release(&self, client: &Arc<Client>, hold: &Hold) {
+        // Or a shutdown might find it neither here nor among the cleanups.
+        let _counted = client.entries.token();
+        if self.forget(hold) {
+            drop(hold.entry(client));
+        }
     }
 
     fn reschedule(&self, hold: &Hold, due: Instant) {
@@ -166,8 +190,8 @@ async fn renew(keeper: &Keeper, client: &Arc<Client>, hold: Arc<Hold>) {
         // The margin is the holder's time to stop, so the lock is not let go before it has passed.
         if Instant::now() < hold.give_up_at() {
             keeper.reschedule(&hold, hold.give_up_at());
-        } else if keeper.forget(&hold) {
-            drop(hold.entry(client));
+        } else {
+            keeper.release(client, &hold);
         }
         return;
     };
@@ -181,10 +205,7 @@ async fn renew(keeper: &Keeper, client: &Arc<Client>, hold: Arc<Hold>) {
         }
         Ok(Ok(None)) => {
             let _ = hold.end(Ending::Gone);
-            if keeper.forget(&hold) {
-                drop(hold.entry(client));
-            }
-            return;
+            return keeper.release(client, &hold);
         }
         Ok(Err(error)) => error.to_string(),
         Err(_) => "the server did not answer".to_owned(),

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::try_join_all;
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
@@ -137,13 +138,45 @@ impl Locks {
         self.0.backend.inspect(self.namespace(), self.timeout() / 3).await
     }
 
-    /// Waits for the releases that dropped guards and futures have left to the background.
-    /// Call it before the process exits, so that others need not wait for those leases to expire.
+    /// Waits for the releases that dropped guards and futures have left to the background. Unlike
+    /// [`Locks::shutdown`], it leaves guards and waiters alone.
     ///
     /// # Errors
     /// `Unavailable` if some are still under way after the timeout.
+    ///
+    /// # Cancel safety
+    /// Dropping the future has no effect.
     pub async fn flush(&self) -> Result<()> {
-        timeout(self.timeout(), self.0.cleanups.wait()).await.map_err(|_| {
+        self.confirmed(self.0.cleanups.wait()).await
+    }
+
+    /// Releases everything that these locks and their clones hold or wait for, and waits until the
+    /// backend has confirmed it. Call it before the process exits, so that others need not wait for
+    /// the leases to expire.
+    ///
+    /// Every guard ends with `LeaseLost`, so stop the work and any [`Worker`](crate::Worker) first.
+    /// Waiters, and all later requests for a lock, fail with `Closed`.
+    ///
+    /// # Errors
+    /// `Unavailable` if some releases are still under way after the timeout.
+    ///
+    /// # Cancel safety
+    /// Once polled, the releases go on in the background.
+    pub async fn shutdown(&self) -> Result<()> {
+        self.0.closing.cancel();
+        self.0.keepers.shut_down(&self.0);
+        // An entry starts its cleanup before it goes.
+        self.confirmed(self.0.entries.wait().then(|()| self.0.cleanups.wait())).await
+    }
+
+    /// Fails with `Closed` once a shutdown has begun.
+    pub(crate) async fn until_closed(&self) -> Result<()> {
+        self.0.closing.cancelled().await;
+        self.0.check_open()
+    }
+
+    async fn confirmed(&self, releases: impl Future<Output = ()>) -> Result<()> {
+        timeout(self.timeout(), releases).await.map_err(|_| {
             let message = "the backend has not confirmed every release; those leases will expire";
             Error::new(ErrorKind::Unavailable, message)
         })
@@ -221,10 +254,23 @@ impl LocksBuilder {
 
     fn assemble(self, keyspace: Keyspace) -> Locks {
         let Self { backend, timeout, ttl, label, .. } = self;
-        let cleanups = TaskTracker::new();
-        // A closed tracker still takes tasks, and lets `wait` return whenever it is empty.
-        cleanups.close();
-        let (label, keepers) = (label.into(), Keepers::default());
-        Locks(Arc::new(Client { backend, keyspace, timeout, ttl, label, keepers, cleanups }))
+        let [cleanups, entries] = [(); 2].map(|()| {
+            let tracker = TaskTracker::new();
+            // A closed tracker still takes tasks, and lets `wait` return whenever it is empty.
+            tracker.close();
+            tracker
+        });
+        let (label, keepers, closing) = (label.into(), Keepers::default(), Default::default());
+        Locks(Arc::new(Client {
+            backend,
+            keyspace,
+            timeout,
+            ttl,
+            label,
+            keepers,
+            cleanups,
+            entries,
+            closing,
+        }))
     }
 }

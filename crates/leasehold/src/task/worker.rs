@@ -88,7 +88,9 @@ impl<S: Store + Clone> Worker<S> {
     /// In a shutdown, steps under way may finish and no new one begins. Tasks are released cleanly.
     ///
     /// # Errors
-    /// `Invalid` for a bad setting. Failures of the backend or the store are logged and tried again.
+    /// `Invalid` for a bad setting. `Closed` if the locks are [shut down](crate::Locks::shutdown) first,
+    /// which is an unclean end for each running task.
+    /// Failures of the backend or the store are logged and tried again.
     ///
     /// # Cancel safety
     /// Dropping the future drops all handlers, which counts as an unclean end for each.
@@ -125,10 +127,15 @@ impl<S: Store + Clone> Worker<S> {
                 sleep(shared.0.sweep_every).await;
             }
         };
-        tokio::select! { biased; () = shutdown => {}, () = sweeps => {} }
+        let ended = tokio::select! {
+            biased;
+            () = shutdown => Ok(()),
+            closed = shared.0.tasks.locks.until_closed() => closed,
+            () = sweeps => Ok(()),
+        };
         stopping.cancel();
         jobs.shrink_to(0).await;
-        Ok(())
+        ended
     }
 
     async fn sweep<J>(&self, jobs: &mut Jobs, job: impl Fn(Name) -> J) -> Result<()>

@@ -13,6 +13,7 @@ mod lease;
 mod parsers;
 mod rig;
 mod runtimes;
+mod shutdown;
 mod spans;
 mod task_operators;
 mod task_rig;
