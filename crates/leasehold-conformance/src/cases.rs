@@ -196,6 +196,11 @@ macro_rules! takeover_test {
                 the_successor_in_a_slot_shuts_out_its_dead_holder_alone,
                 several_claims_recover_from_a_backend_that_is_behind,
             }
+            revoking on two_threads {
+                a_revoked_holder_is_refused_before_any_successor_comes,
+                a_revoked_holder_is_refused_though_its_successor_never_claims,
+                a_revocation_leaves_the_other_readers_and_permits_alone,
+            }
         }
     };
 }

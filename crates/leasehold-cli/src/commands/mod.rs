@@ -1,11 +1,13 @@
 //! The subcommands, a file each.
 
+mod completions;
 mod delete;
 mod demo;
 mod doctor;
 mod get;
 mod prune;
 mod put;
+mod revoke;
 mod run;
 #[cfg(feature = "postgres")]
 mod schema;
@@ -38,11 +40,15 @@ pub enum Command {
     Prune(prune::Prune),
     /// Show who holds and waits for locks
     Status(status::Status),
+    /// Take a lock from its holder, and fence that holder out of the store
+    Revoke(revoke::Revoke),
     /// Check the backend and the store, and say how to fix what is wrong
     Doctor(doctor::Doctor),
     /// Print the SQL that sets up a store, for migration tools
     #[cfg(feature = "postgres")]
     Schema(schema::Schema),
+    /// Print the script that lets a shell complete these commands
+    Completions(completions::Completions),
     /// Stall a lock holder, and see which protection saves its data
     Demo,
     #[command(name = demo::WORKER_COMMAND, hide = true)]
@@ -68,6 +74,8 @@ impl Command {
             Self::Status(status) => status.execute(settings).await,
             #[cfg(feature = "postgres")]
             Self::Schema(schema) => Ok(schema.execute()),
+            Self::Revoke(revoke) => revoke.execute(settings).await,
+            Self::Completions(completions) => Ok(completions.execute()),
             Self::Demo => demo::execute(settings).await,
             Self::DemoWorker => demo::execute_worker(settings).await,
             Self::Verify(verify) => verify.execute(settings).await,

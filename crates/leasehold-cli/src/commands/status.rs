@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use clap::Args;
 use leasehold::{Holder, LockStatus, Locks, Query, Result, Token};
 use serde_json::{Value, json};
@@ -14,6 +16,18 @@ pub struct Status {
     /// Show this lock only
     name: Option<String>,
 
+    /// Only names that start with this
+    #[arg(long, value_name = "P", conflicts_with = "name")]
+    prefix: Option<String>,
+
+    /// Stop after a page of about N locks, 1 to 1000, and tell the next page's cursor on stderr
+    #[arg(long, value_name = "N", conflicts_with = "name")]
+    page_size: Option<usize>,
+
+    /// Go on where an earlier page ended
+    #[arg(long, value_name = "C", requires = "page_size", value_parser = decode_cursor)]
+    cursor: Option<String>,
+
     /// Print a JSON array instead of a table
     #[arg(long)]
     json: bool,
@@ -24,7 +38,7 @@ impl Status {
         let locks = settings.locks()?;
         let taken = match &self.name {
             Some(name) => Vec::from_iter(locks.status(name).await?),
-            None => list_by_name(&locks).await?,
+            None => self.list(&locks).await?,
         };
         Ok(output::print(if self.json {
             listing::json(&taken.iter().map(to_json).collect())
@@ -33,17 +47,31 @@ impl Status {
             listing::table(header, taken.iter().flat_map(to_rows))
         }))
     }
+
+    /// By name. Pages come in no order, may repeat a name, and may be empty.
+    async fn list(&self, locks: &Locks) -> Result<Vec<LockStatus>> {
+        let mut first = Query::prefix(self.prefix.as_deref().unwrap_or_default());
+        (first.size, first.cursor) = (self.page_size.unwrap_or(first.size), self.cursor.clone());
+        let (mut taken, mut next) = (BTreeMap::new(), Some(first));
+        while let Some(query) = next.take_if(|_| self.page_size.is_none() || taken.is_empty()) {
+            let page = locks.list(&query).await?;
+            taken.extend(page.items.into_iter().map(|lock| (lock.name.clone(), lock)));
+            next = page.next;
+        }
+        if let Some(cursor) = next.and_then(|query| query.cursor) {
+            output::say(format_args!(
+                "more may follow: --cursor={}",
+                URL_SAFE_NO_PAD.encode(cursor)
+            ));
+        }
+        Ok(taken.into_values().collect())
+    }
 }
 
-/// Pages come in no order, and may repeat a name.
-async fn list_by_name(locks: &Locks) -> Result<Vec<LockStatus>> {
-    let (mut taken, mut next) = (BTreeMap::new(), Some(Query::all()));
-    while let Some(query) = next {
-        let page = locks.list(&query).await?;
-        taken.extend(page.items.into_iter().map(|lock| (lock.name.clone(), lock)));
-        next = page.next;
-    }
-    Ok(taken.into_values().collect())
+/// An adapter's cursor can hold any character, so it is shown encoded.
+fn decode_cursor(text: &str) -> Result<String, &'static str> {
+    let decoded = URL_SAFE_NO_PAD.decode(text).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+    decoded.ok_or("use the cursor that the page before has told")
 }
 
 fn to_json(lock: &LockStatus) -> Value {

@@ -3,8 +3,10 @@
 #![cfg(test)]
 
 mod bad_input;
+mod completions;
 mod data;
 mod process_group;
+mod revoke;
 mod run;
 mod sandbox;
 mod settings;

@@ -6,8 +6,6 @@ use std::process::{Child, Command, Output, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
-use leasehold::adapter::Keyspace;
-use leasehold::{Name, Namespace, Token};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
@@ -110,12 +108,9 @@ impl Sandbox {
     }
 
     /// Takes `job` from its holder at the backend.
-    #[tokio::main(flavor = "current_thread")]
-    pub async fn revoke(&self) {
-        let token = Token::new(self.status()[0]["holders"][0]["token"].as_u64().unwrap()).unwrap();
-        let backend = leasehold_connect::backend(&self.url("leases.db")).unwrap();
-        let (keyspace, name) = (Keyspace::new(Namespace::default()), Name::new("job").unwrap());
-        assert!(backend.revoke(&keyspace, &name, token, PATIENCE).await.unwrap());
+    pub fn revoke(&self) {
+        let token = &self.status()[0]["holders"][0]["token"];
+        self.sh(&format!("leasehold --store= revoke job --token {token}")).exits(0);
     }
 }
 

@@ -40,3 +40,25 @@ fn a_label_cannot_steer_the_terminal() {
     assert!(sandbox.sh("leasehold status").stdout().contains(r"a\u{202e}b"));
     assert!(sandbox.sh("leasehold status --json").stdout().contains(r"a\u202eb"));
 }
+
+#[test]
+fn lists_by_prefix_and_in_pages() {
+    let sandbox = Sandbox::new();
+    let holding = |script: &str| {
+        let runs =
+            ["a/1", "a/2", "a/3", "b"].map(|name| format!("leasehold run {name} -- ")).concat();
+        sandbox.sh(&format!("{runs} sh -ec '{script}'")).exits(0).stdout()
+    };
+    let names = |table: &str| {
+        Vec::from_iter(table.lines().map(|row| row.split(' ').next().unwrap())).join(" ")
+    };
+
+    assert_eq!(names(&holding("leasehold status --prefix a/")), "NAME a/1 a/2 a/3");
+    let pages = holding(
+        "leasehold status --page-size 3 2>note; leasehold status --page-size 3 $(grep -o -- --cursor.* note)",
+    );
+    assert_eq!(names(&pages), "NAME a/1 a/2 a/3 NAME b");
+
+    sandbox.sh("leasehold status --page-size 0").exits(2).says("1 to 1000");
+    sandbox.sh("leasehold status --page-size 1 --cursor !").exits(2).says("cursor");
+}

@@ -1,6 +1,7 @@
 //! The cases of a backend and a store together, a file per topic.
 
 pub mod composed;
+pub mod revoking;
 pub mod takeover;
 
 use std::sync::Arc;

@@ -15,7 +15,7 @@ use super::permits;
 use super::timing::{DEFAULT_TTL, check_ttl};
 use crate::adapter::{Finding, Keyspace};
 use crate::name::check_text;
-use crate::retry::{DEFAULT_TIMEOUT, check_timeout, retry, retry_read};
+use crate::retry::{DEFAULT_TIMEOUT, check_timeout, retry_read};
 use crate::{
     Acquire, AcquireAll, Backend, Election, Error, ErrorKind, LockStatus, Name, Namespace, Page,
     Query, Result, Token,
@@ -23,7 +23,7 @@ use crate::{
 
 /// Takes locks from one backend. Clones share its connections, and exclude each other.
 #[derive(Clone)]
-pub struct Locks(Arc<Client>);
+pub struct Locks(pub(super) Arc<Client>);
 
 impl Locks {
     /// Locks with the default settings of [`LocksBuilder`].
@@ -100,25 +100,6 @@ impl Locks {
             items: try_join_all(locks.map(|lock| permits::unfold(&self.0, lock))).await?,
             next,
         })
-    }
-
-    /// Ends the lease of the holder of `name` that has `token`, and tells whether there was one.
-    /// The holder learns it at its next renewal, and stores pass its fence until the next claim.
-    ///
-    /// # Errors
-    /// `Invalid` for a bad name; otherwise the backend's.
-    pub async fn revoke(&self, name: impl AsRef<str>, token: Token) -> Result<bool> {
-        let (Client { backend, keyspace, .. }, name) = (&*self.0, Name::new(name.as_ref())?);
-        let holders =
-            self.status(name.as_str()).await?.map(|lock| lock.holders).unwrap_or_default();
-        let Some(holder) = holders.iter().find(|holder| holder.token == Some(token)) else {
-            return Ok(false);
-        };
-        let name = holder.permit.map_or(name.clone(), |number| permits::slot(&name, number));
-        // It was there just now. If it is not found, a resend or its own release has removed it.
-        retry(self.timeout(), |limit| backend.revoke(keyspace, &name, token, limit))
-            .await
-            .map(|_| true)
     }
 
     /// Makes sure that later acquisitions of `name` get tokens above `floor`. Call it with

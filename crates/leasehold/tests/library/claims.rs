@@ -5,7 +5,7 @@ use leasehold::{Fenced, MemoryStore, Query, Store, Token};
 use tokio::time::sleep;
 
 use crate::faulty::{Fault, Op};
-use crate::rig::{JOB, Rig, assert_invalid, fails_with, ms};
+use crate::rig::{JOB, Rig, TTL, assert_invalid, fails_with, ms};
 
 async fn assert_refused_locally(rig: &Rig, handle: &Fenced<impl Store>, kind: ErrorKind) {
     let sent = || [Op::Read, Op::Write].map(|op| rig.faults.sent(op).len());
@@ -113,4 +113,33 @@ async fn a_claim_that_fails_lets_the_lock_go() {
         sleep(ms(1)).await;
         assert!(rig.is_free().await);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_revocation_leaves_the_lease_if_the_store_is_down_and_says_if_it_fails_later() {
+    let rig = Rig::new();
+    let guard = rig.rival.lock(JOB).await.unwrap();
+    let revoke = || rig.locks.revoke_and_fence(JOB, guard.token(), &rig.store);
+
+    rig.faults.once(Op::Read, Fault::Fail(ErrorKind::Denied));
+    fails_with(ErrorKind::Denied, revoke().await);
+    assert!(!rig.is_free().await);
+
+    rig.faults.once(Op::Claim, Fault::Fail(ErrorKind::Denied));
+    let error = fails_with(ErrorKind::Denied, revoke().await);
+    assert!(error.to_string().starts_with("the lease has ended"), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_revocation_lets_a_slow_successor_keep_its_turn() {
+    let rig = Rig::new();
+    let old = rig.claim().await;
+    rig.faults.once(Op::Claim, Fault::SlowRequest(TTL / 6));
+    let revoke = async {
+        tokio::time::sleep(TTL / 100).await;
+        rig.rival.revoke_and_fence(JOB, old.token(), &rig.sound_store).await.unwrap()
+    };
+    let (successor, revoked) = tokio::join!(rig.claim(), revoke);
+    assert!(revoked && rig.faults.sent(Op::Claim).len() == 2);
+    successor.put("key", "new").await.unwrap();
 }

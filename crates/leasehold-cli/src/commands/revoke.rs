@@ -1,0 +1,37 @@
+//! `leasehold revoke`.
+
+use clap::Args;
+use leasehold::{Name, Result, Token};
+
+use crate::holding::let_go;
+use crate::settings::Settings;
+use crate::{exit, output};
+
+#[derive(Args)]
+pub struct Revoke {
+    /// The lock
+    #[arg(value_parser = Name::new)]
+    name: Name,
+
+    /// The holder's token, as `leasehold status` shows it
+    #[arg(long, value_name = "T", allow_hyphen_values = true)]
+    token: Token,
+}
+
+impl Revoke {
+    pub async fn execute(self, settings: &Settings) -> Result<u8> {
+        let (Self { name, token }, locks) = (self, settings.locks()?);
+        let revoked = match settings.optional_store()? {
+            Some(store) => locks.revoke_and_fence(&name, token, &store).await,
+            None => locks.revoke(&name, token).await,
+        };
+        let_go(&locks, None).await;
+        if revoked? {
+            return Ok(exit::SUCCESS);
+        }
+        output::say(format_args!(
+            "no holder of {name:?} has the token {token}, so nothing was changed"
+        ));
+        Ok(exit::NEGATIVE)
+    }
+}
