@@ -51,6 +51,7 @@ mod error;
 mod fence;
 mod lease;
 mod memory;
+mod meter;
 mod name;
 mod page;
 mod random;
@@ -69,6 +70,7 @@ pub use lease::locks::{Locks, LocksBuilder};
 pub use lease::several::{AcquireAll, Guards};
 pub use lease::status::{Holder, LockStatus};
 pub use memory::{MemoryBackend, MemoryStore};
+pub use meter::describe_metrics;
 pub use name::{Name, Namespace};
 pub use page::{Page, Query};
 #[doc(hidden)]

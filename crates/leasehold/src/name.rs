@@ -103,7 +103,7 @@ impl fmt::Display for Name {
 
 impl fmt::Debug for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&quoted(&self.to_string()))
+        f.write_str(&quoted(&format!("{self}")))
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use etcd_client::proto::{PbTxnOpRequest, PbTxnRequest};
 use etcd_client::{Txn, TxnOp, TxnOpResponse, TxnResponse};
-use leasehold::adapter::{View, quoted, retry};
+use leasehold::adapter::{View, fenced_read, fenced_write, quoted, retry};
 use leasehold::{Error, ErrorKind, Fence, Fenced, Result};
 use tokio::time::Instant;
 
@@ -59,10 +59,11 @@ impl EtcdWrites for Fenced<EtcdStore> {
         fence.require_writer()?;
         check_size(&txn.clone().into())?;
         let attempt = |limit: Duration| async move {
-            self.access(store.check_layout(fence.namespace(), false, limit)).await?;
+            fenced_write(self, store.check_layout(fence.namespace(), false, limit)).await?;
             // There is no second try after a timeout, so this one gets all the time that is left.
             let left = self.timeout().saturating_sub(started.elapsed()).min(limit * 3);
-            match self.access(store.nested(fence, txn, left)).await.map_err(doubt_if_applied) {
+            match fenced_write(self, store.nested(fence, txn, left)).await.map_err(doubt_if_applied)
+            {
                 // Passed off as an answer, so that it is not retried.
                 Err(error) if error.kind() == ErrorKind::Indeterminate => Ok(Err(error)),
                 answer => answer.map(Ok),
@@ -79,7 +80,7 @@ impl<A> EtcdReads for Fenced<EtcdStore, A> {
         refuse_writes(&request)?;
         let attempts =
             retry(self.timeout(), |limit| self.store().nested(self.fence(), &txn, limit));
-        self.read(attempts).await.map_err(Error::without_doubt)
+        fenced_read(self, attempts).await.map_err(Error::without_doubt)
     }
 }
 

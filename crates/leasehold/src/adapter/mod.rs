@@ -8,6 +8,7 @@
 //! certainly was not applied and never will be; otherwise it is
 //! [`Indeterminate`](crate::ErrorKind::Indeterminate). Any future may be dropped at any await.
 
+mod access;
 pub(crate) mod backend;
 mod batcher;
 mod finding;
@@ -21,6 +22,7 @@ mod url;
 
 pub use async_trait::async_trait;
 
+pub use self::access::{fenced_read, fenced_write};
 pub use self::backend::{Attempt, Backend, Keyspace, Request, Ticket, count_holders};
 pub use self::batcher::{BatchSender, Batcher};
 pub use self::finding::{Finding, Verdict};

@@ -15,6 +15,7 @@ use super::hold::Hold;
 use super::permits;
 use super::timing::{Term, check_ttl};
 use crate::adapter::{Attempt, Request};
+use crate::meter::Wait;
 use crate::name::check_text;
 use crate::{
     Error, ErrorKind, Fence, Fenced, Guard, Mode, Name, Owner, ReadOnly, ReadWrite, Result, Store,
@@ -181,15 +182,16 @@ impl<A> Acquire<A> {
             ttl: check_ttl(self.ttl)?,
             max_hold: self.max_hold,
             label: Arc::clone(self.label.as_ref().unwrap_or(&self.client.label)),
+            is_metered: true,
         })
     }
 
     async fn acquire(&self, slot: Option<u32>, give_up: Option<Instant>) -> Result<Guard> {
-        let target = self.target()?;
-        match self.permits {
+        let (target, wait) = (self.target()?, Wait::begin());
+        wait.end(match self.permits {
             None => target.acquire(give_up).await,
             Some(count) => Box::pin(permits::acquire(&target, count, slot, give_up)).await,
-        }
+        })
     }
 }
 
@@ -202,6 +204,8 @@ pub(super) struct Target {
     pub(super) ttl: Duration,
     pub(super) max_hold: Option<Duration>,
     pub(super) label: Arc<str>,
+    /// False for the locks that a semaphore takes beside a permit, which users do not see.
+    pub(super) is_metered: bool,
 }
 
 pub(super) fn busy(name: &Name) -> Error {
@@ -238,7 +242,7 @@ impl Target {
         span.record("token", token.get());
         let fence =
             Fence::new(self.client.keyspace.namespace().clone(), name, self.mode, token, owner);
-        let hold = Hold::new(fence, ticket, runtime, term, self.max_hold);
+        let hold = Hold::new(fence, ticket, runtime, term, self);
         let guard = Guard::new(Arc::clone(&self.client), hold);
         // A shutdown that has looked at the keepers already has missed this guard.
         let guard = self.client.check_open().map(|()| guard);

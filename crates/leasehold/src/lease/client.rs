@@ -9,7 +9,7 @@ use tokio_util::task::TaskTracker;
 use super::keeper::Keepers;
 use crate::adapter::{Backend, Keyspace};
 use crate::retry::{retry, retry_read};
-use crate::{Error, ErrorKind, LockStatus, Name, Result, Token};
+use crate::{Error, ErrorKind, LockStatus, Name, Result, Token, meter};
 
 /// A floor must leave this many tokens, so that one wild claim cannot use up a namespace.
 const TOKENS_IN_RESERVE: u64 = 1 << 48;
@@ -51,5 +51,6 @@ impl Client {
         tracing::info!(%name, %floor, "raising the token floor");
         retry(self.timeout, |limit| self.backend.raise_floor(&self.keyspace, name, floor, limit))
             .await
+            .inspect(|()| meter::floor_raised())
     }
 }

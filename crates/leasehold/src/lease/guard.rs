@@ -12,6 +12,7 @@ use super::acquire::LEAVE_WITHIN;
 use super::client::Client;
 use super::hold::{Ending, Hold};
 use super::keeper::Keeper;
+use crate::meter::{self, Access};
 use crate::{Error, ErrorKind, Fence, Fenced, Name, ReadOnly, Result, Store, Token};
 
 /// A held lock. Its lease is renewed until it is released, lost, or its last handle is dropped.
@@ -128,6 +129,7 @@ impl Guard {
         let fenced = Fenced::held(store.clone(), self.clone(), self.0.client.timeout);
         let Err(error) = fenced.raise_mark().await else { return self.check().map(|()| fenced) };
         if error.kind() == ErrorKind::Fenced {
+            meter::refused(Access::Claim);
             self.give_way(error.clone()).await?;
         }
         Err(error)

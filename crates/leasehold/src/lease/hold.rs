@@ -1,18 +1,18 @@
 //! The state of one granted lease.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 
+use super::acquire::Target;
 use super::client::Client;
 use super::entry::Entry;
 use super::timing::Term;
 use crate::adapter::Ticket;
-use crate::{Error, ErrorKind, Fence, Guard};
+use crate::{Error, ErrorKind, Fence, Guard, meter};
 
 /// Why a hold is over.
 #[derive(Clone, Debug)]
@@ -25,10 +25,25 @@ pub(crate) enum Ending {
     Refused(Error),
 }
 
+impl Ending {
+    /// The reason as metrics label it, unless the holder let go.
+    fn loss(&self) -> Option<&'static str> {
+        match self {
+            Self::Released | Self::ShutDown => None,
+            Self::Expired => Some("expired"),
+            Self::Gone => Some("gone"),
+            Self::MaxHold => Some("max_hold"),
+            Self::Refused(_) => Some("refused"),
+        }
+    }
+}
+
 pub(crate) struct Hold {
     pub(crate) fence: Fence,
     pub(crate) ticket: Arc<dyn Ticket>,
     runtime: Handle,
+    /// `None` keeps it out of the metrics.
+    metered_since: Option<Instant>,
     max_hold_until: Option<Instant>,
     state: Mutex<State>,
     ended: Notify,
@@ -45,19 +60,21 @@ struct State {
 }
 
 impl Hold {
-    pub(crate) fn new(
+    pub(super) fn new(
         fence: Fence,
         ticket: Arc<dyn Ticket>,
         runtime: Handle,
         term: Term,
-        max_hold: Option<Duration>,
+        target: &Target,
     ) -> Self {
-        let max_hold_until = max_hold.and_then(|max_hold| Instant::now().checked_add(max_hold));
+        let now = Instant::now();
+        let max_hold_until = target.max_hold.and_then(|max_hold| now.checked_add(max_hold));
         let state = Mutex::new(State { term, ending: None, failed_renewals: 0 });
         Self {
             fence,
             ticket,
             runtime,
+            metered_since: target.is_metered.then_some(now),
             max_hold_until,
             state,
             ended: Notify::new(),
@@ -79,8 +96,12 @@ impl Hold {
     }
 
     fn record(&self, state: &mut State, ending: Ending) {
-        if !matches!(ending, Ending::Released | Ending::ShutDown) {
+        if ending.loss().is_some() {
             tracing::warn!(reason = %self.error(&ending), "lease lost");
+        }
+        if let Some(granted) = self.metered_since {
+            meter::held(granted.elapsed());
+            ending.loss().into_iter().for_each(meter::lease_lost);
         }
         state.ending = Some(ending);
         self.ended.notify_waiters();
@@ -116,6 +137,7 @@ impl Hold {
 
     /// Counts a failure, and tells how many came just before it.
     pub(crate) fn renewal_failed(&self) -> u32 {
+        meter::renewal_failed();
         let mut state = self.state.lock();
         state.failed_renewals += 1;
         state.failed_renewals - 1

@@ -72,11 +72,16 @@ struct Semaphore<'a> {
 }
 
 impl Semaphore<'_> {
+    /// The settings of a lock that is taken beside the slot.
+    fn helper(&self) -> Target {
+        Target { max_hold: None, is_metered: false, ..self.target.clone() }
+    }
+
     /// Fails if the membership is lost during the wait: a permit without one would not be shown, nor
     /// keep out the plain lock or another number of permits.
     async fn join(&self) -> Result<Guard> {
         let label = format!("{INTERNAL}{}", self.permits).into();
-        let member = Target { mode: Mode::Reader, label, max_hold: None, ..self.target.clone() };
+        let member = Target { mode: Mode::Reader, label, ..self.helper() };
         let member = member.acquire(self.give_up).await?;
         match member.run(self.take_permit(&member)).await {
             Ok(Ok(permit)) => Ok(permit.accompanied_by(member)),
@@ -89,11 +94,7 @@ impl Semaphore<'_> {
 
     async fn take_permit(&self, member: &Guard) -> Result<Guard> {
         self.agree(member).await?;
-        let gate = Target {
-            name: self.target.name.with_part("gate"),
-            max_hold: None,
-            ..self.target.clone()
-        };
+        let gate = Target { name: self.target.name.with_part("gate"), ..self.helper() };
         let gate = tokio::select! {
             biased;
             gate = gate.acquire(None) => gate?,

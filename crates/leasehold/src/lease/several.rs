@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use super::acquire::{MAX_CLAIMS, MAX_ROUNDS, Target};
 use super::guard::run_while;
+use crate::meter::Wait;
 use crate::{
     Acquire, Error, ErrorKind, Fenced, FencedAll, Guard, Name, ReadOnly, ReadWrite, Result, Store,
 };
@@ -93,7 +94,12 @@ impl<A> AcquireAll<A> {
     }
 
     async fn acquire(&self, give_up: Option<Instant>) -> Result<Guards> {
-        let (each, mut rounds) = (self.each.target()?, 1);
+        let (each, wait) = (self.each.target()?, Wait::begin());
+        wait.end(self.take_all(&each, give_up).await)
+    }
+
+    async fn take_all(&self, each: &Target, give_up: Option<Instant>) -> Result<Guards> {
+        let mut rounds = 1;
         loop {
             let mut guards = Guards(Vec::new());
             let round = async {

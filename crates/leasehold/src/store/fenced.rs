@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::reads::Reads;
 use super::writer::Writer;
 use crate::adapter::View;
+use crate::meter::{self, Access};
 use crate::retry::{DEFAULT_TIMEOUT, retry, retry_read};
 use crate::{
     Batch, Error, ErrorKind, Fence, Guard, Page, Query, Result, Store, Token, Value, Version,
@@ -124,21 +125,27 @@ impl<S: Store, A> Fenced<S, A> {
         self.read(head).await.map(drop)
     }
 
-    /// For adapters: runs a `request` that presents this fence to the store, unless the handle is
-    /// finished, and finishes the handle if the store refuses.
-    pub async fn access<T>(&self, request: impl Future<Output = Result<T>>) -> Result<T> {
+    /// Runs a `request` that presents this fence to the store, unless the handle is finished, and
+    /// finishes the handle if the store refuses.
+    pub(crate) async fn access<T>(
+        &self,
+        access: Access,
+        request: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
         self.check_locally()?;
-        request.await.inspect_err(|error| self.note(error))
+        let answer = request.await.inspect_err(|error| self.note(access, error))?;
+        match access {
+            // These may have been retried until after the handle was finished.
+            Access::Read | Access::Transaction => self.check_locally().map(|()| answer),
+            Access::Claim | Access::Write => Ok(answer),
+        }
     }
 
-    /// For adapters: [`Fenced::access`] for a read, which may have been retried until after the
-    /// handle was finished.
-    pub async fn read<T>(&self, request: impl Future<Output = Result<T>>) -> Result<T> {
-        let found = self.access(request).await?;
-        self.check_locally().map(|()| found)
+    pub(crate) async fn read<T>(&self, request: impl Future<Output = Result<T>>) -> Result<T> {
+        self.access(Access::Read, request).await
     }
 
-    /// For adapters: how long one access may try an unreachable store.
+    /// How long one access may try an unreachable store.
     pub fn timeout(&self) -> Duration {
         self.timeout
     }
@@ -152,9 +159,10 @@ impl<S: Store, A> Fenced<S, A> {
         self.guard().map_or(Ok(()), Guard::check)
     }
 
-    pub(super) fn note(&self, error: &Error) {
+    pub(super) fn note(&self, access: Access, error: &Error) {
         if error.kind() == ErrorKind::Fenced && self.shared.refusal.set(error.clone()).is_ok() {
             tracing::warn!(%error, "access refused");
+            meter::refused(access);
             self.guard().inspect(|guard| guard.refuse(error.clone()));
         }
     }
@@ -181,7 +189,7 @@ impl<S: Store> Fenced<S> {
     /// # Errors
     /// `Fenced`, with the [token to beat](Error::token_to_beat) that the holder needs.
     pub async fn claim(self) -> Result<Self> {
-        self.access(self.raise_mark()).await?;
+        self.access(Access::Claim, self.raise_mark()).await?;
         Ok(self)
     }
 
@@ -203,7 +211,7 @@ impl<S: Store> Fenced<S> {
     pub async fn write(&self, batch: Batch) -> Result<Version> {
         self.fence().require_writer()?;
         batch.check(self.store().limits())?;
-        self.access(self.shared.writer.write(self, &batch)).await
+        self.access(Access::Write, self.shared.writer.write(self, &batch)).await
     }
 }
 

@@ -1,6 +1,7 @@
 //! Fencing the application's own SQL transactions.
 
 use crate::adapter::SqlStore;
+use crate::meter::Access;
 use crate::retry::{Retry, retry_read};
 use crate::{Batch, Error, Fenced, Result};
 
@@ -16,7 +17,8 @@ impl<S: SqlStore, A> Fenced<S, A> {
     /// # Cancel safety
     /// Dropping the future, or the transaction, rolls back.
     pub async fn begin(&self) -> Result<S::Transaction> {
-        self.read(retry_read(self.timeout(), |limit| self.store().begin(self.fence(), limit))).await
+        let begin = retry_read(self.timeout(), |limit| self.store().begin(self.fence(), limit));
+        self.access(Access::Transaction, begin).await
     }
 
     /// Fences a transaction that the application has begun, say at another isolation level. Begin
@@ -31,7 +33,7 @@ impl<S: SqlStore, A> Fenced<S, A> {
         // One attempt: a failure has aborted the transaction.
         let mut once = Retry::new(self.timeout());
         let enter = once.attempt(|limit| self.store().enter(transaction, self.fence(), limit));
-        self.read(enter).await.map_err(Error::without_doubt)
+        self.access(Access::Transaction, enter).await.map_err(Error::without_doubt)
     }
 }
 
@@ -43,7 +45,7 @@ impl<S: SqlStore> Fenced<S> {
     ) -> Result<()> {
         batch.check(self.store().limits())?;
         let mut once = Retry::new(self.timeout());
-        self.access(once.attempt(|_| self.store().commit_with(transaction, self.fence(), batch)))
-            .await
+        let commit = once.attempt(|_| self.store().commit_with(transaction, self.fence(), batch));
+        self.access(Access::Write, commit).await
     }
 }

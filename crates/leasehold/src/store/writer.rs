@@ -10,6 +10,7 @@ use tokio::time::timeout;
 
 use super::receipts::{Fate, Receipts, WriteId};
 use crate::adapter::{Head, Write, Written};
+use crate::meter::Access;
 use crate::retry::{Retry, retry_read};
 use crate::{Batch, Error, ErrorKind, Fenced, Result, Store, Version};
 
@@ -51,7 +52,7 @@ impl Writer {
             if !retry.in_doubt || error.kind() == ErrorKind::Conflict {
                 return error;
             }
-            fenced.note(&error);
+            fenced.note(Access::Write, &error);
             error.recast(ErrorKind::Indeterminate, "the write may have been applied")
         })
     }

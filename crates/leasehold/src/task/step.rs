@@ -11,7 +11,7 @@ use super::record::{Record, now_ms};
 use super::step_error::{Cause, Meaning};
 use super::{StepError, Task};
 use crate::adapter::{SqlStore, quoted};
-use crate::{Error, ErrorKind, Result, Store, Version};
+use crate::{Error, ErrorKind, Result, Store, Version, meter};
 
 /// One side effect of a task, from [`Task::step`]. If a result is recorded, it is replayed and the
 /// effect does not run.
@@ -249,6 +249,7 @@ impl<'a, S: Store> Step<'a, S> {
 
     fn unknown(&self, fault: &str, cause: Option<Cause>) -> Error {
         tracing::warn!(task = %self.task.name(), step = self.name, "unknown outcome");
+        meter::unknown_outcome();
         self.error(ErrorKind::UnknownOutcome, fault, cause)
     }
 

@@ -10,6 +10,7 @@ mod faulty;
 mod input;
 mod layout;
 mod lease;
+mod metrics;
 mod parsers;
 mod rig;
 mod runtimes;

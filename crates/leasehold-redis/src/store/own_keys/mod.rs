@@ -6,7 +6,7 @@ mod work;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use leasehold::adapter::{View, retry};
+use leasehold::adapter::{View, fenced_read, fenced_write, retry};
 use leasehold::{Error, ErrorKind, Fence, Fenced, Result};
 use redis::{Cmd, FromRedisValue, ToRedisArgs};
 use tokio::time::Instant;
@@ -135,8 +135,9 @@ async fn write<T: FromRedisValue>(handle: &Fenced<RedisStore>, work: Work<'_>) -
     fence.require_writer()?;
     let lane = Lane::Validated { reply_by: Instant::now() + handle.timeout().min(LONGEST_WAIT) };
     let attempt = |limit| async move {
-        let keys = handle.access(store.prepare(fence, work, limit)).await?;
-        match handle.access(store.submit(fence, work, &keys, (&WRITING, lane), limit)).await {
+        let keys = fenced_write(handle, store.prepare(fence, work, limit)).await?;
+        match fenced_write(handle, store.submit(fence, work, &keys, (&WRITING, lane), limit)).await
+        {
             // Passed off as an answer, so that it is not retried.
             Err(error) if error.kind() == ErrorKind::Indeterminate => Ok(Err(error)),
             answer => answer.map(Ok),
@@ -151,10 +152,11 @@ async fn read<T: FromRedisValue, A>(handle: &Fenced<RedisStore, A>, work: Work<'
         let keys = store.prepare(fence, work, limit).await?;
         store.submit(fence, work, &keys, (&READING, Lane::Commands), limit).await
     };
-    let reply =
-        handle.access(retry(handle.timeout(), attempt)).await.map_err(Error::without_doubt)?;
+    let reply = fenced_read(handle, retry(handle.timeout(), attempt))
+        .await
+        .map_err(Error::without_doubt)?;
     // The lease may have ended during the retries.
-    handle.access(async { outcome(reply, work, Access::Read) }).await
+    fenced_read(handle, async { outcome(reply, work, Access::Read) }).await
 }
 
 impl RedisStore {
