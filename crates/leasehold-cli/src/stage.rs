@@ -6,7 +6,6 @@ use std::time::Duration;
 use leasehold::adapter::{redact, retry};
 use leasehold::{
     Error, ErrorKind, Fence, Fenced, Locks, Mode, Name, Namespace, Owner, Result, Store, Token,
-    Unfenced,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -106,8 +105,7 @@ impl Stage {
 pub async fn reach(locks: &Locks, store: &Arc<dyn Store>) -> Result<()> {
     let name = Name::new("probe")?;
     locks.status(name.as_str()).await?;
-    let view = Unfenced::new(Arc::clone(store), locks.namespace().clone(), name);
-    view.with_timeout(locks.timeout()).get("probe").await.map(drop)
+    locks.unfenced(&name, store)?.get("probe").await.map(drop)
 }
 
 fn is_sqlite(url: Option<&str>) -> bool {

@@ -42,9 +42,13 @@
 //!
 //! See [`Tasks`].
 //!
+//! # Operate
+//!
+//! See [`Locks::list`], [`Locks::revoke_and_fence`], [`Locks::shutdown`] and [`describe_metrics`].
+//!
 //! # Add a backend or a store
 //!
-//! See [`adapter`].
+//! See [`adapter`]. What these docs do not show is not part of the API.
 
 pub mod adapter;
 mod error;

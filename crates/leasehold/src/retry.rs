@@ -105,6 +105,7 @@ impl Retry {
     where
         F: Future<Output = Result<T>>,
     {
+        check_timeout(self.timeout)?;
         let answer = timeout_at(self.deadline + ADAPTER_GRACE, attempt(self.limit())).await;
         let result = answer.unwrap_or_else(|_| {
             let (kind, silence) = (ErrorKind::Indeterminate, "the server did not answer");

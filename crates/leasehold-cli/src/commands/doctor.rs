@@ -5,9 +5,7 @@ use std::time::Duration;
 
 use clap::Args;
 use leasehold::adapter::{Finding, Verdict, retry};
-use leasehold::{
-    Error, ErrorKind, Locks, MemoryBackend, Name, Owner, Query, Result, Store, Unfenced,
-};
+use leasehold::{Error, ErrorKind, Locks, MemoryBackend, Name, Owner, Query, Result, Store};
 use serde_json::json;
 
 use crate::settings::Settings;
@@ -85,15 +83,13 @@ async fn examine_backend(locks: &Locks, probe: &Name) -> Vec<Finding> {
 /// The probe's lease is in memory, so that a store can be checked without a backend.
 async fn examine_store(leases: &Locks, store: &Arc<dyn Store>, probe: &Name) -> Vec<Finding> {
     let (namespace, timeout) = (leases.namespace(), leases.timeout());
-    let outside =
-        Unfenced::new(Arc::clone(store), namespace.clone(), probe.clone()).with_timeout(timeout);
     let use_fully = async {
         let held = leases.lock(probe.as_str()).claim(store).await?;
         let used = async { held.put("probe", "").await.and(held.keys(&Query::all()).await) }.await;
         used.and(retry(timeout, |limit| store.prune(held.fence(), limit)).await)
     };
     examine(
-        async { outside.get("probe").await.map(drop) },
+        async { leases.unfenced(probe, store)?.get("probe").await.map(drop) },
         use_fully,
         store.inspect(namespace, timeout / 3),
     )

@@ -1,10 +1,10 @@
 //! `leasehold run`.
 
 use clap::Args;
-use leasehold::{Acquire, Guard, Locks, Result, Store, Token};
+use leasehold::{Acquire, Guard, Locks, Result, Store};
 
 use crate::child::Signals;
-use crate::holding::{Holding, Outcome, guard_of, let_go, unless_interrupted};
+use crate::holding::{Holding, guard_of};
 use crate::settings::Settings;
 
 #[derive(Args)]
@@ -23,20 +23,11 @@ pub struct Run {
 
 impl Run {
     pub async fn execute(self, settings: &Settings) -> Result<u8> {
-        self.holding.report(self.hold(settings)).await
-    }
-
-    async fn hold(&self, settings: &Settings) -> Result<(Outcome, Option<Token>)> {
-        let mut signals = Signals::catch()?;
-        let locks = settings.locks()?;
-        let acquired = unless_interrupted(&mut signals, self.acquire(&locks, settings)).await;
-        let (outcome, guard) = match acquired {
-            Ok(guard) => (self.run_child(settings, &guard, &mut signals).await, Some(guard)),
-            Err(outcome) => (outcome, None),
+        let run = async |guard: Guard, signals: &mut Signals| {
+            let command = self.holding.command(settings, &guard);
+            Ok((self.holding.run(command, &guard, signals).await, Some(guard)))
         };
-        let token = guard.as_ref().map(Guard::token);
-        let_go(&locks, guard).await;
-        Ok((outcome, token))
+        self.holding.hold(settings, async |locks| self.acquire(locks, settings).await, run).await
     }
 
     async fn acquire(&self, locks: &Locks, settings: &Settings) -> Result<Guard> {
@@ -46,18 +37,6 @@ impl Run {
             Some(permits) => take(request.permits(permits), store).await,
             None if self.shared => take(request.shared(), store).await,
             None => take(request, store).await,
-        }
-    }
-
-    async fn run_child(
-        &self,
-        settings: &Settings,
-        guard: &Guard,
-        signals: &mut Signals,
-    ) -> Outcome {
-        match self.holding.command(settings, guard) {
-            Ok(command) => self.holding.run(command, guard, signals).await,
-            Err(error) => Outcome::Failed(error),
         }
     }
 }

@@ -9,7 +9,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use clap::Args;
-use leasehold::{Acquire, Error, ErrorKind, Fenced, Guard, Locks, Name, Result, Store, Token};
+use leasehold::{Acquire, Error, ErrorKind, Fenced, Guard, Locks, Name, Result, Store};
 
 pub use self::outcome::{Outcome, OutcomeFile};
 use crate::child::{self, Bounds, Signals};
@@ -59,12 +59,26 @@ pub struct Holding {
 }
 
 impl Holding {
-    /// Tells the user and the outcome file how `hold` ended, and gives the exit code.
-    pub async fn report(
+    /// Waits for `take`, unless a signal ends the wait, gives what it took to `work`, and lets go.
+    /// Then tells the user and the outcome file how that ended, and gives the exit code.
+    pub async fn hold<T>(
         &self,
-        hold: impl Future<Output = Result<(Outcome, Option<Token>)>>,
+        settings: &Settings,
+        take: impl AsyncFnOnce(&Locks) -> Result<T>,
+        work: impl AsyncFnOnce(T, &mut Signals) -> Result<(Outcome, Option<Guard>)>,
     ) -> Result<u8> {
         let file = self.outcome_file.as_deref().map(OutcomeFile::create).transpose()?;
+        let hold = async {
+            let mut signals = Signals::catch()?;
+            let locks = settings.locks()?;
+            let (outcome, guard) = match unless_interrupted(&mut signals, take(&locks)).await {
+                Ok(taken) => work(taken, &mut signals).await?,
+                Err(outcome) => (outcome, None),
+            };
+            let token = guard.as_ref().map(Guard::token);
+            let_go(&locks, guard).await;
+            Ok((outcome, token))
+        };
         let (outcome, token) = hold.await.unwrap_or_else(|error| (Outcome::Failed(error), None));
         if let Some(file) = file {
             file.write(&outcome, token);
@@ -102,10 +116,16 @@ impl Holding {
     }
 
     /// Runs `command` for as long as `guard` and the options allow. The lease is kept.
-    pub async fn run(&self, command: Command, guard: &Guard, signals: &mut Signals) -> Outcome {
-        if let Err(lost) = guard.check() {
-            return Outcome::Failed(lost);
-        }
+    pub async fn run(
+        &self,
+        command: Result<Command>,
+        guard: &Guard,
+        signals: &mut Signals,
+    ) -> Outcome {
+        let command = match command.and_then(|command| guard.check().map(|()| command)) {
+            Ok(command) => command,
+            Err(error) => return Outcome::Failed(error),
+        };
         let grace = self.grace.unwrap_or(guard.ttl() / 3);
         let bounds = Bounds {
             guard: Some(guard),
@@ -123,7 +143,7 @@ impl Holding {
 }
 
 /// Waits for `acquiring`, unless a signal ends the wait.
-pub async fn unless_interrupted<T>(
+async fn unless_interrupted<T>(
     signals: &mut Signals,
     acquiring: impl Future<Output = Result<T>>,
 ) -> Result<T, Outcome> {

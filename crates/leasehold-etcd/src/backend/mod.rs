@@ -15,7 +15,9 @@ use std::time::Duration;
 
 use etcd_client::{Client, Compare, CompareOp, GetOptions, KeyValue, Txn, TxnOp};
 use futures_util::future::try_join_all;
-use leasehold::adapter::{Batcher, Finding, Keyspace, Registry, Request, Ticket, async_trait};
+use leasehold::adapter::{
+    Batcher, Finding, Keyspace, LayoutCheck, Registry, Request, Ticket, async_trait,
+};
 use leasehold::{
     Backend, Error, ErrorKind, Holder, LockStatus, Name, Namespace, Page, Query, Result, Token,
 };
@@ -28,7 +30,7 @@ use self::ticket::EtcdTicket;
 use crate::admin;
 use crate::cluster::Cluster;
 use crate::keys::{escape, get_range, gets, number, revision, unescape};
-use crate::layout::LayoutCheck;
+use crate::layout::LAYOUT;
 
 /// Grants leases on etcd. Clones share their connection and leases.
 ///
@@ -68,7 +70,7 @@ impl EtcdBackend {
         name: &Name,
         limit: Duration,
     ) -> Result<(Vec<KeyValue>, usize)> {
-        self.space(keyspace).layout.ensure(&self.cluster, false, limit).await?;
+        self.cluster.check_layout(&self.space(keyspace).layout, false, limit).await?;
         let queue = queue_prefix(keyspace, name);
         self.cluster.get(&queue, Some(GetOptions::new().with_prefix()), limit).await.map(holders)
     }
@@ -114,7 +116,7 @@ impl Space {
             Batcher::new(Steps { cluster: cluster.clone(), key_prefix: key_prefix.clone() })
         });
         let (layout, (offset, leases, mirrors)) =
-            (LayoutCheck::new(namespace, "backend"), Default::default());
+            (LayoutCheck::new(LAYOUT, namespace, "backend"), Default::default());
         Self { cluster, key_prefix, layout, offset, leases, acquires, renewals, releases, mirrors }
     }
 
@@ -138,7 +140,7 @@ impl Backend for EtcdBackend {
         limit: Duration,
     ) -> Result<()> {
         let Space { cluster, key_prefix, layout, .. } = &*self.space(keyspace);
-        layout.ensure(cluster, true, limit).await?;
+        cluster.check_layout(layout, true, limit).await?;
         let key = offset_key(key_prefix);
         let read =
             cluster.txn(Txn::new().and_then([TxnOp::get(key.as_str(), None)]), limit).await?;

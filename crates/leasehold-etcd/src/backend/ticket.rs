@@ -227,7 +227,7 @@ impl EtcdTicket {
 impl Ticket for EtcdTicket {
     async fn acquire(&self, limit: Duration) -> Result<Attempt> {
         let _acquiring = self.acquiring.lock().await;
-        self.space.layout.ensure(&self.space.cluster, true, limit).await?;
+        self.space.cluster.check_layout(&self.space.layout, true, limit).await?;
         if let Some((lease, place)) = self.placed()
             && let Some(attempt) = Box::pin(self.resume(lease, place, limit)).await?
         {

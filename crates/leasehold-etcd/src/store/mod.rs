@@ -11,7 +11,8 @@ use etcd_client::{
     Compare, CompareOp, DeleteOptions, GetOptions, KeyValue, Txn, TxnOp, TxnResponse,
 };
 use leasehold::adapter::{
-    Finding, Head, KeyRange, Limits, MarkAge, Registry, View, Write, Written, async_trait,
+    Finding, Head, KeyRange, LayoutCheck, Limits, MarkAge, Registry, View, Write, Written,
+    async_trait,
 };
 use leasehold::{
     Error, ErrorKind, Fence, Name, Namespace, Page, Query, Result, Store, Value, Version,
@@ -22,7 +23,7 @@ use self::record::{Record, Snapshot, digits, fields, index_prefix};
 use crate::admin;
 use crate::cluster::Cluster;
 use crate::keys::{get_range, gets, revision, suffix, unreadable};
-use crate::layout::LayoutCheck;
+use crate::layout::LAYOUT;
 
 /// How often one attempt starts over after a concurrent change before it leaves that to a retry.
 const MAX_RACES: usize = 8;
@@ -64,8 +65,9 @@ impl EtcdStore {
         writes: bool,
         limit: Duration,
     ) -> Result<()> {
-        let layout = self.layouts.get_or(namespace, || LayoutCheck::new(namespace, "store"));
-        layout.ensure(&self.cluster, writes, limit).await
+        let layout =
+            self.layouts.get_or(namespace, || LayoutCheck::new(LAYOUT, namespace, "store"));
+        self.cluster.check_layout(&layout, writes, limit).await
     }
 
     /// Runs `then` if the view's fence and `when` hold. A refusal is an error, and a failed `when`

@@ -9,7 +9,9 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use leasehold::adapter::{Batcher, Finding, Keyspace, Registry, Request, Ticket, async_trait};
+use leasehold::adapter::{
+    Batcher, Finding, Keyspace, LayoutCheck, Registry, Request, Ticket, async_trait,
+};
 use leasehold::{Backend, Holder, LockStatus, Mode, Name, Namespace, Page, Query, Result, Token};
 use redis::Cmd;
 
@@ -18,7 +20,7 @@ use self::ticket::RedisTicket;
 use self::wakeups::Wakeups;
 use crate::admin::{self, Role};
 use crate::connection::{Call, Lane, Router, Script};
-use crate::layout::LayoutCheck;
+use crate::layout::LAYOUT;
 
 static STATUS: LazyLock<Script> =
     LazyLock::new(|| Script::new(&[include_str!("entries.lua"), include_str!("status.lua")]));
@@ -79,7 +81,13 @@ impl Space {
         let (steps, renewals) = (batcher(Lane::Commands), batcher(Lane::Renewals));
         let grants = (router.required_replicas() > 0).then(|| batcher(Lane::Commands));
         let wakeups = Wakeups::new(router.clone(), &steps.sender().channel_prefix());
-        Self { layout: LayoutCheck::new(namespace, "backend"), steps, renewals, grants, wakeups }
+        Self {
+            layout: LayoutCheck::new(LAYOUT, namespace, "backend"),
+            steps,
+            renewals,
+            grants,
+            wakeups,
+        }
     }
 
     fn keys(&self, keyspace: &Keyspace, name: &Name) -> LockKeys {
@@ -93,7 +101,7 @@ impl Space {
             _ => &self.steps,
         };
         let router = &batcher.sender().router;
-        self.layout.ensure(router, step.may_grant(), limit).await?;
+        router.check_layout(&self.layout, step.may_grant(), limit).await?;
         if !router.is_cluster() {
             return batcher.call((step, subject), limit).await;
         }
@@ -116,7 +124,7 @@ impl Backend for RedisBackend {
         limit: Duration,
     ) -> Result<()> {
         let space = self.space(keyspace);
-        space.layout.ensure(&self.router, true, limit).await?;
+        self.router.check_layout(&space.layout, true, limit).await?;
         let (counter, slot) = space.steps.sender().counter(space.keys(keyspace, name).slot);
         let arguments = |command: &mut Cmd| {
             command.arg(1).arg(&counter).arg(floor.get());
@@ -133,7 +141,7 @@ impl Backend for RedisBackend {
         limit: Duration,
     ) -> Result<Option<LockStatus>> {
         let space = self.space(keyspace);
-        space.layout.ensure(&self.router, false, limit).await?;
+        self.router.check_layout(&space.layout, false, limit).await?;
         let keys = space.keys(keyspace, name);
         let arguments = |command: &mut Cmd| {
             command.arg(2).arg(keys.lock()).arg(keys.queue());

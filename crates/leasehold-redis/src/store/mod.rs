@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use leasehold::adapter::{
-    Finding, Head, KeyRange, MarkAge, Registry, View, Write, Written, async_trait,
+    Finding, Head, KeyRange, LayoutCheck, MarkAge, Registry, View, Write, Written, async_trait,
 };
 use leasehold::{
     Error, ErrorKind, Fence, Name, Namespace, Page, Query, Result, Store, Value, Version,
@@ -22,7 +22,7 @@ pub use self::own_keys::{RedisReads, RedisWrites, hash_tag};
 use self::reply::Reply;
 use crate::admin::{self, Role};
 use crate::connection::{Call, Lane, Router, Script, parse};
-use crate::layout::LayoutCheck;
+use crate::layout::LAYOUT;
 use crate::slots::{slot_of, tag};
 
 static OPERATIONS: LazyLock<Script> = LazyLock::new(|| {
@@ -68,8 +68,9 @@ impl RedisStore {
         writes: bool,
         limit: Duration,
     ) -> Result<()> {
-        let layout = self.layouts.get_or(namespace, || LayoutCheck::new(namespace, "store"));
-        layout.ensure(&self.router, writes, limit).await
+        let layout =
+            self.layouts.get_or(namespace, || LayoutCheck::new(LAYOUT, namespace, "store"));
+        self.router.check_layout(&layout, writes, limit).await
     }
 
     async fn run(

@@ -77,6 +77,9 @@ impl<S: BatchSender> Batcher<S> {
 
     /// Sends `call` with whatever else is queued, under the shortest `limit` among them.
     ///
+    /// # Errors
+    /// The sender's, or `Unavailable` if too many calls are queued.
+    ///
     /// # Cancel safety
     /// A call whose future is dropped is not sent, unless it is under way already.
     pub async fn call(&self, call: S::Call, limit: Duration) -> Result<S::Reply> {
@@ -87,6 +90,9 @@ impl<S: BatchSender> Batcher<S> {
     }
 
     /// Sends `call` at once, in a request of its own.
+    ///
+    /// # Errors
+    /// The sender's.
     ///
     /// # Cancel safety
     /// Once polled, the request goes on in the background.

@@ -1,7 +1,12 @@
 //! Versions of stored layouts, so that rolling upgrades work and an incompatible one is refused.
 
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use futures_util::FutureExt;
+use tokio::sync::Mutex;
+
+use crate::Namespace;
 use crate::error::{Error, ErrorKind, Result, quoted};
 
 /// The version of a stored layout, and the oldest version that can still use it.
@@ -45,5 +50,54 @@ impl Layout {
 impl fmt::Display for Layout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.version, self.oldest)
+    }
+}
+
+/// Checks the layout that a key-value server has under one key, until it has passed once.
+#[derive(Debug)]
+pub struct LayoutCheck {
+    layout: Layout,
+    key: String,
+    passed: AtomicBool,
+    checking: Mutex<()>,
+}
+
+impl LayoutCheck {
+    /// A check of `NAMESPACE/layout/PART`, for an adapter that has `layout`.
+    pub fn new(layout: Layout, namespace: &Namespace, part: &str) -> Self {
+        let key = format!("{}layout/{part}", namespace.key_prefix());
+        Self { layout, key, passed: AtomicBool::new(false), checking: Mutex::new(()) }
+    }
+
+    /// Calls `load` with the key and the adapter's layout, unless the check has passed. It gives the
+    /// stored text, and first stores that layout if there is none and the adapter is about to write.
+    ///
+    /// # Errors
+    /// Those of [`Layout::accept`] and of `load`, which are never `Indeterminate`: the request that
+    /// waits for this check has not been sent.
+    pub async fn ensure<'a, F>(
+        &'a self,
+        load: impl FnOnce(&'a str, Layout) -> F + Send,
+    ) -> Result<()>
+    where
+        F: Future<Output = Result<Option<String>>> + Send,
+    {
+        if self.passed.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        // Boxed, so that the future of every later request is not as large as this one's.
+        async {
+            let _checking = self.checking.lock().await;
+            if !self.passed.load(Ordering::Relaxed)
+                && let Some(stored) =
+                    load(&self.key, self.layout).await.map_err(Error::without_doubt)?
+            {
+                self.layout.accept(&stored, &self.key)?;
+                self.passed.store(true, Ordering::Relaxed);
+            }
+            Ok(())
+        }
+        .boxed()
+        .await
     }
 }

@@ -26,7 +26,7 @@ pub use self::access::{fenced_read, fenced_write};
 pub use self::backend::{Attempt, Backend, Keyspace, Request, Ticket, count_holders};
 pub use self::batcher::{BatchSender, Batcher};
 pub use self::finding::{Finding, Verdict};
-pub use self::layout::Layout;
+pub use self::layout::{Layout, LayoutCheck};
 pub use self::mark::Mark;
 pub use self::registry::Registry;
 pub use self::sql::SqlStore;

@@ -124,6 +124,9 @@ pub struct LeaderChanges(BoxStream<'static, Result<Option<Leader>>>);
 impl LeaderChanges {
     /// The next change, for use without a stream library.
     ///
+    /// # Errors
+    /// Those of [`Election::leader`]. The next call looks again.
+    ///
     /// # Cancel safety
     /// Dropping the future loses no change.
     pub async fn changed(&mut self) -> Result<Option<Leader>> {

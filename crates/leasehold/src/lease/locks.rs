@@ -18,10 +18,13 @@ use crate::name::check_text;
 use crate::retry::{DEFAULT_TIMEOUT, check_timeout, retry_read};
 use crate::{
     Acquire, AcquireAll, Backend, Election, Error, ErrorKind, LockStatus, Name, Namespace, Page,
-    Query, Result, Token,
+    Query, Result, Store, Token, Unfenced,
 };
 
 /// Takes locks from one backend. Clones share its connections, and exclude each other.
+///
+/// # Cancel safety
+/// Dropping a future that only looks, such as [`Locks::status`], has no effect.
 #[derive(Clone)]
 pub struct Locks(pub(super) Arc<Client>);
 
@@ -58,6 +61,23 @@ impl Locks {
     /// The leader election that uses the lock `name`. Nothing is sent.
     pub fn election(&self, name: impl Into<String>) -> Election {
         Election::new(self.clone(), name.into())
+    }
+
+    /// A look at the keys of `name` in `store`, without its lock. Nothing is sent.
+    ///
+    /// # Errors
+    /// `Invalid` for a bad name.
+    pub fn unfenced<S: Store + Clone>(
+        &self,
+        name: impl AsRef<str>,
+        store: &S,
+    ) -> Result<Unfenced<S>> {
+        Ok(self.unfenced_name(Name::new(name.as_ref())?, store))
+    }
+
+    /// Reaches internal names too.
+    pub(crate) fn unfenced_name<S: Store + Clone>(&self, name: Name, store: &S) -> Unfenced<S> {
+        Unfenced::new(store.clone(), self.namespace().clone(), name).with_timeout(self.timeout())
     }
 
     /// Reaches internal names too.

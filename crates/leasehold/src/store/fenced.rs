@@ -62,6 +62,7 @@ impl<S: Store, A> Fenced<S, A> {
     }
 
     /// How long one access may try an unreachable store. Default: the guard's timeout, or 5 s.
+    /// With zero, every access is `Invalid`.
     pub fn with_timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
         self

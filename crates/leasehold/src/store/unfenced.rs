@@ -12,6 +12,9 @@ use crate::{Name, Namespace, Page, Query, Result, Store, Value};
 ///
 /// # Errors
 /// Reads fail with `Invalid` for a bad key, and with `Unavailable` or `Denied` from the store.
+///
+/// # Cancel safety
+/// Dropping a read has no effect.
 #[derive(Clone, Debug)]
 pub struct Unfenced<S> {
     store: S,
@@ -21,12 +24,13 @@ pub struct Unfenced<S> {
 }
 
 impl<S: Store> Unfenced<S> {
-    /// A view of the keys of `name`. Nothing is sent.
+    /// A view of the keys of `name`, for a program with no backend; others have
+    /// [`Locks::unfenced`](crate::Locks::unfenced). Nothing is sent.
     pub fn new(store: S, namespace: Namespace, name: Name) -> Self {
         Self { store, namespace, name, timeout: DEFAULT_TIMEOUT }
     }
 
-    /// How long one read may try an unreachable store. Default: 5 s.
+    /// How long one read may try an unreachable store. Default: 5 s. With zero, reads are `Invalid`.
     #[must_use]
     pub fn with_timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;

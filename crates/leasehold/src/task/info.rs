@@ -80,10 +80,6 @@ pub struct StepInfo {
 
 impl<S: Store + Clone> Tasks<S> {
     /// One task; `None` if there is none of that name.
-    ///
-    /// # Errors
-    /// All looks fail with `Invalid` for a bad name or query, `Incompatible` for a record that cannot
-    /// be read, and `Unavailable` or `Denied` from the store or the backend.
     pub async fn info(&self, name: impl AsRef<str>) -> Result<Option<TaskInfo>> {
         self.describe(Name::new(name.as_ref())?).await
     }

@@ -33,6 +33,14 @@ pub(super) const DEFAULT_MAX_UNCLEAN_ENDS: u32 = 10;
 /// # Ok(())
 /// # }
 /// ```
+///
+/// # Errors
+/// Methods that only look, such as [`Tasks::info`], fail with `Invalid` for a bad name or query,
+/// `Incompatible` for a record that cannot be read, and `Unavailable` or `Denied` from the store or the
+/// backend. Those that change a task can also fail as [`Acquire::claim`] and [`Fenced::write`] do.
+///
+/// # Cancel safety
+/// A dropped change to a task applies once or not at all, and its lock is released in the background.
 #[derive(Clone, Debug)]
 pub struct Tasks<S> {
     pub(super) locks: Locks,
@@ -158,8 +166,7 @@ impl<S: Store + Clone> Tasks<S> {
     }
 
     pub(super) fn unfenced(&self, name: &Name) -> Unfenced<S> {
-        Unfenced::new(self.store.clone(), self.locks.namespace().clone(), name.clone())
-            .with_timeout(self.locks.timeout())
+        self.locks.unfenced_name(name.clone(), &self.store)
     }
 
     /// An unfenced look, to decide whether taking the lock is worth it.

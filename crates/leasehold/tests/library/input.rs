@@ -132,3 +132,16 @@ fn an_at_sign_in_an_option_does_not_choose_the_host() {
         refused => assert_invalid(refused, "rediss://", "encode"),
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_timeout_of_zero_is_refused_before_anything_is_sent() {
+    let rig = Rig::new();
+    let hasty = rig.claim().await.with_timeout(Duration::ZERO);
+    let outside = rig.locks.unfenced("job", &rig.store).unwrap().with_timeout(Duration::ZERO);
+    let requests = rig.faults.requests();
+
+    assert_invalid(hasty.put("key", "value").await, "0ns", "more than 0");
+    assert_invalid(hasty.get("key").await, "0ns", "more than 0");
+    assert_invalid(outside.get("key").await, "0ns", "more than 0");
+    assert_eq!(rig.faults.requests(), requests);
+}

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use clap::Args;
-use leasehold::{Error, ErrorKind, Guard, Locks, Result, Resume, Store, Token};
+use leasehold::{Error, ErrorKind, Guard, Locks, Result, Resume, Store};
 
 use super::Tasks;
 use super::look::time;
 use crate::child::{Ended, Signals};
-use crate::holding::{Holding, Outcome, guard_of, let_go, unless_interrupted};
+use crate::holding::{Holding, Outcome, guard_of};
 use crate::settings::Settings;
 use crate::{enclosing_task, exit, output};
 
@@ -22,45 +22,21 @@ pub struct Run {
 
 impl Run {
     pub async fn execute(self, settings: &Settings) -> Result<u8> {
-        self.holding.report(self.hold(settings)).await
-    }
-
-    async fn hold(&self, settings: &Settings) -> Result<(Outcome, Option<Token>)> {
-        let mut signals = Signals::catch()?;
-        let locks = settings.locks()?;
-        let resumed = unless_interrupted(&mut signals, self.resume(&locks, settings)).await;
-        let (outcome, guard) = match resumed {
-            Ok(Resume::Running(task)) => {
-                let guard = guard_of(task.data())?;
-                let outcome = self.run_child(settings, &guard, &mut signals).await;
-                (end_run(&task, &guard, outcome).await, Some(guard))
-            }
-            Ok(other) => (not_runnable(other), None),
-            Err(outcome) => (outcome, None),
+        let run = async |resumed, signals: &mut Signals| {
+            let Resume::Running(task) = resumed else { return Ok((not_runnable(resumed), None)) };
+            let guard = guard_of(task.data())?;
+            let command = self.holding.command(settings, &guard).and_then(|mut command| {
+                enclosing_task::export(guard.fence(), settings, &mut command).map(|()| command)
+            });
+            let outcome = self.holding.run(command, &guard, signals).await;
+            Ok((end_run(&task, &guard, outcome).await, Some(guard)))
         };
-        let token = guard.as_ref().map(Guard::token);
-        let_go(&locks, guard).await;
-        Ok((outcome, token))
+        self.holding.hold(settings, async |locks| self.resume(locks, settings).await, run).await
     }
 
     async fn resume(&self, locks: &Locks, settings: &Settings) -> Result<Resume<Arc<dyn Store>>> {
         let tasks = Tasks::new(locks.clone(), settings.store()?);
         tasks.resume_with(self.holding.request(locks).await?).await
-    }
-
-    async fn run_child(
-        &self,
-        settings: &Settings,
-        guard: &Guard,
-        signals: &mut Signals,
-    ) -> Outcome {
-        let command = self.holding.command(settings, guard).and_then(|mut command| {
-            enclosing_task::export(guard.fence(), settings, &mut command).map(|()| command)
-        });
-        match command {
-            Ok(command) => self.holding.run(command, guard, signals).await,
-            Err(error) => Outcome::Failed(error),
-        }
     }
 }
 

@@ -2,11 +2,10 @@
 
 use std::cell::{Cell, RefCell, RefMut};
 use std::fmt::Display;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::future::{join_all, try_join_all};
-use leasehold::{Fence, Mode, Name, Owner, Result, Token, Unfenced};
+use leasehold::{Fence, Mode, Name, Owner, Result, Token};
 use tokio::time::sleep;
 
 use super::driver::{Driver, UpdaterProcess};
@@ -173,7 +172,7 @@ impl<'a> Run<'a> {
 
     async fn final_value(&self, lock: u8) -> Result<Option<UpdateId>> {
         let Stage { store, locks, .. } = self.stage;
-        let data = Unfenced::new(Arc::clone(store), locks.namespace().clone(), lock_name(lock)?);
+        let data = locks.unfenced(lock_name(lock)?, store)?;
         updater::parse(data.with_timeout(self.stage.patience()).get(updater::KEY).await?)
     }
 }
