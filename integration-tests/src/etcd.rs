@@ -28,7 +28,7 @@ pub struct Etcd {
 
 /// An etcd server's keys, leases and revision at one moment.
 #[derive(Clone)]
-pub struct EtcdSnapshot(Vec<u8>);
+pub struct EtcdSnapshot(pub Vec<u8>);
 
 impl Etcd {
     /// The user of [`start_with_auth`](Self::start_with_auth).

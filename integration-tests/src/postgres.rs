@@ -196,6 +196,17 @@ impl Database {
         let _ = connection.close().await;
     }
 
+    /// The SQL that restores its schemas and rows, for any role and client.
+    pub async fn dump(&self) -> String {
+        let mut dump = Command::new(programs::require("pg_dump"));
+        dump.args(["--inserts", "--no-owner", "--no-privileges", "-d", &self.url()]);
+        let output = dump.output().await.expect("run pg_dump");
+        assert!(output.status.success(), "{output:?}");
+        let sql = String::from_utf8_lossy(&output.stdout);
+        // Only psql knows the commands that start with a backslash.
+        sql.split_inclusive('\n').filter(|line| !line.starts_with('\\')).collect()
+    }
+
     /// `psql` on this database. It stops at the first error, and prints SQLSTATEs.
     pub fn psql(&self) -> Command {
         let mut psql = Command::new(programs::require("psql"));

@@ -2,7 +2,7 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
 /// The built `leasehold` command.
@@ -13,6 +13,18 @@ pub fn leasehold_binary() -> PathBuf {
 /// The built example `name`, of any crate in the workspace.
 pub fn example_binary(name: &str) -> PathBuf {
     built(&format!("examples/{name}"))
+}
+
+/// `sh -c SCRIPT` in `folder`, which is also its home. It finds `leasehold`, and has none of the
+/// caller's settings.
+pub fn shell(folder: &Path, script: &str) -> tokio::process::Command {
+    let (binary, inherited) = (leasehold_binary(), env::var_os("PATH").unwrap_or_default());
+    let path = binary.parent().map(Path::to_owned).into_iter().chain(env::split_paths(&inherited));
+    let mut shell = tokio::process::Command::new("sh");
+    shell.args(["-c", script]).current_dir(folder).stdin(Stdio::null()).kill_on_drop(true);
+    shell.env_clear().env("PATH", env::join_paths(path).expect("join PATH")).env("HOME", folder);
+    shell.env("LEASEHOLD_TIMEOUT", "30s");
+    shell
 }
 
 fn built(path: &str) -> PathBuf {

@@ -23,7 +23,7 @@ pub struct Redis {
 
 /// A Redis server's data at one moment.
 #[derive(Clone)]
-pub struct RedisSnapshot(Vec<u8>);
+pub struct RedisSnapshot(pub Vec<u8>);
 
 impl Redis {
     /// This test binary's standalone server. Use a [`unique`](crate::unique) namespace on it.
