@@ -13,6 +13,8 @@ mod background;
 mod certificates;
 mod etcd;
 mod etcd_cluster;
+#[cfg(doctest)]
+mod manual;
 mod names;
 mod pgbouncer;
 mod port;

@@ -1,0 +1,6 @@
+//! The manual's shell and SQL blocks, run as they are written. Its Rust blocks are doctests.
+
+mod commands;
+mod pages;
+mod recipes;
+mod terminal;
