@@ -101,6 +101,15 @@ impl Postgres {
         self.add_database(&unique("test").replace('-', "_")).await
     }
 
+    /// Like [`create_database`](Self::create_database), with an `encoding` other than UTF8.
+    pub async fn create_database_in(&self, encoding: &str) -> Database {
+        let name = unique("test").replace('-', "_");
+        let sql =
+            format!("CREATE DATABASE {name} OWNER {OWNER} ENCODING {encoding} TEMPLATE template0");
+        self.administration().execute(&sql).await;
+        self.named(&name)
+    }
+
     /// The name of a new role that may log in, and has no other right.
     pub async fn create_role(&self) -> String {
         let role = unique("role").replace('-', "_");

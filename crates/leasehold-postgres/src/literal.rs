@@ -23,17 +23,16 @@ pub(crate) fn fence(fence: &Fence) -> String {
 /// A `leasehold.fence` for CALL, which takes no subquery.
 pub(crate) fn parsed_fence(fence: &Fence) -> String {
     let (mode, token, owner) = (fence.mode().letter(), fence.token(), fence.owner());
-    let [namespace, name] = [fence.namespace().as_str(), fence.name().as_str()].map(escaped);
+    let [namespace, name] = [fence.namespace().as_str(), fence.name().as_str()].map(inline_text);
     format!("('{mode}', {token}, '{owner}', {namespace}, {name})")
 }
 
-/// Only letters and digits stand for themselves.
-fn escaped(text: &str) -> String {
-    let escape = |c: char| match c.is_ascii_alphanumeric() {
-        true => c.to_string(),
-        false => format!("\\U{:08x}", u32::from(c)),
-    };
-    format!("E'{}'", text.chars().map(escape).collect::<String>())
+/// Without a subquery. Most names hold nothing that could end a literal, and need no function either.
+fn inline_text(value: &str) -> String {
+    if value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-._:".contains(&byte)) {
+        return format!("'{value}'");
+    }
+    format!("convert_from({}, 'UTF8')", bytes(value.as_bytes()))
 }
 
 /// PostgreSQL has signed integers only.

@@ -119,3 +119,12 @@ async fn a_server_without_tls_is_refused_when_tls_is_required() {
     let error = fails_with(ErrorKind::Invalid, Pg::connect(&url).await);
     assert!(error.to_string().contains("TLS"), "{error}");
 }
+
+#[tokio::test]
+async fn a_database_in_another_encoding_takes_names_beyond_ascii() {
+    let database = Postgres::shared().await.create_database_in("SQL_ASCII").await;
+    let store = Pg::connect(&database.url()).await.unwrap();
+    let locks = leasehold::Locks::new(leasehold::MemoryBackend::new());
+    let cafe = locks.lock("café").claim(&store).await.unwrap();
+    cafe.begin().await.unwrap().commit().await.unwrap();
+}
