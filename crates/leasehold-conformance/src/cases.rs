@@ -46,6 +46,7 @@ macro_rules! backend_tests {
                 aborted_and_panicking_holders_leave_nothing,
                 used_names_are_not_kept_and_their_tokens_still_rise,
                 a_shutdown_has_released_everything_when_it_returns,
+                a_request_that_is_no_longer_polled_holds_up_no_other,
             }
             shared on two_threads {
                 readers_hold_together_and_exclude_a_writer,

@@ -3,7 +3,7 @@
 use std::future::pending;
 use std::time::Duration;
 
-use futures_util::{StreamExt, stream};
+use futures_util::{FutureExt, StreamExt, stream};
 use leasehold::Query;
 use tokio::time::timeout;
 
@@ -61,5 +61,23 @@ pub async fn a_shutdown_has_released_everything_when_it_returns(setup: Setup) {
     assert_eq!(listed(&setup.locks, Query::all()).await, ["theirs".to_owned()].into());
     assert_eq!(setup.waiters("theirs").await, 0);
     theirs.release().await.unwrap();
+    setup.await_all_free().await;
+}
+
+pub async fn a_request_that_is_no_longer_polled_holds_up_no_other(setup: Setup) {
+    setup.hold("warm").await.release().await.unwrap();
+    let mut parked = Vec::new();
+    // Each stops at a later await than the one before.
+    for polls in 1..=12 {
+        let mut request = setup.locks.lock(format!("parked/{polls}")).into_future();
+        for _ in 0..polls {
+            if (&mut request).now_or_never().is_some() {
+                break;
+            }
+            setup.hold("other").await.release().await.unwrap();
+        }
+        parked.push(request);
+    }
+    drop(parked);
     setup.await_all_free().await;
 }

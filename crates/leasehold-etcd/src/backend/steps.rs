@@ -97,6 +97,7 @@ impl BatchSender for Steps {
     /// etcd's default limit is 128 operations, outer and inner together.
     const MAX_CALLS: usize = 120;
     const MAX_IN_FLIGHT: usize = 2;
+    const MAY_SEND_INLINE: bool = true;
 
     /// A txn has one revision, so two acquires of one name in it would both be first.
     fn fits(batch: &[Step], next: &Step) -> bool {

@@ -115,6 +115,7 @@ impl BatchSender for Steps {
 
     const MAX_CALLS: usize = 64;
     const MAX_IN_FLIGHT: usize = 4;
+    const MAY_SEND_INLINE: bool = true;
 
     /// The script reads all of its locks before it changes any.
     fn fits(batch: &[Self::Call], (_, next): &Self::Call) -> bool {

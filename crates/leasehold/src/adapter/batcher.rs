@@ -25,6 +25,9 @@ pub trait BatchSender: Send + Sync + 'static {
     const MAX_CALLS: usize;
     /// The most requests under way at once, besides one from a caller that found none.
     const MAX_IN_FLIGHT: usize;
+    /// Whether a lone call may be sent from its caller's future, which saves two task switches. The
+    /// caller can stop polling that at any await, so a request must keep no lock at the server meanwhile.
+    const MAY_SEND_INLINE: bool = false;
 
     /// Whether `call` may share a request with `batch`, which is not empty.
     fn fits(_batch: &[Self::Call], _call: &Self::Call) -> bool {
@@ -138,7 +141,9 @@ struct LoneTurn<S: BatchSender>(Arc<Shared<S>>);
 impl<S: BatchSender> LoneTurn<S> {
     fn take(shared: &Arc<Shared<S>>) -> Option<Self> {
         let mut state = shared.state.lock();
-        let is_idle = state.workers == 0 && !std::mem::replace(&mut state.has_lone_caller, true);
+        let is_idle = S::MAY_SEND_INLINE
+            && state.workers == 0
+            && !std::mem::replace(&mut state.has_lone_caller, true);
         is_idle.then(|| Self(Arc::clone(shared)))
     }
 

@@ -31,6 +31,7 @@ impl BatchSender for Doubler {
     type Reply = u32;
     const MAX_CALLS: usize = 3;
     const MAX_IN_FLIGHT: usize = 2;
+    const MAY_SEND_INLINE: bool = true;
 
     fn fits(batch: &[u32], call: &u32) -> bool {
         !batch.contains(call)
