@@ -105,7 +105,7 @@ impl Stage {
 pub async fn reach(locks: &Locks, store: &Arc<dyn Store>) -> Result<()> {
     let name = Name::new("probe")?;
     locks.status(name.as_str()).await?;
-    locks.unfenced(&name, store)?.get("probe").await.map(drop)
+    locks.unfenced(name.as_str(), store)?.get("probe").await.map(drop)
 }
 
 fn is_sqlite(url: Option<&str>) -> bool {

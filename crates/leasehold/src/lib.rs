@@ -71,6 +71,7 @@ pub use lease::acquire::Acquire;
 pub use lease::election::{Election, Leader, LeaderChanges};
 pub use lease::guard::Guard;
 pub use lease::locks::{Locks, LocksBuilder};
+pub use lease::revoke::Revoked;
 pub use lease::several::{AcquireAll, Guards};
 pub use lease::status::{Holder, LockStatus};
 pub use memory::{MemoryBackend, MemoryStore};

@@ -89,7 +89,7 @@ async fn examine_store(leases: &Locks, store: &Arc<dyn Store>, probe: &Name) -> 
         used.and(retry(timeout, |limit| store.prune(held.fence(), limit)).await)
     };
     examine(
-        async { leases.unfenced(probe, store)?.get("probe").await.map(drop) },
+        async { leases.unfenced(probe.as_str(), store)?.get("probe").await.map(drop) },
         use_fully,
         store.inspect(namespace, timeout / 3),
     )

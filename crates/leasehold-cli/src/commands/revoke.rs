@@ -1,7 +1,7 @@
 //! `leasehold revoke`.
 
 use clap::Args;
-use leasehold::{Name, Result, Token};
+use leasehold::{Name, Result, Revoked, Token};
 
 use crate::holding::let_go;
 use crate::settings::Settings;
@@ -21,12 +21,19 @@ pub struct Revoke {
 impl Revoke {
     pub async fn execute(self, settings: &Settings) -> Result<u8> {
         let (Self { name, token }, locks) = (self, settings.locks()?);
-        let revoked = match settings.optional_store()? {
-            Some(store) => locks.revoke_and_fence(&name, token, &store).await,
-            None => locks.revoke(&name, token).await,
+        let was_held = match settings.optional_store()? {
+            Some(store) => {
+                locks.revoke_and_fence(name.as_str(), token, &store).await.map(|revoked| {
+                    if revoked == Revoked::LeaseOnly {
+                        output::say("the store passes that reader until the next writer's claim");
+                    }
+                    revoked != Revoked::NotHeld
+                })
+            }
+            None => locks.revoke(name.as_str(), token).await,
         };
         let_go(&locks, None).await;
-        if revoked? {
+        if was_held? {
             return Ok(exit::SUCCESS);
         }
         output::say(format_args!(

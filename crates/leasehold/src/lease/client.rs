@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -26,6 +28,8 @@ pub(crate) struct Client {
     /// The places in queues that neither a keeper nor a cleanup answers for.
     pub(crate) entries: TaskTracker,
     pub(crate) closing: CancellationToken,
+    /// Until when a lease may last whose cleanup has given up.
+    pub(crate) unreleased_until: Mutex<Option<Instant>>,
 }
 
 impl Client {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::client::Client;
@@ -103,6 +103,7 @@ impl Entry {
         let (ticket, patience) = (Arc::clone(&self.ticket), self.client.timeout);
         let attempt_limit = attempt_limit(self.ttl).min(patience / 3);
         let budget = self.ttl.min(MAX_CLEANUP).max(patience);
+        let (client, ttl) = (Arc::clone(&self.client), self.ttl);
         let cleanup = async move {
             if let Some(acquiring) = acquiring {
                 let _ = timeout(patience, acquiring).await;
@@ -110,6 +111,8 @@ impl Entry {
             let mut retry = Retry::new(budget).attempts_within(attempt_limit);
             if let Err(error) = retry.run(|limit| ticket.release(limit)).await {
                 tracing::warn!(%error, "could not release a lock; its lease will expire");
+                let mut until = client.unreleased_until.lock();
+                *until = (*until).max(Some(Instant::now() + ttl));
             }
         };
         // A runtime that has shut down drops the task, and the lease expires.

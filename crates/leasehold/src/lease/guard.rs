@@ -167,13 +167,13 @@ impl Guard {
         releases.fetch_add(1, Ordering::Relaxed);
         let companion = hold.companion.lock().take();
         let entry = hold.entry(client);
-        keeper.forget(hold);
+        let was_kept = keeper.forget(hold);
         let released = entry.release().await;
         if let (Some(companion), Ok(_)) = (companion, &released) {
             companion.let_go().await;
         }
-        // Another clone's release may be why the entry was not there.
-        let alone = releases.load(Ordering::Relaxed) == 1;
+        // Another clone's release, or a shutdown, may be why the entry was not there.
+        let alone = was_kept && releases.load(Ordering::Relaxed) == 1;
         match ended {
             Ok(()) if !released.clone()? && alone => Err(hold.error(&Ending::Gone)),
             Ok(()) | Err(Ending::Released) => released.map(drop),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::try_join_all;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 use tokio_util::task::TaskTracker;
 
 use super::client::Client;
@@ -143,7 +143,7 @@ impl Locks {
     /// [`Locks::shutdown`], it leaves guards and waiters alone.
     ///
     /// # Errors
-    /// `Unavailable` if some are still under way after the timeout.
+    /// `Unavailable` if one is still under way after the timeout, or has failed within its TTL.
     ///
     /// # Cancel safety
     /// Dropping the future has no effect.
@@ -159,7 +159,7 @@ impl Locks {
     /// Waiters, and all later requests for a lock, fail with `Closed`.
     ///
     /// # Errors
-    /// `Unavailable` if some releases are still under way after the timeout.
+    /// `Unavailable` as for [`Locks::flush`], and if a waiter is neither polled nor dropped meanwhile.
     ///
     /// # Cancel safety
     /// Once polled, the releases go on in the background.
@@ -177,10 +177,12 @@ impl Locks {
     }
 
     async fn confirmed(&self, releases: impl Future<Output = ()>) -> Result<()> {
-        timeout(self.timeout(), releases).await.map_err(|_| {
-            let message = "the backend has not confirmed every release; those leases will expire";
-            Error::new(ErrorKind::Unavailable, message)
-        })
+        let ended = timeout(self.timeout(), releases).await.is_ok();
+        if ended && *self.0.unreleased_until.lock() < Some(Instant::now()) {
+            return Ok(());
+        }
+        let message = "the backend has not confirmed every release; those leases will expire";
+        Err(Error::new(ErrorKind::Unavailable, message))
     }
 }
 
@@ -272,6 +274,7 @@ impl LocksBuilder {
             cleanups,
             entries,
             closing,
+            unreleased_until: Default::default(),
         }))
     }
 }

@@ -9,7 +9,7 @@ mod hold;
 mod keeper;
 pub(crate) mod locks;
 mod permits;
-mod revoke;
+pub(crate) mod revoke;
 pub(crate) mod several;
 pub(crate) mod status;
 pub(crate) mod timing;

@@ -2,17 +2,25 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
-
 use super::client::Client;
 use super::permits;
-use crate::retry::{retry, retry_read};
+use crate::retry::retry;
 use crate::{ErrorKind, Fence, Locks, Mode, Name, Owner, Result, Store, Token};
 
-/// How long a successor gets to make its own claim.
-const SUCCESSOR_WITHIN: Duration = Duration::from_secs(1);
-const RECHECK: Duration = Duration::from_millis(20);
-const LABEL: &str = "leasehold: fencing out a revoked holder";
+const LABEL: &str = "leasehold: fencing out a revoked reader";
+
+/// What [`Locks::revoke_and_fence`] did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Revoked {
+    /// No holder has that token, and nothing was changed.
+    NotHeld,
+    /// The lease has ended, and the store refuses its fence.
+    Fenced,
+    /// A reader's lease has ended. The lock has other holders, so the store passes that reader until
+    /// the next writer's claim, before which nothing changes.
+    LeaseOnly,
+}
 
 impl Locks {
     /// Ends the lease of the holder of `name` that has `token`, and tells whether there was one.
@@ -28,31 +36,30 @@ impl Locks {
         self.end_lease(&holder).await.map(|()| true)
     }
 
-    /// Like [`Locks::revoke`], and `store` refuses the holder's fence once this has returned.
+    /// Like [`Locks::revoke`], and also makes `store` refuse the holder's fence.
     ///
-    /// A reader is fenced out only if that leaves the lock free. Otherwise it can read until the
-    /// next writer's claim, before which nothing changes.
+    /// A waiter with the very next token has its claim refused once, which
+    /// [`Acquire::claim`](crate::Acquire::claim) mends by queueing again.
     ///
     /// # Errors
-    /// Those of [`Locks::revoke`], and the store's. The message tells if the lease has ended.
+    /// Those of [`Locks::revoke`], and the store's. A writer is fenced out before its lease ends, so
+    /// calling this again after an error finishes the work.
     ///
     /// # Cancel safety
-    /// The lease may have ended while the store still passes its fence, until the next claim.
+    /// As after an error.
     pub async fn revoke_and_fence<S: Store + Clone>(
         &self,
         name: impl AsRef<str>,
         token: Token,
         store: &S,
-    ) -> Result<bool> {
-        let Some(holder) = self.find_holder(name.as_ref(), token).await? else { return Ok(false) };
-        // A second try would find no holder, so a store that is down must fail the first one early.
-        self.is_outranked(&holder, store).await?;
-        self.end_lease(&holder).await?;
-        self.fence_out(&holder, store).await.map(|()| true).map_err(|error| {
-            let kind = error.kind();
-            error
-                .recast(kind, "the lease has ended, but the store may pass it until the next claim")
-        })
+    ) -> Result<Revoked> {
+        match self.find_holder(name.as_ref(), token).await? {
+            None => Ok(Revoked::NotHeld),
+            Some(holder) if holder.mode() == Mode::Writer => {
+                self.revoke_writer(&holder, store).await
+            }
+            Some(holder) => self.revoke_reader(&holder, store).await,
+        }
     }
 
     /// The holder's fence but for its owner, which backends do not tell.
@@ -76,43 +83,34 @@ impl Locks {
         retry(*timeout, revoke).await.map(drop)
     }
 
-    /// Whether the mark has a token above the holder's.
-    async fn is_outranked(&self, holder: &Fence, store: &impl Store) -> Result<bool> {
-        let stranger = self.ownerless(holder.name(), Mode::Writer, holder.token());
-        match retry_read(self.timeout(), |limit| store.head(&stranger, limit)).await {
-            Err(error) if error.kind() == ErrorKind::Fenced => {
-                Ok(error.token_to_beat() > Some(holder.token()))
-            }
-            other => other.map(|_| false),
+    /// A reader's claim just above the writer shuts it out, and leaves any successor's claim in force.
+    async fn revoke_writer(&self, writer: &Fence, store: &impl Store) -> Result<Revoked> {
+        let Client { backend, keyspace, timeout, .. } = &*self.0;
+        let (name, next) = (writer.name(), Token::new(writer.token().get() + 1)?);
+        let reader = self.ownerless(name, Mode::Reader, next);
+        match retry(*timeout, |limit| store.claim(&reader, limit)).await {
+            Err(error) if error.kind() != ErrorKind::Fenced => return Err(error),
+            _ => self.end_lease(writer).await?,
         }
+        // This only spares whoever comes next a refused claim.
+        let _ = retry(*timeout, |limit| backend.raise_floor(keyspace, name, next, limit)).await;
+        Ok(Revoked::Fenced)
     }
 
-    async fn fence_out<S: Store + Clone>(&self, holder: &Fence, store: &S) -> Result<()> {
-        let lock = self.lock_name(holder.name().clone()).label(LABEL).wait(Duration::ZERO);
+    /// Only a writer's claim shuts a reader out, and all other readers with it, so that takes the lock.
+    async fn revoke_reader<S: Store + Clone>(&self, reader: &Fence, store: &S) -> Result<Revoked> {
+        self.end_lease(reader).await?;
+        let lock = self.lock_name(reader.name().clone()).label(LABEL).wait(Duration::ZERO);
         match lock.claim(store).await {
-            Ok(claimed) => drop(claimed.release().await),
-            Err(error) if error.kind() != ErrorKind::Busy => return Err(error),
-            Err(_) if holder.mode() == Mode::Writer => self.outrank(holder, store).await?,
-            Err(_) => {}
-        }
-        Ok(())
-    }
-
-    /// Shuts out a writer whose successor may never claim. A reader's claim just above it leaves
-    /// all later claims in force, and only makes a writer with that very token acquire again.
-    async fn outrank(&self, writer: &Fence, store: &impl Store) -> Result<()> {
-        let patience = Instant::now() + SUCCESSOR_WITHIN;
-        while Instant::now() < patience {
-            if self.is_outranked(writer, store).await? {
-                return Ok(());
+            Ok(claimed) => {
+                let _ = claimed.release().await;
+                Ok(Revoked::Fenced)
             }
-            sleep(RECHECK).await;
-        }
-        let next = Token::new(writer.token().get() + 1)?;
-        let reader = self.ownerless(writer.name(), Mode::Reader, next);
-        match retry(self.timeout(), |limit| store.claim(&reader, limit)).await {
-            Err(error) if error.kind() != ErrorKind::Fenced => Err(error),
-            _ => Ok(()),
+            Err(error) if error.kind() == ErrorKind::Busy => Ok(Revoked::LeaseOnly),
+            Err(error) => {
+                let kind = error.kind();
+                Err(error.recast(kind, "the reader's lease has ended, but it was not fenced out"))
+            }
         }
     }
 }

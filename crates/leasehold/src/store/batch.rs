@@ -79,7 +79,8 @@ impl Batch {
         self.checked(key).condition(key.to_owned(), version)
     }
 
-    /// Files the name under `state` in the store's index, and under no other. Tasks use this.
+    /// Files the name under `state` in the store's index, and under no other. Tasks use this, and so do
+    /// released versions of the conformance suite, for which it has to stay.
     #[doc(hidden)]
     pub fn index_as(mut self, state: &str) -> Self {
         self.state = Some(state.to_owned());

@@ -116,30 +116,26 @@ async fn a_claim_that_fails_lets_the_lock_go() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_revocation_leaves_the_lease_if_the_store_is_down_and_says_if_it_fails_later() {
+async fn a_revocation_that_the_store_fails_can_be_repeated() {
     let rig = Rig::new();
-    let guard = rig.rival.lock(JOB).await.unwrap();
-    let revoke = || rig.locks.revoke_and_fence(JOB, guard.token(), &rig.store);
-
-    rig.faults.once(Op::Read, Fault::Fail(ErrorKind::Denied));
-    fails_with(ErrorKind::Denied, revoke().await);
-    assert!(!rig.is_free().await);
+    let old = rig.rival.lock(JOB).claim(&rig.sound_store).await.unwrap();
+    let revoke = || rig.locks.revoke_and_fence(JOB, old.token(), &rig.store);
 
     rig.faults.once(Op::Claim, Fault::Fail(ErrorKind::Denied));
-    let error = fails_with(ErrorKind::Denied, revoke().await);
-    assert!(error.to_string().starts_with("the lease has ended"), "{error}");
+    fails_with(ErrorKind::Denied, revoke().await);
+    assert_eq!(revoke().await.unwrap(), leasehold::Revoked::Fenced);
+    fails_with(ErrorKind::Fenced, old.put("key", "late").await);
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_revocation_lets_a_slow_successor_keep_its_turn() {
+async fn the_waiter_with_the_next_token_takes_over_after_a_revocation() {
     let rig = Rig::new();
     let old = rig.claim().await;
-    rig.faults.once(Op::Claim, Fault::SlowRequest(TTL / 6));
     let revoke = async {
         tokio::time::sleep(TTL / 100).await;
         rig.rival.revoke_and_fence(JOB, old.token(), &rig.sound_store).await.unwrap()
     };
-    let (successor, revoked) = tokio::join!(rig.claim(), revoke);
-    assert!(revoked && rig.faults.sent(Op::Claim).len() == 2);
+    let (successor, _) = tokio::join!(rig.claim(), revoke);
     successor.put("key", "new").await.unwrap();
+    fails_with(ErrorKind::Fenced, old.put("key", "late").await);
 }

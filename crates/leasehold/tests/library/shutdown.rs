@@ -3,7 +3,7 @@
 use std::future::pending;
 
 use futures_util::FutureExt;
-use leasehold::ErrorKind::{Closed, LeaseLost, Unavailable};
+use leasehold::ErrorKind::{Closed, Denied, LeaseLost, Unavailable};
 use leasehold::Query;
 use tokio::time::{Instant, sleep};
 
@@ -107,4 +107,16 @@ async fn a_worker_stops() {
     rig.locks.shutdown().await.unwrap();
     fails_with(Closed, worker.await.unwrap());
     assert!(rig.is_free().await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_release_that_fails_is_reported_while_its_lease_may_last() {
+    for kind in [Denied, Unavailable] {
+        let rig = Rig::new();
+        let _guard = rig.locks.lock(JOB).await.unwrap();
+        rig.faults.always(Op::Release, Fault::Fail(kind));
+        fails_with(Unavailable, rig.locks.shutdown().await);
+        sleep(TTL * 2).await;
+        rig.locks.flush().await.unwrap();
+    }
 }

@@ -172,7 +172,7 @@ impl<'a> Run<'a> {
 
     async fn final_value(&self, lock: u8) -> Result<Option<UpdateId>> {
         let Stage { store, locks, .. } = self.stage;
-        let data = locks.unfenced(lock_name(lock)?, store)?;
+        let data = locks.unfenced(lock_name(lock)?.as_str(), store)?;
         updater::parse(data.with_timeout(self.stage.patience()).get(updater::KEY).await?)
     }
 }
