@@ -143,9 +143,9 @@ async fn etcd_with_auth_refuses_anonymous_clients() {
 }
 
 #[tokio::test]
-#[should_panic(expected = "Bad directive")]
+#[should_panic(expected = "must be a memory value")]
 async fn a_server_that_exits_fails_the_test_with_its_log() {
-    Redis::start_with(&["--no-such-setting", "1"]).await;
+    Redis::start_with(&["--maxmemory", "lots"]).await;
 }
 
 #[tokio::test]
