@@ -4,6 +4,7 @@
 //! runtimes, and the addresses that cluster members announce work for clients too.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use testcontainers::core::Mount;
 use testcontainers::core::client::docker_client_instance;
@@ -12,7 +13,9 @@ use testcontainers::{ContainerAsync, GenericImage, ImageExt};
 use tokio::runtime::RuntimeFlavor;
 
 use super::{Spec, janitor};
-use crate::background;
+use crate::{background, eventually};
+
+const PAUSE_LIMIT: Duration = Duration::from_secs(30);
 
 const TAG: &str = "latest";
 
@@ -58,8 +61,16 @@ impl Container {
     }
 
     pub(super) async fn pause(&self) {
-        let container = self.handle();
-        background::run(async move { container.pause().await }).await.expect("pause the container");
+        let paused = || async {
+            let container = self.handle();
+            match background::run(async move { container.pause().await }).await {
+                Ok(()) => true,
+                // On a busy machine runc can give up on a freeze, and then thaws the container.
+                Err(error) if error.to_string().contains("unable to freeze") => false,
+                Err(error) => panic!("cannot pause the container: {error}"),
+            }
+        };
+        eventually(PAUSE_LIMIT, "the container is paused", paused).await;
     }
 
     pub(super) async fn resume(&self) {
