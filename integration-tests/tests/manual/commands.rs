@@ -23,7 +23,7 @@ async fn those_for_operators_run() {
 
     let revoke = revoke.replace("17", "$LEASEHOLD_TOKEN");
     let script = format!(
-        "leasehold run account/42 -- sh -e <<'END' || true\n{status}{revoke}leasehold put a b || echo $?\nEND"
+        "leasehold run account/42 --ttl 10m -- sh -e <<'END' || true\n{status}{revoke}leasehold put a b || echo $?\nEND"
     );
     let shown = terminal.run(&script).await;
     assert!(shown.matches("account/42").count() == 2 && shown.ends_with("76\n"), "{shown}");
