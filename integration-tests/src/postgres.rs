@@ -87,7 +87,7 @@ impl Postgres {
         let url = this.administration().url();
         this.server.wait_until_ready(|| async { PgConnection::connect(&url).await.is_ok() }).await;
         this.add_role(OWNER).await;
-        this.add_database(OWNER).await;
+        this.add_database(OWNER, "").await;
         this
     }
 
@@ -98,16 +98,12 @@ impl Postgres {
 
     /// A new, empty database. It lasts as long as the server.
     pub async fn create_database(&self) -> Database {
-        self.add_database(&unique("test").replace('-', "_")).await
+        self.add_unique_database("").await
     }
 
     /// Like [`create_database`](Self::create_database), with an `encoding` other than UTF8.
     pub async fn create_database_in(&self, encoding: &str) -> Database {
-        let name = unique("test").replace('-', "_");
-        let sql =
-            format!("CREATE DATABASE {name} OWNER {OWNER} ENCODING {encoding} TEMPLATE template0");
-        self.administration().execute(&sql).await;
-        self.named(&name)
+        self.add_unique_database(&format!("ENCODING {encoding} TEMPLATE template0")).await
     }
 
     /// The name of a new role that may log in, and has no other right.
@@ -138,8 +134,14 @@ impl Postgres {
         self.administration().execute(&sql).await;
     }
 
-    async fn add_database(&self, name: &str) -> Database {
-        self.administration().execute(&format!("CREATE DATABASE {name} OWNER {OWNER}")).await;
+    async fn add_unique_database(&self, options: &str) -> Database {
+        self.add_database(&unique("test").replace('-', "_"), options).await
+    }
+
+    async fn add_database(&self, name: &str, options: &str) -> Database {
+        self.administration()
+            .execute(&format!("CREATE DATABASE {name} OWNER {OWNER} {options}"))
+            .await;
         self.named(name)
     }
 

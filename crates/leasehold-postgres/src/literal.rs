@@ -12,7 +12,11 @@ pub(crate) fn bytes(value: &[u8]) -> String {
 
 pub(crate) fn text(value: &str) -> String {
     // The subquery lets an index serve a comparison with it.
-    format!("(SELECT convert_from({}, 'UTF8'))", bytes(value.as_bytes()))
+    format!("(SELECT {})", decoded(value))
+}
+
+fn decoded(value: &str) -> String {
+    format!("convert_from({}, 'UTF8')", bytes(value.as_bytes()))
 }
 
 /// Its text is percent-encoded, and so holds no quote or backslash.
@@ -32,7 +36,7 @@ fn inline_text(value: &str) -> String {
     if value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-._:".contains(&byte)) {
         return format!("'{value}'");
     }
-    format!("convert_from({}, 'UTF8')", bytes(value.as_bytes()))
+    decoded(value)
 }
 
 /// PostgreSQL has signed integers only.

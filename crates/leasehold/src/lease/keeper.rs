@@ -68,7 +68,6 @@ pub(crate) struct Keeper {
 #[derive(Default)]
 struct Schedule {
     by_time: BTreeMap<(Instant, Owner), Arc<Hold>>,
-
     /// When the task looks next; `None` while there is no task.
     next_look: Option<Instant>,
 }

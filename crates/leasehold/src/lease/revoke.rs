@@ -92,7 +92,8 @@ impl Locks {
             Err(error) if error.kind() != ErrorKind::Fenced => return Err(error),
             _ => self.end_lease(writer).await?,
         }
-        // This only spares whoever comes next a refused claim.
+        // This only spares whoever comes next a refused claim. The backend has not gone backwards, so
+        // it is not counted as `Client::raise_floor` would.
         let _ = retry(*timeout, |limit| backend.raise_floor(keyspace, name, next, limit)).await;
         Ok(Revoked::Fenced)
     }

@@ -155,7 +155,7 @@ async fn read<T: FromRedisValue, A>(handle: &Fenced<RedisStore, A>, work: Work<'
     let reply = fenced_read(handle, retry(handle.timeout(), attempt))
         .await
         .map_err(Error::without_doubt)?;
-    // The lease may have ended during the retries.
+    // A refusal comes inside the reply, and has to finish the handle too.
     fenced_read(handle, async { outcome(reply, work, Access::Read) }).await
 }
 
