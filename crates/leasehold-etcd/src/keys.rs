@@ -45,11 +45,16 @@ pub(crate) fn revision(response: &TxnResponse) -> i64 {
     response.header().map_or(0, |header| header.revision())
 }
 
-/// What each of the `N` gets in a txn found.
-pub(crate) fn gets<const N: usize>(response: &TxnResponse) -> Result<[Vec<KeyValue>; N]> {
+/// What each get in a txn found.
+pub(crate) fn all_gets(response: &TxnResponse) -> Vec<Vec<KeyValue>> {
     let gets = response.op_responses().into_iter().filter_map(|response| match response {
         TxnOpResponse::Get(mut get) => Some(get.take_kvs()),
         _ => None,
     });
-    gets.collect::<Vec<_>>().try_into().map_err(|_| Error::unreadable("a reply from etcd"))
+    gets.collect()
+}
+
+/// [`all_gets`] for a txn that has `N` of them.
+pub(crate) fn gets<const N: usize>(response: &TxnResponse) -> Result<[Vec<KeyValue>; N]> {
+    all_gets(response).try_into().map_err(|_| Error::unreadable("a reply from etcd"))
 }

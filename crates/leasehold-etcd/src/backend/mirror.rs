@@ -5,15 +5,15 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use etcd_client::{Client, GetOptions, KeyValue, Txn, TxnOp, WatchOptions, WatchResponse};
+use etcd_client::{Client, KeyValue, WatchOptions, WatchResponse};
 use leasehold::{Error, ErrorKind, Mode, Owner, Result};
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 use tokio::time::{Instant, sleep};
 
 use super::entry::Entry;
+use super::lookups::Lookups;
 use crate::cluster::Cluster;
-use crate::keys::{gets, revision};
 
 const TICK: Duration = Duration::from_millis(400);
 const REQUEST_LIMIT: Duration = Duration::from_secs(2);
@@ -21,18 +21,35 @@ const RETRY_PAUSE: Duration = Duration::from_millis(100);
 /// A watch cannot tell quiet from broken, so a quiet queue is read again. With many of them each
 /// is read less often, since one failed read makes all start over.
 const REREADS_PER_TICK: usize = 20;
+/// Renewals use the same connection, and must not find a request for every queue ahead of them.
+const WATCHES_OPENED_AT_ONCE: usize = 16;
 
-#[derive(Clone, Default)]
-pub(super) struct Mirrors(Arc<Mutex<HashMap<Arc<str>, Arc<Mirror>>>>);
+pub(super) struct Mirrors(Arc<Shared>);
+
+struct Shared {
+    cluster: Cluster,
+    lookups: Arc<Lookups>,
+    opening: Semaphore,
+    by_queue: Mutex<HashMap<Arc<str>, Arc<Mirror>>>,
+}
 
 impl Mirrors {
+    pub(super) fn new(cluster: &Cluster, lookups: &Arc<Lookups>) -> Self {
+        Self(Arc::new(Shared {
+            cluster: cluster.clone(),
+            lookups: Arc::clone(lookups),
+            opening: Semaphore::new(WATCHES_OPENED_AT_ONCE),
+            by_queue: Mutex::default(),
+        }))
+    }
+
     pub(super) fn length_of(&self, queue: &str) -> usize {
-        self.0.lock().get(queue).map_or(0, |mirror| mirror.0.lock().entries.len())
+        self.0.by_queue.lock().get(queue).map_or(0, |mirror| mirror.0.lock().entries.len())
     }
 
     /// Follows `queue` for `owner` until the result is dropped.
-    pub(super) fn follow(&self, cluster: &Cluster, queue: &Arc<str>, owner: Owner) -> Follower {
-        let mut mirrors = self.0.lock();
+    pub(super) fn follow(&self, queue: &Arc<str>, owner: Owner) -> Follower {
+        let mut mirrors = self.0.by_queue.lock();
         let is_new = !mirrors.contains_key(queue);
         let mirror = Arc::clone(mirrors.entry(Arc::clone(queue)).or_default());
         let changed = Arc::new(Notify::new());
@@ -41,9 +58,8 @@ impl Mirrors {
         state.followed_lately = true;
         drop((state, mirrors));
         if is_new {
-            let (mirrors, cluster, queue, mirror) =
-                (self.clone(), cluster.clone(), Arc::clone(queue), Arc::clone(&mirror));
-            tokio::spawn(Watcher { mirrors, cluster, queue, mirror }.run());
+            let (shared, queue) = (Arc::clone(&self.0), Arc::clone(queue));
+            tokio::spawn(Watcher { shared, queue, mirror: Arc::clone(&mirror) }.run());
         }
         Follower { mirror, owner, changed }
     }
@@ -56,7 +72,7 @@ struct Mirror(Mutex<State>);
 struct State {
     /// Everything up to this revision is reflected.
     revision: i64,
-    /// When the last full read was sent.
+    /// When the last full read was asked for.
     read_at: Option<Instant>,
     /// By create revision and key. Foreign keys have no owner.
     entries: BTreeMap<(i64, Vec<u8>), (Mode, Option<Owner>)>,
@@ -165,8 +181,7 @@ impl Drop for Follower {
 }
 
 struct Watcher {
-    mirrors: Mirrors,
-    cluster: Cluster,
+    shared: Arc<Shared>,
     queue: Arc<str>,
     mirror: Arc<Mirror>,
 }
@@ -192,7 +207,7 @@ impl Watcher {
     }
 
     fn stop_if_idle(&self) -> bool {
-        let mut mirrors = self.mirrors.0.lock();
+        let mut mirrors = self.shared.by_queue.lock();
         let mut state = self.mirror.0.lock();
         state.stopped = !std::mem::take(&mut state.followed_lately) && state.followers.is_empty();
         if state.stopped {
@@ -217,10 +232,14 @@ impl Watcher {
                 }
             }
         };
-        let (mut stream, link) = self.cluster.call(REQUEST_LIMIT, open).await?;
+        let (mut stream, link) = {
+            let _turn = self.shared.opening.acquire().await;
+            self.shared.cluster.call(REQUEST_LIMIT, open).await?
+        };
         self.read().await?;
         loop {
-            let quiet = TICK * (1 + self.mirrors.0.lock().len() / REREADS_PER_TICK).min(100) as u32;
+            let quiet =
+                TICK * (1 + self.shared.by_queue.lock().len() / REREADS_PER_TICK).min(100) as u32;
             tokio::select! {
                 message = stream.message() => match message {
                     Ok(Some(response)) if !response.canceled() => self.mirror.0.lock().apply(&response),
@@ -233,18 +252,16 @@ impl Watcher {
     }
 
     async fn read(&self) -> Result<()> {
-        let (sent, get) =
-            (Instant::now(), TxnOp::get(&*self.queue, Some(GetOptions::new().with_prefix())));
-        let response = self.cluster.txn(Txn::new().and_then([get]), REQUEST_LIMIT).await?;
-        let [queue] = gets(&response)?;
-        self.mirror.0.lock().replace(&queue, revision(&response), sent);
+        let asked = Instant::now();
+        let queue = self.shared.lookups.queue(self.queue.to_string(), REQUEST_LIMIT).await?;
+        self.mirror.0.lock().replace(&queue.keys, queue.revision, asked);
         Ok(())
     }
 }
 
 impl Drop for Watcher {
     fn drop(&mut self) {
-        let mut mirrors = self.mirrors.0.lock();
+        let mut mirrors = self.shared.by_queue.lock();
         let mut state = self.mirror.0.lock();
         if !std::mem::replace(&mut state.stopped, true) {
             mirrors.remove(&self.queue);

@@ -1,7 +1,9 @@
 //! Leases on etcd. `entry.rs` describes how they are stored.
 
+mod batch;
 mod entry;
 mod lease;
+mod lookups;
 mod mirror;
 mod place;
 mod steps;
@@ -13,7 +15,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
-use etcd_client::{Client, Compare, CompareOp, GetOptions, KeyValue, Txn, TxnOp};
+use etcd_client::{Compare, CompareOp, GetOptions, KeyValue, Txn, TxnOp};
 use futures_util::future::try_join_all;
 use leasehold::adapter::{
     Batcher, Finding, Keyspace, LayoutCheck, Registry, Request, Ticket, async_trait,
@@ -24,6 +26,7 @@ use leasehold::{
 
 use self::entry::{Entry, holders, queue_prefix};
 use self::lease::{CurrentLease, Lease};
+use self::lookups::Lookups;
 use self::mirror::Mirrors;
 use self::steps::{Steps, offset_is, offset_key};
 use self::ticket::EtcdTicket;
@@ -70,22 +73,9 @@ impl EtcdBackend {
         name: &Name,
         limit: Duration,
     ) -> Result<(Vec<KeyValue>, usize)> {
-        self.cluster.check_layout(&self.space(keyspace).layout, false, limit).await?;
-        let queue = queue_prefix(keyspace, name);
-        self.cluster.get(&queue, Some(GetOptions::new().with_prefix()), limit).await.map(holders)
-    }
-
-    /// In whole seconds, rounded down. `None` for a key without a lease.
-    async fn remaining(&self, lease: i64, limit: Duration) -> Result<Option<Duration>> {
-        if lease == 0 {
-            return Ok(None);
-        }
-        let ask = |client: &Client| {
-            let mut leases = client.lease_client();
-            async move { leases.time_to_live(lease, None).await }
-        };
-        let (answer, _) = self.cluster.call(limit, ask).await?;
-        Ok(Some(Duration::from_secs(answer.ttl().try_into().unwrap_or(0))))
+        let Space { cluster, layout, lookups, .. } = &*self.space(keyspace);
+        cluster.check_layout(layout, false, limit).await?;
+        Ok(holders(lookups.queue(queue_prefix(keyspace, name), limit).await?.keys))
     }
 }
 
@@ -106,6 +96,7 @@ struct Space {
     acquires: Batcher<Steps>,
     renewals: Batcher<Steps>,
     releases: Batcher<Steps>,
+    lookups: Arc<Lookups>,
     mirrors: Mirrors,
 }
 
@@ -115,9 +106,19 @@ impl Space {
         let [acquires, renewals, releases] = [(); 3].map(|()| {
             Batcher::new(Steps { cluster: cluster.clone(), key_prefix: key_prefix.clone() })
         });
-        let (layout, (offset, leases, mirrors)) =
-            (LayoutCheck::new(LAYOUT, namespace, "backend"), Default::default());
-        Self { cluster, key_prefix, layout, offset, leases, acquires, renewals, releases, mirrors }
+        let lookups = Arc::new(Lookups::new(&cluster));
+        Self {
+            layout: LayoutCheck::new(LAYOUT, namespace, "backend"),
+            offset: AtomicU64::new(0),
+            leases: Registry::default(),
+            mirrors: Mirrors::new(&cluster, &lookups),
+            cluster,
+            key_prefix,
+            acquires,
+            renewals,
+            releases,
+            lookups,
+        }
     }
 
     async fn lease(&self, ttl: Duration, limit: Duration) -> Result<Arc<Lease>> {
@@ -170,8 +171,9 @@ impl Backend for EtcdBackend {
         let (found, waiters) = self.holders(keyspace, name, limit).await?;
         let mut leases: BTreeMap<i64, Option<Duration>> =
             found.iter().map(|found| (found.lease(), None)).collect();
+        let lookups = &self.space(keyspace).lookups;
         try_join_all(leases.iter_mut().map(|(lease, remaining)| async {
-            self.remaining(*lease, limit).await.map(|answer| *remaining = answer)
+            lookups.remaining(*lease, limit).await.map(|answer| *remaining = answer)
         }))
         .await?;
         let holder = |found: &KeyValue| match (

@@ -115,12 +115,6 @@ impl Place {
         }
     }
 
-    pub(super) async fn read_queue(&self, space: &Space, limit: Duration) -> Result<Vec<KeyValue>> {
-        let read =
-            Txn::new().and_then([TxnOp::get(self.queue(), Some(GetOptions::new().with_prefix()))]);
-        gets(&self.send(&space.renewals, read, limit).await?.1).map(|[queue]| queue)
-    }
-
     async fn delete(
         &self,
         space: &Space,

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use etcd_client::{Compare, CompareOp, Txn, TxnOp, TxnOpResponse, TxnResponse};
 use leasehold::adapter::BatchSender;
-use leasehold::{Error, ErrorKind, Name, Result};
+use leasehold::{Error, Name, Result};
 
+use super::batch::{MAX_TXN_CALLS, together_or_alone};
 use crate::cluster::Cluster;
 use crate::keys::{gets, number, revision};
 
@@ -94,8 +95,7 @@ impl BatchSender for Steps {
     type Call = Step;
     type Reply = Reply;
 
-    /// etcd's default limit is 128 operations, outer and inner together.
-    const MAX_CALLS: usize = 120;
+    const MAX_CALLS: usize = MAX_TXN_CALLS;
     const MAX_IN_FLIGHT: usize = 2;
     const MAY_SEND_INLINE: bool = true;
 
@@ -107,21 +107,6 @@ impl BatchSender for Steps {
     async fn send(&self, batch: Vec<Step>, limit: Duration) -> Result<Vec<Result<Reply>>> {
         let premise = batch.first().and_then(|step| step.premise);
         let txns: Vec<Txn> = batch.into_iter().map(|step| step.txn).collect();
-        match self.send_together(premise, &txns, limit).await {
-            // One denied name, or a batch past the server's limits, must not fail the others.
-            Err(error)
-                if txns.len() > 1
-                    && matches!(error.kind(), ErrorKind::Denied | ErrorKind::Invalid) =>
-            {
-                let alone = txns.chunks(1).map(|txn| async move {
-                    self.send_together(premise, txn, limit)
-                        .await?
-                        .pop()
-                        .ok_or_else(|| Error::unreadable("a reply from etcd"))
-                });
-                Ok(futures_util::future::join_all(alone).await)
-            }
-            replies => Ok(replies?.into_iter().map(Ok).collect()),
-        }
+        together_or_alone(&txns, |txns| self.send_together(premise, txns, limit)).await
     }
 }

@@ -83,13 +83,8 @@ impl EtcdTicket {
             lease.free_number(place.name(), place.number);
         }
         (place.number, place.landing) = (number, Landing::Known { revision, at: Instant::now() });
-        let follow = || {
-            Arc::new(self.space.mirrors.follow(
-                &self.space.cluster,
-                &place.queue().into(),
-                self.request.owner,
-            ))
-        };
+        let follow =
+            || Arc::new(self.space.mirrors.follow(&place.queue().into(), self.request.owner));
         let follower = (!holds && self.request.queue).then(follow);
         *self.state.lock() =
             State { placed: Some((Arc::clone(lease), place)), follower, orphaned: false };
@@ -134,7 +129,7 @@ impl EtcdTicket {
             return Ok(Some(Attempt::Queued { term, recheck: None }));
         }
         if term.is_some() {
-            let queue = place.read_queue(space, limit).await?;
+            let queue = space.lookups.queue(place.queue(), limit).await?.keys;
             if let Some(attempt) = self.land_in(&lease, place, queue) {
                 return attempt.map(Some);
             }

@@ -1,0 +1,79 @@
+//! However much a client asks of etcd at once, little of it may be on the wire, since renewals use the
+//! same connection. On Redis they have their own.
+
+use futures_util::future::{join_all, try_join_all};
+use integration_tests::{Proxy, eventually};
+use leasehold::adapter::{Attempt, Keyspace, Request};
+use leasehold::{Guard, Name, Namespace, Query};
+use tokio::time::timeout;
+
+use crate::support::*;
+
+const NAMES: usize = 200;
+/// Well below one for each name.
+const FEW: usize = 50;
+
+fn names() -> impl Iterator<Item = String> {
+    (0..NAMES).map(|index| format!("name-{index}"))
+}
+
+async fn hold_all(site: &Site) -> Vec<Guard> {
+    let locks = site.client();
+    try_join_all(names().map(|name| locks.lock(name).ttl(LONG_TTL).into_future())).await.unwrap()
+}
+
+/// How many requests the client has sent on its held connection when it gives that up.
+async fn sent_until_given_up(proxy: &Proxy) -> usize {
+    eventually(SOON, "the client connects anew", || async { proxy.total_connections() > 1 }).await;
+    proxy.connections()[0].held_requests()
+}
+
+/// On one thread, so that no watch is opened between the last reply and the hold.
+#[tokio::test]
+async fn waiting_for_many_names_opens_few_watches_at_once() {
+    let site = Site::shared(Kind::Etcd).await;
+    let (held, proxy) = (hold_all(&site).await, site.proxy().await);
+    let backend = leasehold_connect::backend(&site.url_via(&proxy)).unwrap();
+    let keyspace = Keyspace::new(Namespace::new(&site.namespace).unwrap());
+    let request = |name: &str| Request::new(keyspace.clone(), Name::new(name).unwrap(), LONG_TTL);
+    let tickets = Vec::from_iter(names().map(|name| backend.ticket(request(&name))));
+
+    let attempts = try_join_all(tickets.iter().map(|ticket| ticket.acquire(SOON))).await.unwrap();
+    proxy.hold_requests();
+    assert!(attempts.iter().all(|attempt| matches!(attempt, Attempt::Queued { .. })));
+
+    let sent = sent_until_given_up(&proxy).await;
+    assert!((1..=FEW).contains(&sent), "{sent} requests were under way");
+    try_join_all(held.iter().map(Guard::release)).await.unwrap();
+    let woken = join_all(tickets.iter().map(|ticket| ticket.woken()));
+    assert!(timeout(SOON, woken).await.unwrap().iter().all(Option::is_some));
+}
+
+#[tokio::test]
+async fn many_statuses_share_requests() {
+    let site = Site::shared(Kind::Etcd).await;
+    let (held, proxy) = (hold_all(&site).await, site.proxy().await);
+    let observer = site.builder(&site.url_via(&proxy)).build().unwrap();
+    observer.status(NAME).await.unwrap();
+
+    let before = proxy.requests();
+    let statuses = try_join_all(names().map(|name| observer.status(name))).await.unwrap();
+
+    let requests = proxy.requests() - before;
+    assert!(requests <= FEW, "{requests} requests");
+    for (status, guard) in statuses.into_iter().zip(&held) {
+        assert_eq!(status.unwrap().holders[0].token, Some(guard.token()));
+    }
+}
+
+#[tokio::test]
+async fn a_long_list_takes_few_requests() {
+    let site = Site::shared(Kind::Etcd).await;
+    let (_held, proxy) = (hold_all(&site).await, site.proxy().await);
+    let observer = site.builder(&site.url_via(&proxy)).build().unwrap();
+
+    let page = observer.list(&Query::all().size(1000)).await.unwrap();
+
+    assert_eq!(page.items.len(), NAMES);
+    assert!(proxy.requests() <= FEW, "{} requests", proxy.requests());
+}
