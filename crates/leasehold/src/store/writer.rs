@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use super::receipts::{Fate, Receipts, WriteId};
 use crate::adapter::{Head, Write, Written};
 use crate::meter::Access;
-use crate::retry::{Retry, retry_read};
+use crate::retry::{MAX_TIMEOUT, Retry, check_timeout, retry_read};
 use crate::{Batch, Error, ErrorKind, Fenced, Result, Store, Version};
 
 /// A large write gets a second more for each of these.
@@ -42,12 +42,13 @@ impl Writer {
         fenced: &Fenced<S>,
         batch: &Batch,
     ) -> Result<Version> {
-        let mut state = timeout(fenced.timeout(), self.0.lock()).await.map_err(|_| {
+        let patience = check_timeout(fenced.timeout().min(MAX_TIMEOUT))?;
+        let mut state = timeout(patience, self.0.lock()).await.map_err(|_| {
             Error::new(ErrorKind::Unavailable, "earlier writes of this handle are still under way")
         })?;
         state.last = state.last.next();
         let extra = Duration::from_secs((batch.value_bytes() / BYTES_PER_EXTRA_SECOND) as u64);
-        let mut retry = Retry::new(fenced.timeout().saturating_add(extra));
+        let mut retry = Retry::new(patience + extra);
         state.send(fenced, batch, &mut retry).await.map_err(|error| {
             if !retry.in_doubt || error.kind() == ErrorKind::Conflict {
                 return error;

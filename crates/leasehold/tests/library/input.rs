@@ -141,6 +141,7 @@ async fn a_timeout_of_zero_is_refused_before_anything_is_sent() {
     let requests = rig.faults.requests();
 
     assert_invalid(hasty.put("key", "value").await, "0ns", "more than 0");
+    assert_invalid(hasty.put("key", vec![0; 2 << 20]).await, "0ns", "more than 0");
     assert_invalid(hasty.get("key").await, "0ns", "more than 0");
     assert_invalid(outside.get("key").await, "0ns", "more than 0");
     assert_eq!(rig.faults.requests(), requests);
