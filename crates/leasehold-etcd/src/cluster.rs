@@ -12,7 +12,7 @@ use etcd_client::{
     TxnResponse,
 };
 use futures_util::future::select_ok;
-use leasehold::adapter::{ServerUrl, TlsFiles, retry};
+use leasehold::adapter::{ServerUrl, TlsFiles, in_own_task, retry};
 use leasehold::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout_at};
@@ -201,6 +201,12 @@ impl Cluster {
         if let Some(link) = &self.0.state.lock().link {
             return Ok(Arc::clone(link));
         }
+        let cluster = self.clone();
+        let reconnect = Box::pin(async move { cluster.reconnect(deadline).await });
+        in_own_task(reconnect).await.map_err(Error::without_doubt)
+    }
+
+    async fn reconnect(&self, deadline: Instant) -> Result<Arc<Link>> {
         let late = |place: &str| {
             Error::new(
                 ErrorKind::Unavailable,
@@ -226,7 +232,7 @@ impl Cluster {
                 state.endpoint = at;
                 Ok(Arc::clone(state.link.insert(Arc::new(link))))
             }
-            Err(error) => Err(self.blame_certificate(error).without_doubt()),
+            Err(error) => Err(self.blame_certificate(error)),
         }
     }
 

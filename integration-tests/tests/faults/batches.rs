@@ -5,8 +5,7 @@ use std::pin::pin;
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use integration_tests::Etcd;
-use leasehold::adapter::{Keyspace, Request};
-use leasehold::{Guard, Locks, Name, Namespace, Result};
+use leasehold::{Guard, Locks, Result};
 use tokio::task::unconstrained;
 
 use crate::support::*;
@@ -57,10 +56,7 @@ async fn a_renewal_overtakes_a_flood_of_acquisitions(kind: Kind) {
     let site = Site::private(kind).await;
     let proxy = site.proxy().await;
     let backend = leasehold_connect::backend(&site.url_via(&proxy)).unwrap();
-    let ticket = |name: &str| {
-        let keyspace = Keyspace::new(Namespace::new(&site.namespace).unwrap());
-        backend.ticket(Request::new(keyspace, Name::new(name).unwrap(), LONG_TTL))
-    };
+    let ticket = |name: &str| site.ticket(&*backend, name, LONG_TTL);
     let held = ticket(NAME);
     held.acquire(SOON).await.unwrap();
     held.renew(SOON).await.unwrap();

@@ -3,8 +3,8 @@
 
 use futures_util::future::{join_all, try_join_all};
 use integration_tests::{Proxy, eventually};
-use leasehold::adapter::{Attempt, Keyspace, Request};
-use leasehold::{Guard, Name, Namespace, Query};
+use leasehold::adapter::Attempt;
+use leasehold::{Guard, Query};
 use tokio::time::timeout;
 
 use crate::support::*;
@@ -34,9 +34,7 @@ async fn waiting_for_many_names_opens_few_watches_at_once() {
     let site = Site::shared(Kind::Etcd).await;
     let (held, proxy) = (hold_all(&site).await, site.proxy().await);
     let backend = leasehold_connect::backend(&site.url_via(&proxy)).unwrap();
-    let keyspace = Keyspace::new(Namespace::new(&site.namespace).unwrap());
-    let request = |name: &str| Request::new(keyspace.clone(), Name::new(name).unwrap(), LONG_TTL);
-    let tickets = Vec::from_iter(names().map(|name| backend.ticket(request(&name))));
+    let tickets = Vec::from_iter(names().map(|name| site.ticket(&*backend, &name, LONG_TTL)));
 
     let attempts = try_join_all(tickets.iter().map(|ticket| ticket.acquire(SOON))).await.unwrap();
     proxy.hold_requests();

@@ -17,3 +17,4 @@ mod nonsense;
 mod refusals;
 mod resends;
 mod support;
+mod unpolled;

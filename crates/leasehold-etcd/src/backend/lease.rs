@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use etcd_client::{Client, PutOptions, Txn, TxnOp};
 use futures_util::future::try_join_all;
-use leasehold::adapter::Term;
+use leasehold::adapter::{Term, in_own_task};
 use leasehold::{Error, Name, Result};
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -88,15 +88,27 @@ impl Lease {
     }
 
     /// `None` if the member says that the lease is gone. A member that was frozen can be wrong in that.
-    pub(super) async fn extend(&self, space: &Space, limit: Duration) -> Result<Option<Term>> {
+    pub(super) async fn extend(
+        self: &Arc<Self>,
+        space: &Arc<Space>,
+        limit: Duration,
+    ) -> Result<Option<Term>> {
         match self.term() {
             _ if self.predates_rollback(space) => Ok(None),
             term if is_recent(term) => Ok(Some(term)),
-            _ => Box::pin(self.keep_alive(space, limit)).await.map_err(Error::without_doubt),
+            _ => {
+                let (lease, space) = (Arc::clone(self), Arc::clone(space));
+                let keep_alive = Box::pin(async move { lease.keep_alive(&space, limit).await });
+                in_own_task(keep_alive).await.map_err(Error::without_doubt)
+            }
         }
     }
 
-    async fn keep_alive(&self, space: &Space, limit: Duration) -> Result<Option<Term>> {
+    async fn keep_alive(
+        self: &Arc<Self>,
+        space: &Arc<Space>,
+        limit: Duration,
+    ) -> Result<Option<Term>> {
         let _extending = self.extending.lock().await;
         if is_recent(self.term()) {
             return Ok(Some(self.term()));
@@ -137,7 +149,7 @@ impl Lease {
         self.state.lock().orphans.push(place);
     }
 
-    async fn remove_orphans(&self, space: &Space, limit: Duration) -> Result<()> {
+    async fn remove_orphans(self: &Arc<Self>, space: &Arc<Space>, limit: Duration) -> Result<()> {
         loop {
             // They stay on the list until they are gone, in case this future is dropped.
             let orphans: Vec<Place> =
@@ -160,7 +172,17 @@ impl Lease {
     }
 
     /// Makes sure that no acquire that was sent with `gate` can apply from now on.
-    pub(super) async fn close_gate(&self, space: &Space, gate: i64, limit: Duration) -> Result<()> {
+    pub(super) async fn close_gate(
+        self: &Arc<Self>,
+        space: &Arc<Space>,
+        gate: i64,
+        limit: Duration,
+    ) -> Result<()> {
+        let (lease, space) = (Arc::clone(self), Arc::clone(space));
+        in_own_task(async move { lease.move_gate_past(&space, gate, limit).await }).await
+    }
+
+    async fn move_gate_past(&self, space: &Space, gate: i64, limit: Duration) -> Result<()> {
         let _closing = self.closing_gate.lock().await;
         if self.gate() > gate {
             return Ok(());
@@ -207,7 +229,7 @@ impl CurrentLease {
     /// Gives a lease with most of its TTL left.
     pub(super) async fn join(
         &self,
-        space: &Space,
+        space: &Arc<Space>,
         seconds: i64,
         limit: Duration,
     ) -> Result<Arc<Lease>> {

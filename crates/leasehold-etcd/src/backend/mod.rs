@@ -121,7 +121,7 @@ impl Space {
         }
     }
 
-    async fn lease(&self, ttl: Duration, limit: Duration) -> Result<Arc<Lease>> {
+    async fn lease(self: &Arc<Self>, ttl: Duration, limit: Duration) -> Result<Arc<Lease>> {
         let seconds = ttl.as_millis().div_ceil(1000).try_into().unwrap_or(i64::MAX);
         self.leases.get_or(&seconds, CurrentLease::default).join(self, seconds, limit).await
     }

@@ -145,8 +145,8 @@ impl Place {
     /// Deletes the key for good, and tells whether it was there.
     pub(super) async fn remove(
         &self,
-        space: &Space,
-        lease: &Lease,
+        space: &Arc<Space>,
+        lease: &Arc<Lease>,
         limit: Duration,
     ) -> Result<bool> {
         let mut found = false;

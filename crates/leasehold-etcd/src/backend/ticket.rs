@@ -118,7 +118,7 @@ impl EtcdTicket {
         place: Place,
         limit: Duration,
     ) -> Result<Option<Attempt>> {
-        let space = &*self.space;
+        let space = &self.space;
         if let Landing::Unknown { gate } = place.landing {
             lease.close_gate(space, gate, limit).await?;
         }
@@ -157,7 +157,7 @@ impl EtcdTicket {
 
     /// Puts a new key. `None` if that has to be tried again on a changed premise.
     async fn join(&self, limit: Duration) -> Result<Option<Attempt>> {
-        let (space, Request { keyspace, name, ttl, .. }) = (&*self.space, &*self.request);
+        let (space, Request { keyspace, name, ttl, .. }) = (&self.space, &*self.request);
         let queue = queue_prefix(keyspace, name);
         refuse_own_keys(&queue, &space.key_prefix, name)?;
         let lease = space.lease(*ttl, limit).await?;
@@ -251,7 +251,7 @@ impl Ticket for EtcdTicket {
     }
 
     async fn renew(&self, limit: Duration) -> Result<Option<Term>> {
-        let (space, Some((lease, place))) = (&*self.space, self.placed()) else { return Ok(None) };
+        let (space, Some((lease, place))) = (&self.space, self.placed()) else { return Ok(None) };
         let term = lease.extend(space, limit).await?;
         if !place.exists(space, &lease, limit).await? || lease.predates_rollback(space) {
             return Ok(None);

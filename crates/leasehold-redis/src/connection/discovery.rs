@@ -26,7 +26,7 @@ pub(super) fn sole_owner(address: Address) -> SlotOwners {
     vec![(0..=SLOTS - 1, address)]
 }
 
-async fn ask(node: &Node, command: &[&str], limit: Duration) -> Result<Value> {
+async fn ask(node: &Arc<Node>, command: &[&str], limit: Duration) -> Result<Value> {
     let mut pipeline = redis::pipe();
     pipeline.add_command(redis::Cmd::new()).arg(command);
     Ok(node.send(Lane::Commands, &pipeline, limit).await?.pop().unwrap_or_default())
@@ -55,7 +55,11 @@ pub(super) async fn ask_sentinels(
     best.map(|(_, address)| sole_owner(address))
 }
 
-async fn ask_sentinel(sentinel: &Node, service: &str, limit: Duration) -> Result<(u64, Address)> {
+async fn ask_sentinel(
+    sentinel: &Arc<Node>,
+    service: &str,
+    limit: Duration,
+) -> Result<(u64, Address)> {
     let reply = ask(sentinel, &["SENTINEL", "MASTER", service], limit).await?;
     if matches!(&reply, Value::ServerError(error) if error.details().is_some_and(|text| text.contains("No such master")))
     {
@@ -87,7 +91,7 @@ pub(super) async fn ask_cluster(nodes: &[Arc<Node>], limit: Duration) -> Result<
     last
 }
 
-async fn ask_cluster_node(node: &Node, limit: Duration) -> Result<SlotOwners> {
+async fn ask_cluster_node(node: &Arc<Node>, limit: Duration) -> Result<SlotOwners> {
     let ranges: Vec<Vec<Value>> = parse(ask(node, &["CLUSTER", "SLOTS"], limit).await?)?;
     let owner = |range: Vec<Value>| {
         let mut fields = range.into_iter();

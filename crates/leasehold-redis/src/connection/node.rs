@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use deadpool_redis::{Connection, Manager, Pool, PoolError};
+use leasehold::adapter::in_own_task;
 use leasehold::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 use redis::aio::{ConnectionLike, MultiplexedConnection, PubSub};
@@ -39,8 +40,8 @@ pub(crate) struct Node {
     client: redis::Client,
     pool: Pool,
     blocking: Pool,
-    commands: Kept,
-    renewals: Kept,
+    commands: Arc<Kept>,
+    renewals: Arc<Kept>,
 }
 
 /// A connection that stays checked out, since every checkout costs a round trip.
@@ -74,14 +75,14 @@ impl Node {
             client,
             pool,
             blocking,
-            commands: Kept::default(),
-            renewals: Kept::default(),
+            commands: Arc::default(),
+            renewals: Arc::default(),
         })
     }
 
     /// Sends `pipeline` once and gives a reply for each command, error replies included.
     pub(super) async fn send(
-        &self,
+        self: &Arc<Self>,
         lane: Lane,
         pipeline: &Pipeline,
         limit: Duration,
@@ -103,9 +104,15 @@ impl Node {
         let current = kept.connection.lock().clone();
         let connection = match current {
             Some(connection) => connection,
-            None => timeout_at(deadline, Box::pin(self.connect(kept)))
-                .await
-                .map_err(|_| self.no_connection())??,
+            None => {
+                let (node, kept) = (Arc::clone(self), Arc::clone(kept));
+                let connect = Box::pin(async move {
+                    timeout_at(deadline, node.connect(&kept))
+                        .await
+                        .map_err(|_| node.no_connection())?
+                });
+                in_own_task(connect).await.map_err(Error::without_doubt)?
+            }
         };
         let replies =
             self.exchange(&mut MultiplexedConnection::clone(&connection), pipeline, deadline).await;

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
-use leasehold::adapter::retry;
+use leasehold::adapter::{in_own_task, retry};
 use leasehold::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 use rand::seq::SliceRandom;
@@ -156,7 +156,7 @@ impl Router {
 
     pub(crate) async fn send_to(
         &self,
-        node: &Node,
+        node: &Arc<Node>,
         lane: Lane,
         pipeline: &Pipeline,
         limit: Duration,
@@ -203,7 +203,9 @@ impl Router {
             return Ok(node);
         }
         // Half of the limit, so that old routes can still be tried if nobody answers.
-        let discovered = Box::pin(self.discover(limit / 2)).await;
+        let router = self.clone();
+        let discovered =
+            in_own_task(Box::pin(async move { router.discover(limit / 2).await })).await;
         let owner = self.0.routes.lock().owner(slot);
         if discovered.is_err() && owner.is_some() {
             // Or else every request would wait for silent sentinels while the primary is well.

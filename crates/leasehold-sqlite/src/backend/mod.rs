@@ -9,7 +9,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use leasehold::adapter::{Attempt, Batcher, Keyspace, Request, Term, Ticket, async_trait};
+use leasehold::adapter::{
+    Attempt, Batcher, Keyspace, Request, Term, Ticket, async_trait, in_own_task,
+};
 use leasehold::{Backend, LockStatus, Name, Namespace, Page, Query, Result, Token};
 
 use self::poller::Poller;
@@ -59,7 +61,8 @@ impl Backend for SqliteBackend {
         floor: Token,
         limit: Duration,
     ) -> Result<()> {
-        self.0.queues.raise_floor(floor, limit).await
+        let queues = Arc::clone(&self.0.queues);
+        in_own_task(async move { queues.raise_floor(floor, limit).await }).await
     }
 
     async fn status(
@@ -92,11 +95,14 @@ impl Backend for SqliteBackend {
         token: Token,
         limit: Duration,
     ) -> Result<bool> {
-        self.0.queues.revoke(keyspace.lock_prefix(), name, token, limit).await
+        let (queues, keyspace, name) = (Arc::clone(&self.0.queues), keyspace.clone(), name.clone());
+        in_own_task(async move { queues.revoke(keyspace.lock_prefix(), &name, token, limit).await })
+            .await
     }
 
     async fn erase(&self, namespace: &Namespace, limit: Duration) -> Result<()> {
-        self.0.queues.erase(Keyspace::new(namespace.clone()).lock_prefix(), limit).await
+        let (queues, keyspace) = (Arc::clone(&self.0.queues), Keyspace::new(namespace.clone()));
+        in_own_task(async move { queues.erase(keyspace.lock_prefix(), limit).await }).await
     }
 }
 

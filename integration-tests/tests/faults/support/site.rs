@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use integration_tests::{Etcd, Proxy, Redis, Server, unique};
-use leasehold::{Locks, LocksBuilder, Name, Namespace, Store, Unfenced};
+use leasehold::adapter::{Keyspace, Request, Ticket};
+use leasehold::{Backend, Locks, LocksBuilder, Name, Namespace, Store, Unfenced};
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
 use tempfile::TempDir;
@@ -133,6 +134,12 @@ impl Site {
     /// A new client behind `proxy`, which gives up on a request after two seconds.
     pub fn client_via(&self, proxy: &Proxy) -> Locks {
         self.builder(&self.url_via(proxy)).timeout(Duration::from_secs(6)).build().unwrap()
+    }
+
+    /// One acquisition below [`Locks`], for stories that make each request themselves.
+    pub fn ticket(&self, backend: &dyn Backend, name: &str, ttl: Duration) -> Arc<dyn Ticket> {
+        let keyspace = Keyspace::new(Namespace::new(&self.namespace).unwrap());
+        backend.ticket(Request::new(keyspace, Name::new(name).unwrap(), ttl))
     }
 
     pub fn store(&self) -> Arc<dyn Store> {

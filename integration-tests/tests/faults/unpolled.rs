@@ -1,0 +1,102 @@
+//! A request that is neither polled nor dropped, as a pinned one is while another arm of a `select!`
+//! runs, must not hold up the client's renewals.
+
+use std::future::poll_fn;
+use std::task::Poll;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, TryFutureExt};
+use leasehold::adapter::{Attempt, Keyspace, Ticket};
+use leasehold::{Name, Namespace, Token};
+use tokio::time::{sleep_until, timeout};
+
+use crate::support::*;
+
+/// Beyond [`SOON`], so that nothing gets through by giving up on what is in its way.
+const PATIENT: Duration = LONG_TTL;
+
+async fn assert_others_go_on(held: &dyn Ticket, other: &dyn Ticket) {
+    let renewed = timeout(SOON, held.renew(PATIENT)).await.expect("the renewal is held up");
+    assert!(renewed.unwrap().is_some());
+    let granted = timeout(SOON, other.acquire(PATIENT)).await.expect("the acquire is held up");
+    assert!(matches!(granted.unwrap(), Attempt::Held { .. }));
+}
+
+run_on!(an_acquire_is_left_lying_while_it_reconnects: redis, redis_cluster, etcd);
+async fn an_acquire_is_left_lying_while_it_reconnects(kind: Kind) {
+    let site = Site::private(kind).await;
+    let url = match kind {
+        // With one member, connecting sends nothing.
+        Kind::Etcd => format!("{},{}", site.backend_url(), site.server().address()),
+        _ => site.backend_url(),
+    };
+    let backend = leasehold_connect::backend(&url).unwrap();
+    let ticket = |name| site.ticket(&*backend, name, LONG_TTL);
+    let (held, lying) = (ticket(NAME), ticket("lying"));
+    held.acquire(SOON).await.unwrap();
+
+    site.server().pause().await;
+    ticket("unanswered").acquire(Duration::from_millis(100)).await.unwrap_err();
+    let mut acquire = lying.acquire(PATIENT);
+    assert!(acquire.as_mut().now_or_never().is_none());
+    site.server().resume().await;
+
+    assert_others_go_on(&*held, &*ticket("other")).await;
+    assert!(matches!(acquire.await.unwrap(), Attempt::Held { .. }));
+}
+
+run_on!(an_acquire_is_left_lying_while_it_extends_the_shared_lease: etcd);
+async fn an_acquire_is_left_lying_while_it_extends_the_shared_lease(kind: Kind) {
+    let site = Site::shared(kind).await;
+    let backend = leasehold_connect::backend(&site.backend_url()).unwrap();
+    let ticket = |name| site.ticket(&*backend, name, 3 * TTL);
+    let (held, lying) = (ticket(NAME), ticket("lying"));
+    let Attempt::Held { term, .. } = held.acquire(SOON).await.unwrap() else { panic!("not held") };
+
+    sleep_until(term.renew_at()).await;
+    let mut acquire = lying.acquire(PATIENT);
+    assert!(acquire.as_mut().now_or_never().is_none());
+
+    assert_others_go_on(&*held, &*ticket("other")).await;
+    assert!(matches!(acquire.await.unwrap(), Attempt::Held { .. }));
+}
+
+/// Polls `request` as it is woken, at most `polls` times, and tells whether it has ended.
+async fn ends_within(polls: usize, request: &mut BoxFuture<'_, leasehold::Result<()>>) -> bool {
+    let mut left = polls;
+    let polling = poll_fn(|context| {
+        left -= 1;
+        match request.poll_unpin(context) {
+            Poll::Pending if left > 0 => Poll::Pending,
+            polled => Poll::Ready(polled.map(Result::unwrap).is_ready()),
+        }
+    });
+    timeout(SOON, polling).await.unwrap()
+}
+
+run_on!(an_operators_request_is_left_lying_at_each_await: redis, etcd, sqlite);
+async fn an_operators_request_is_left_lying_at_each_await(kind: Kind) {
+    let site = Site::private(kind).await;
+    let backend = leasehold_connect::backend(&site.backend_url()).unwrap();
+    let held = site.ticket(&*backend, NAME, LONG_TTL);
+    held.acquire(SOON).await.unwrap();
+    let keyspace = Keyspace::new(Namespace::new(&site.namespace).unwrap());
+    let (name, token) = (Name::new("free").unwrap(), Token::new(1).unwrap());
+    let unused = Namespace::new("unused").unwrap();
+
+    for request in ["raise_floor", "revoke", "erase"] {
+        for polls in 1.. {
+            let mut lying = match request {
+                "raise_floor" => backend.raise_floor(&keyspace, &name, token, PATIENT),
+                "revoke" => backend.revoke(&keyspace, &name, token, PATIENT).map_ok(drop).boxed(),
+                _ => backend.erase(&unused, PATIENT),
+            };
+            if ends_within(polls, &mut lying).await {
+                break;
+            }
+            let other = site.ticket(&*backend, &format!("{request}-{polls}"), LONG_TTL);
+            assert_others_go_on(&*held, &*other).await;
+        }
+    }
+}
