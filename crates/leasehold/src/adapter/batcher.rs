@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio::runtime::{self, Handle};
 use tokio::sync::oneshot;
 use tokio::task::yield_now;
 
@@ -23,7 +24,7 @@ pub trait BatchSender: Send + Sync + 'static {
 
     /// The most calls in one request.
     const MAX_CALLS: usize;
-    /// The most requests under way at once, besides one from a caller that found none.
+    /// The most requests under way at once for each runtime, besides one from a caller that found none.
     const MAX_IN_FLIGHT: usize;
     /// Whether a lone call may be sent from its caller's future, which saves two task switches. The
     /// caller can stop polling that at any await, so a request must keep no lock at the server meanwhile.
@@ -52,9 +53,18 @@ struct Shared<S: BatchSender> {
 
 struct State<S: BatchSender> {
     queue: VecDeque<Queued<S>>,
-    workers: usize,
+    /// The runtime of each. They are counted apart, since a runtime can idle with its workers unfinished.
+    workers: Vec<runtime::Id>,
     /// A caller that found nothing under way is sending its own call.
     has_lone_caller: bool,
+}
+
+impl<S: BatchSender> State<S> {
+    fn forget_worker(&mut self, on: Option<runtime::Id>) {
+        if let Some(at) = self.workers.iter().position(|runtime| Some(*runtime) == on) {
+            self.workers.swap_remove(at);
+        }
+    }
 }
 
 type ReplyTo<S> = oneshot::Sender<Result<<S as BatchSender>::Reply>>;
@@ -68,8 +78,11 @@ struct Queued<S: BatchSender> {
 impl<S: BatchSender> Batcher<S> {
     /// An empty queue.
     pub fn new(sender: S) -> Self {
-        let state =
-            Mutex::new(State { queue: VecDeque::new(), workers: 0, has_lone_caller: false });
+        let state = Mutex::new(State {
+            queue: VecDeque::new(),
+            workers: Vec::new(),
+            has_lone_caller: false,
+        });
         Self(Arc::new(Shared { sender, state }))
     }
 
@@ -109,17 +122,17 @@ impl<S: BatchSender> Batcher<S> {
         call: S::Call,
         limit: Duration,
     ) -> Result<oneshot::Receiver<Result<S::Reply>>> {
-        let (reply_to, reply) = oneshot::channel();
+        let ((reply_to, reply), here) = (oneshot::channel(), Handle::current().id());
         let mut state = self.0.state.lock();
         if state.queue.len() >= MAX_QUEUED {
             let message = format!("{MAX_QUEUED} requests are waiting for the server already");
             return Err(Error::new(ErrorKind::Unavailable, message));
         }
         state.queue.push_back(Queued { call, limit, reply_to });
-        if state.workers < S::MAX_IN_FLIGHT {
-            state.workers += 1;
+        if state.workers.iter().filter(|runtime| **runtime == here).count() < S::MAX_IN_FLIGHT {
+            state.workers.push(here);
             drop(state);
-            tokio::spawn(Worker { shared: Arc::clone(&self.0), counted: true }.drain());
+            tokio::spawn(Worker { shared: Arc::clone(&self.0), counted_on: Some(here) }.drain());
         }
         Ok(reply)
     }
@@ -142,7 +155,7 @@ impl<S: BatchSender> LoneTurn<S> {
     fn take(shared: &Arc<Shared<S>>) -> Option<Self> {
         let mut state = shared.state.lock();
         let is_idle = S::MAY_SEND_INLINE
-            && state.workers == 0
+            && state.workers.is_empty()
             && !std::mem::replace(&mut state.has_lone_caller, true);
         is_idle.then(|| Self(Arc::clone(shared)))
     }
@@ -160,7 +173,7 @@ impl<S: BatchSender> Drop for LoneTurn<S> {
 
 struct Worker<S: BatchSender> {
     shared: Arc<Shared<S>>,
-    counted: bool,
+    counted_on: Option<runtime::Id>,
 }
 
 impl<S: BatchSender> Worker<S> {
@@ -202,8 +215,7 @@ impl<S: BatchSender> Worker<S> {
         passed_over.into_iter().rev().for_each(|queued| state.queue.push_front(queued));
         if batch.is_empty() {
             // Under the same lock as the last look, so that no call is left without a worker.
-            state.workers -= 1;
-            self.counted = false;
+            state.forget_worker(self.counted_on.take());
             return None;
         }
         Some((batch, limit, callers))
@@ -211,16 +223,19 @@ impl<S: BatchSender> Worker<S> {
 }
 
 impl<S: BatchSender> Drop for Worker<S> {
-    /// A worker that ends with its runtime makes room for one on another. The last one sends the
-    /// queued calls back, so that their retries start it.
+    /// The last worker to end with its runtime sends the queued calls back, so that their retries
+    /// start one on another.
     fn drop(&mut self) {
-        if !self.counted {
+        if self.counted_on.is_none() {
             return;
         }
         let mut state = self.shared.state.lock();
-        state.workers -= 1;
-        let stranded =
-            if state.workers == 0 { std::mem::take(&mut state.queue) } else { VecDeque::new() };
+        state.forget_worker(self.counted_on);
+        let stranded = if state.workers.is_empty() {
+            std::mem::take(&mut state.queue)
+        } else {
+            VecDeque::new()
+        };
         drop(state);
         for queued in stranded {
             let _ = queued

@@ -122,3 +122,11 @@ fn a_batcher_outlives_the_runtime_of_its_workers() {
     let reply = runtime().block_on(async { timeout(LIMIT, batcher.call(3, LIMIT)).await });
     assert_eq!(reply.unwrap().unwrap(), 6);
 }
+
+#[test]
+fn workers_on_a_runtime_that_idles_hold_up_no_other() {
+    let (batcher, idle) = (Batcher::new(Doubler::default()), runtime());
+    idle.block_on(async { assert!(call_all(&batcher, [1, 2, 3]).now_or_never().is_none()) });
+    let reply = runtime().block_on(async { timeout(LIMIT, batcher.call(4, LIMIT)).await });
+    assert_eq!(reply.unwrap().unwrap(), 8);
+}
