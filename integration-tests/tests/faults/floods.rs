@@ -2,7 +2,7 @@
 //! same connection. On Redis they have their own.
 
 use futures_util::future::{join_all, try_join_all};
-use integration_tests::{Proxy, eventually};
+use integration_tests::eventually;
 use leasehold::adapter::Attempt;
 use leasehold::{Guard, Query};
 use tokio::time::timeout;
@@ -22,12 +22,6 @@ async fn hold_all(site: &Site) -> Vec<Guard> {
     try_join_all(names().map(|name| locks.lock(name).ttl(LONG_TTL).into_future())).await.unwrap()
 }
 
-/// How many requests the client has sent on its held connection when it gives that up.
-async fn sent_until_given_up(proxy: &Proxy) -> usize {
-    eventually(SOON, "the client connects anew", || async { proxy.total_connections() > 1 }).await;
-    proxy.connections()[0].held_requests()
-}
-
 /// On one thread, so that no watch is opened between the last reply and the hold.
 #[tokio::test]
 async fn waiting_for_many_names_opens_few_watches_at_once() {
@@ -37,11 +31,17 @@ async fn waiting_for_many_names_opens_few_watches_at_once() {
     let tickets = Vec::from_iter(names().map(|name| site.ticket(&*backend, &name, LONG_TTL)));
 
     let attempts = try_join_all(tickets.iter().map(|ticket| ticket.acquire(SOON))).await.unwrap();
-    proxy.hold_requests();
+    let connection = proxy.connections().pop().unwrap();
+    connection.hold_requests();
     assert!(attempts.iter().all(|attempt| matches!(attempt, Attempt::Queued { .. })));
 
-    let sent = sent_until_given_up(&proxy).await;
-    assert!((1..=FEW).contains(&sent), "{sent} requests were under way");
+    let is_replaced = || proxy.connections().last().unwrap().held_requests() == 0;
+    eventually(SOON, "the client gives the connection up", || async {
+        connection.held_requests() > 0 && is_replaced()
+    })
+    .await;
+    let sent = connection.held_requests();
+    assert!(sent <= FEW, "{sent} requests were under way");
     try_join_all(held.iter().map(Guard::release)).await.unwrap();
     let woken = join_all(tickets.iter().map(|ticket| ticket.woken()));
     assert!(timeout(SOON, woken).await.unwrap().iter().all(Option::is_some));

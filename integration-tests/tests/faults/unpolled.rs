@@ -5,10 +5,10 @@ use std::future::poll_fn;
 use std::task::Poll;
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, try_join_all};
 use futures_util::{FutureExt, TryFutureExt};
 use leasehold::adapter::{Attempt, Keyspace, Ticket};
-use leasehold::{Name, Namespace, Token};
+use leasehold::{Name, Namespace, Query, Token};
 use tokio::time::{sleep_until, timeout};
 
 use crate::support::*;
@@ -23,6 +23,19 @@ async fn assert_others_go_on(held: &dyn Ticket, other: &dyn Ticket) {
     assert!(matches!(granted.unwrap(), Attempt::Held { .. }));
 }
 
+/// Polls `request` as it is woken, at most `polls` times, and tells whether it has ended.
+async fn ends_within(polls: usize, request: &mut BoxFuture<'_, leasehold::Result<()>>) -> bool {
+    let mut left = polls;
+    let polling = poll_fn(|context| {
+        left -= 1;
+        match request.poll_unpin(context) {
+            Poll::Pending if left > 0 => Poll::Pending,
+            polled => Poll::Ready(polled.map(Result::unwrap).is_ready()),
+        }
+    });
+    timeout(SOON, polling).await.unwrap()
+}
+
 run_on!(an_acquire_is_left_lying_while_it_reconnects: redis, redis_cluster, etcd);
 async fn an_acquire_is_left_lying_while_it_reconnects(kind: Kind) {
     let site = Site::private(kind).await;
@@ -32,18 +45,23 @@ async fn an_acquire_is_left_lying_while_it_reconnects(kind: Kind) {
         _ => site.backend_url(),
     };
     let backend = leasehold_connect::backend(&url).unwrap();
-    let ticket = |name| site.ticket(&*backend, name, LONG_TTL);
-    let (held, lying) = (ticket(NAME), ticket("lying"));
+    let ticket = |name: &str| site.ticket(&*backend, name, LONG_TTL);
+    let held = ticket(NAME);
     held.acquire(SOON).await.unwrap();
 
-    site.server().pause().await;
-    ticket("unanswered").acquire(Duration::from_millis(100)).await.unwrap_err();
-    let mut acquire = lying.acquire(PATIENT);
-    assert!(acquire.as_mut().now_or_never().is_none());
-    site.server().resume().await;
-
-    assert_others_go_on(&*held, &*ticket("other")).await;
-    assert!(matches!(acquire.await.unwrap(), Attempt::Held { .. }));
+    for polls in 1.. {
+        let [unanswered, lying, other] =
+            ["unanswered", "lying", "other"].map(|name| ticket(&format!("{name}-{polls}")));
+        site.server().pause().await;
+        unanswered.acquire(Duration::from_millis(100)).await.unwrap_err();
+        site.server().resume().await;
+        let mut acquire = lying.acquire(PATIENT).map_ok(drop).boxed();
+        if ends_within(polls, &mut acquire).await {
+            break;
+        }
+        assert_others_go_on(&*held, &*other).await;
+        acquire.await.unwrap();
+    }
 }
 
 run_on!(an_acquire_is_left_lying_while_it_extends_the_shared_lease: etcd);
@@ -62,19 +80,6 @@ async fn an_acquire_is_left_lying_while_it_extends_the_shared_lease(kind: Kind) 
     assert!(matches!(acquire.await.unwrap(), Attempt::Held { .. }));
 }
 
-/// Polls `request` as it is woken, at most `polls` times, and tells whether it has ended.
-async fn ends_within(polls: usize, request: &mut BoxFuture<'_, leasehold::Result<()>>) -> bool {
-    let mut left = polls;
-    let polling = poll_fn(|context| {
-        left -= 1;
-        match request.poll_unpin(context) {
-            Poll::Pending if left > 0 => Poll::Pending,
-            polled => Poll::Ready(polled.map(Result::unwrap).is_ready()),
-        }
-    });
-    timeout(SOON, polling).await.unwrap()
-}
-
 run_on!(an_operators_request_is_left_lying_at_each_await: redis, etcd, sqlite);
 async fn an_operators_request_is_left_lying_at_each_await(kind: Kind) {
     let site = Site::private(kind).await;
@@ -83,11 +88,17 @@ async fn an_operators_request_is_left_lying_at_each_await(kind: Kind) {
     held.acquire(SOON).await.unwrap();
     let keyspace = Keyspace::new(Namespace::new(&site.namespace).unwrap());
     let (name, token) = (Name::new("free").unwrap(), Token::new(1).unwrap());
-    let unused = Namespace::new("unused").unwrap();
+    let (unused, all) = (Namespace::new("unused").unwrap(), Query::all().size(1));
 
-    for request in ["raise_floor", "revoke", "erase"] {
+    // More than there are connections in any pool.
+    let statuses = || try_join_all((0..20).map(|_| backend.status(&keyspace, &name, PATIENT)));
+    let lists = || try_join_all((0..20).map(|_| backend.list(&keyspace, &all, PATIENT)));
+
+    for request in ["status", "list", "raise_floor", "revoke", "erase"] {
         for polls in 1.. {
             let mut lying = match request {
+                "status" => statuses().map_ok(drop).boxed(),
+                "list" => lists().map_ok(drop).boxed(),
                 "raise_floor" => backend.raise_floor(&keyspace, &name, token, PATIENT),
                 "revoke" => backend.revoke(&keyspace, &name, token, PATIENT).map_ok(drop).boxed(),
                 _ => backend.erase(&unused, PATIENT),

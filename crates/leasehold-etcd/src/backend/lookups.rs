@@ -1,6 +1,6 @@
 //! Reads of queues and of leases, in batches.
 //!
-//! Renewals use the same connection, so however many ask at once, few requests may be under way.
+//! Renewals use the same connection, so the requests under way must not grow with those who ask.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;

@@ -40,6 +40,11 @@ impl SqliteBackend {
         let poller = Poller::new(Arc::clone(&queues));
         Ok(Self(Arc::new(Shared { queues, steps, renewals, poller })))
     }
+
+    /// For use [`in_own_task`], since every request takes a connection from the pool that renewals use.
+    fn queues(&self) -> Arc<Queues> {
+        Arc::clone(&self.0.queues)
+    }
 }
 
 impl fmt::Debug for SqliteBackend {
@@ -61,7 +66,7 @@ impl Backend for SqliteBackend {
         floor: Token,
         limit: Duration,
     ) -> Result<()> {
-        let queues = Arc::clone(&self.0.queues);
+        let queues = self.queues();
         in_own_task(async move { queues.raise_floor(floor, limit).await }).await
     }
 
@@ -71,7 +76,8 @@ impl Backend for SqliteBackend {
         name: &Name,
         limit: Duration,
     ) -> Result<Option<LockStatus>> {
-        self.0.queues.status(keyspace.lock_prefix(), name, limit).await
+        let (queues, keyspace, name) = (self.queues(), keyspace.clone(), name.clone());
+        in_own_task(async move { queues.status(keyspace.lock_prefix(), &name, limit).await }).await
     }
 
     async fn list(
@@ -80,7 +86,9 @@ impl Backend for SqliteBackend {
         query: &Query,
         limit: Duration,
     ) -> Result<Page<LockStatus>> {
-        let names = self.0.queues.names(keyspace.lock_prefix(), &query.range(), limit).await?;
+        let (queues, prefix, range) =
+            (self.queues(), keyspace.lock_prefix().to_owned(), query.range());
+        let names = in_own_task(async move { queues.names(&prefix, &range, limit).await }).await?;
         let mut locks = Vec::new();
         for name in &names {
             locks.extend(self.status(keyspace, name, limit).await?);
@@ -95,13 +103,13 @@ impl Backend for SqliteBackend {
         token: Token,
         limit: Duration,
     ) -> Result<bool> {
-        let (queues, keyspace, name) = (Arc::clone(&self.0.queues), keyspace.clone(), name.clone());
+        let (queues, keyspace, name) = (self.queues(), keyspace.clone(), name.clone());
         in_own_task(async move { queues.revoke(keyspace.lock_prefix(), &name, token, limit).await })
             .await
     }
 
     async fn erase(&self, namespace: &Namespace, limit: Duration) -> Result<()> {
-        let (queues, keyspace) = (Arc::clone(&self.0.queues), Keyspace::new(namespace.clone()));
+        let (queues, keyspace) = (self.queues(), Keyspace::new(namespace.clone()));
         in_own_task(async move { queues.erase(keyspace.lock_prefix(), limit).await }).await
     }
 }

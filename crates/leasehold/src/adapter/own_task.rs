@@ -1,5 +1,12 @@
 //! Work that must not stall when its caller does.
 
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::Poll;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
@@ -12,12 +19,25 @@ use crate::{Error, ErrorKind, Result};
 /// Those of `work`, or `Indeterminate` if its task ends without a result.
 ///
 /// # Cancel safety
-/// Dropping the future stops `work` at its next await.
+/// Dropping the future drops `work` with it.
 pub async fn in_own_task<T: Send + 'static>(
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> Result<T> {
-    let ended = AbortOnDropHandle::new(tokio::spawn(work.in_current_span())).await;
-    ended.map_err(|error| {
+    let lent = Lent(Arc::new(Mutex::new(Some(work.in_current_span().boxed()))));
+    let work = Arc::clone(&lent.0);
+    let task = tokio::spawn(poll_fn(move |context| {
+        work.lock().as_mut().map_or(Poll::Pending, |work| work.poll_unpin(context))
+    }));
+    AbortOnDropHandle::new(task).await.map_err(|error| {
         Error::new(ErrorKind::Indeterminate, "the request's task ended early").with_source(error)
     })?
+}
+
+/// Takes the work back when dropped. An aborted task would keep it until its runtime next runs.
+struct Lent<T>(Arc<Mutex<Option<BoxFuture<'static, T>>>>);
+
+impl<T> Drop for Lent<T> {
+    fn drop(&mut self) {
+        self.0.lock().take();
+    }
 }

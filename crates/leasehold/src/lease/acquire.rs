@@ -40,7 +40,7 @@ pub(super) const LEAVE_WITHIN: Duration = Duration::from_millis(250);
 ///
 /// # Cancel safety
 /// Dropping the future at any point leaves the queue, or releases the lock, in the background.
-/// Poll it or drop it: one that is left lying is not renewed, and can hold up other acquisitions.
+/// Poll it or drop it: one that is left lying can hold up other acquisitions.
 #[derive(Clone)]
 #[must_use = "a lock is not asked for until this is awaited"]
 pub struct Acquire<A = ReadWrite> {

@@ -11,6 +11,7 @@ mod input;
 mod layout;
 mod lease;
 mod metrics;
+mod own_task;
 mod parsers;
 mod rig;
 mod runtimes;
