@@ -1,11 +1,13 @@
 //! A directory with its own backend, store and home, and the processes that run in it.
 
 use std::io::Read;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
+use nix::libc;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
@@ -42,6 +44,7 @@ impl Sandbox {
             ("LEASEHOLD_BACKEND", self.url("leases.db")),
             ("LEASEHOLD_STORE", self.url("data.db")),
         ]);
+        reset_signals(&mut command);
         command
     }
 
@@ -112,6 +115,20 @@ impl Sandbox {
         let token = &self.status()[0]["holders"][0]["token"];
         self.sh(&format!("leasehold --store= revoke job --token {token}")).exits(0);
     }
+}
+
+/// A test runner in the background or under `nohup` would pass on the signals that it ignores.
+#[allow(unsafe_code)]
+fn reset_signals(command: &mut Command) {
+    // SAFETY: the call is async-signal-safe, and the default action runs none of our code.
+    unsafe {
+        command.pre_exec(|| {
+            for signal in Signal::iterator() {
+                libc::signal(signal as i32, libc::SIG_DFL);
+            }
+            Ok(())
+        })
+    };
 }
 
 #[derive(Debug)]

@@ -35,10 +35,6 @@ impl Session {
             shell.pre_exec(|| {
                 nix::unistd::setsid()?;
                 libc::ioctl(0, libc::TIOCSCTTY as _, 0);
-                // A test runner in the background may have inherited these as ignored.
-                for signal in [libc::SIGINT, libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU] {
-                    libc::signal(signal, libc::SIG_DFL);
-                }
                 Ok(())
             })
         };
