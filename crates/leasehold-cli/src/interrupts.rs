@@ -2,16 +2,20 @@
 
 use futures_util::future::select_all;
 use leasehold::{Error, ErrorKind, Result};
+use nix::sys::signal::Signal::SIGHUP;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use crate::child::is_ignored;
 use crate::exit;
 
 pub struct Interrupts(Vec<(SignalKind, Signal)>);
 
 impl Interrupts {
     pub fn listen() -> Result<Self> {
-        let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
-        let listeners = kinds.into_iter().map(|kind| Ok((kind, signal(kind)?)));
+        // A run under `nohup` must outlast its terminal.
+        let hangup = (!is_ignored(SIGHUP)).then(SignalKind::hangup);
+        let kinds = [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup);
+        let listeners = kinds.map(|kind| Ok((kind, signal(kind)?)));
         listeners.collect::<std::io::Result<_>>().map(Self).map_err(|error| {
             Error::new(ErrorKind::Unavailable, format!("cannot listen for signals: {error}"))
         })

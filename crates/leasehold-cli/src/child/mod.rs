@@ -21,6 +21,7 @@ use nix::sys::signal::Signal;
 use self::group::Group;
 pub use self::signals::Signals;
 use self::supervisor::Supervisor;
+pub use self::sys::is_ignored;
 use crate::exit;
 
 /// When a child has to stop.

@@ -146,6 +146,23 @@ fn a_signal_that_was_ignored_on_entry_stays_ignored() {
 }
 
 #[test]
+fn a_hangup_ends_the_demo_unless_it_was_ignored_on_entry() {
+    let sandbox = Sandbox::new();
+    let hung_up = |script| {
+        let mut demo = Running::start(sandbox.command("sh").args(["-c", script]));
+        demo.stdout.expect("SIGSTOP");
+        demo.signal(SIGHUP);
+        demo
+    };
+    assert_eq!(hung_up("exec leasehold demo").end(), Some(129));
+
+    let mut demo = hung_up("trap '' HUP; exec leasehold demo");
+    demo.stdout.expect("SIGCONT");
+    demo.signal(SIGTERM);
+    assert_eq!(demo.end(), Some(143));
+}
+
+#[test]
 fn the_store_refuses_the_child_of_a_frozen_wrapper_after_a_takeover() {
     let sandbox = Sandbox::new();
     let script = "echo ready; cat; leasehold put key stale; echo put=$?";
