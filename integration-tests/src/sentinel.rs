@@ -150,7 +150,10 @@ async fn sees_all_well(sentinel: &Redis) -> bool {
     let primary = probe::<Fields>(sentinel, &["SENTINEL", "MASTER", Sentinel::SERVICE]).await;
     let (replicas, others) = (list("REPLICAS").await, list("SENTINELS").await);
     let in_step = |it: &&Fields| has(it, "flags", "slave") && has(it, "master-link-status", "ok");
+    // Valkey 9 goes on listing a peer's vote against the primary that has been replaced.
+    let is_up =
+        |it: &&Fields| has(it, "flags", "sentinel") || has(it, "flags", "sentinel,master_down");
     primary.is_some_and(|it| has(&it, "flags", "master"))
         && replicas.iter().filter(in_step).count() == MEMBERS - 1
-        && others.iter().filter(|it| has(it, "flags", "sentinel")).count() == SENTINELS - 1
+        && others.iter().filter(is_up).count() == SENTINELS - 1
 }
