@@ -202,7 +202,7 @@ impl Cluster {
             return Ok(Arc::clone(link));
         }
         let cluster = self.clone();
-        let reconnect = Box::pin(async move { cluster.reconnect(deadline).await });
+        let reconnect = async move { cluster.reconnect(deadline).await };
         in_own_task(reconnect).await.map_err(Error::without_doubt)
     }
 

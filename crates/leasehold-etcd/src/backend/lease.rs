@@ -98,7 +98,7 @@ impl Lease {
             term if is_recent(term) => Ok(Some(term)),
             _ => {
                 let (lease, space) = (Arc::clone(self), Arc::clone(space));
-                let keep_alive = Box::pin(async move { lease.keep_alive(&space, limit).await });
+                let keep_alive = async move { lease.keep_alive(&space, limit).await };
                 in_own_task(keep_alive).await.map_err(Error::without_doubt)
             }
         }

@@ -106,11 +106,11 @@ impl Node {
             Some(connection) => connection,
             None => {
                 let (node, kept) = (Arc::clone(self), Arc::clone(kept));
-                let connect = Box::pin(async move {
+                let connect = async move {
                     timeout_at(deadline, node.connect(&kept))
                         .await
                         .map_err(|_| node.no_connection())?
-                });
+                };
                 in_own_task(connect).await.map_err(Error::without_doubt)?
             }
         };

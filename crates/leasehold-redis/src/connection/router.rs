@@ -204,8 +204,7 @@ impl Router {
         }
         // Half of the limit, so that old routes can still be tried if nobody answers.
         let router = self.clone();
-        let discovered =
-            in_own_task(Box::pin(async move { router.discover(limit / 2).await })).await;
+        let discovered = in_own_task(async move { router.discover(limit / 2).await }).await;
         let owner = self.0.routes.lock().owner(slot);
         if discovered.is_err() && owner.is_some() {
             // Or else every request would wait for silent sentinels while the primary is well.

@@ -20,10 +20,15 @@ use crate::{Error, ErrorKind, Result};
 ///
 /// # Cancel safety
 /// Dropping the future drops `work` with it.
-pub async fn in_own_task<T: Send + 'static>(
+pub fn in_own_task<T: Send + 'static>(
     work: impl Future<Output = Result<T>> + Send + 'static,
-) -> Result<T> {
-    let lent = Lent(Arc::new(Mutex::new(Some(work.in_current_span().boxed()))));
+) -> impl Future<Output = Result<T>> + Send {
+    // Boxed before the future is made, so that a rare, large `work` does not grow every caller's.
+    spawn_lent(work.in_current_span().boxed())
+}
+
+async fn spawn_lent<T: Send + 'static>(work: BoxFuture<'static, Result<T>>) -> Result<T> {
+    let lent = Lent(Arc::new(Mutex::new(Some(work))));
     let work = Arc::clone(&lent.0);
     let task = tokio::spawn(poll_fn(move |context| {
         work.lock().as_mut().map_or(Poll::Pending, |work| work.poll_unpin(context))
