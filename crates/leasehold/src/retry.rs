@@ -1,5 +1,7 @@
 //! The one retry policy: a budget per operation, a limit per attempt, and jittered pauses.
 
+use std::cell::Cell;
+use std::pin::pin;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout_at};
@@ -12,6 +14,16 @@ const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const MAX_PAUSE: Duration = Duration::from_millis(400);
 /// Lets the adapter's own error, which names the server, arrive before ours.
 const ADAPTER_GRACE: Duration = Duration::from_millis(50);
+
+tokio::task_local! {
+    /// Time that the attempt being polled has spent in a queue of this process.
+    static EXCUSED: Cell<Duration>;
+}
+
+/// Gives `waited` back to the operation whose attempt is being polled, if there is one.
+pub(crate) fn excuse(waited: Duration) {
+    let _ = EXCUSED.try_with(|excused| excused.set(excused.get().saturating_add(waited)));
+}
 
 pub(crate) fn check_timeout(timeout: Duration) -> Result<Duration> {
     if !timeout.is_zero() && timeout <= MAX_TIMEOUT {
@@ -106,8 +118,11 @@ impl Retry {
         F: Future<Output = Result<T>>,
     {
         check_timeout(self.timeout)?;
-        let answer = timeout_at(self.deadline + ADAPTER_GRACE, attempt(self.limit())).await;
-        let result = answer.unwrap_or_else(|_| {
+        let answer = {
+            let request = pin!(attempt(self.limit()));
+            EXCUSED.scope(Cell::default(), self.by_the_deadline(request)).await
+        };
+        let result = answer.unwrap_or_else(|| {
             let (kind, silence) = (ErrorKind::Indeterminate, "the server did not answer");
             Err(self.last_error.take().map_or_else(
                 || Error::new(kind, silence),
@@ -120,6 +135,17 @@ impl Retry {
             Err(ErrorKind::Indeterminate | ErrorKind::Incompatible)
         );
         result
+    }
+
+    async fn by_the_deadline<F: Future + Unpin>(&mut self, mut request: F) -> Option<F::Output> {
+        loop {
+            let answer = timeout_at(self.deadline + ADAPTER_GRACE, &mut request).await.ok();
+            let excused = EXCUSED.try_with(Cell::take).unwrap_or_default();
+            self.deadline += excused;
+            if answer.is_some() || excused.is_zero() {
+                return answer;
+            }
+        }
     }
 
     /// Waits before the next attempt, or gives `error` back if there is to be none.

@@ -2,17 +2,23 @@
 
 use std::fmt::Debug;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::future::try_join_all;
 
-use super::{Finding, KeyRange};
-use crate::{Batch, Error, Fence, Name, Namespace, Page, Query, Result, Value, Version};
+use super::{
+    Finding, Head, KeyRange, Lane, Limits, Mark, MarkAge, Removal, Values, View, Write, Written,
+};
+use crate::{Error, Fence, Name, Namespace, Page, Query, Result, Value};
+
+/// How many single reads [`Store::get_many`] makes at once by default.
+const SINGLE_READS: usize = 32;
 
 /// Holds data and enforces fences.
 ///
 /// Applications use a store through [`Fenced`](crate::Fenced) and [`Unfenced`](crate::Unfenced).
-/// Each method is one atomic step that applies the rules of [`Mark`](super::Mark) to the name's
+/// Each method is one atomic step that applies the rules of [`Mark`] to the name's
 /// mark, and answers [`Fence::refused`] when they fail. An adapter never resends a write on its own.
 #[async_trait]
 pub trait Store: Debug + Send + Sync + 'static {
@@ -30,12 +36,34 @@ pub trait Store: Debug + Send + Sync + 'static {
     /// Reads one value.
     async fn get(&self, view: View<'_>, key: &str, limit: Duration) -> Result<Option<Value>>;
 
+    /// Reads the values of the first of `keys`: at least one, and as many as suit one reply. The
+    /// caller asks again for the rest. By default each is read with [`Store::get`].
+    async fn get_many(&self, view: View<'_>, keys: &[&str], limit: Duration) -> Result<Values> {
+        let reads = keys.iter().take(SINGLE_READS).map(|key| self.get(view, key, limit));
+        Ok(Values::new(try_join_all(reads).await?, None))
+    }
+
     /// Lists keys in byte order.
     async fn keys(&self, view: View<'_>, range: &KeyRange, limit: Duration) -> Result<Vec<String>>;
 
     /// Checks the fence, which must be a writer's, then the head, then the batch's conditions, and
     /// applies all of the batch or none.
     async fn write(&self, fence: &Fence, write: Write<'_>, limit: Duration) -> Result<Written>;
+
+    /// Like [`Store::write`], but follows and replaces the head of `lane`. The name's own head may
+    /// move too, if its receipts still tell the same.
+    ///
+    /// `None`, the default, means that this store has no lanes. Its handles then compete for the one
+    /// head, and a distant one can lose every time.
+    async fn write_in_lane(
+        &self,
+        _fence: &Fence,
+        _lane: Lane,
+        _write: Write<'_>,
+        _limit: Duration,
+    ) -> Result<Option<Written>> {
+        Ok(None)
+    }
 
     /// Lists the names that batches have put in `state`, in any order. The cost must not grow with
     /// the number of names in other states.
@@ -59,6 +87,25 @@ pub trait Store: Debug + Send + Sync + 'static {
     /// From then on a claim of that name must exceed this token, and its versions go on rising.
     async fn prune(&self, fence: &Fence, limit: Duration) -> Result<()>;
 
+    /// The name's mark, if it has one, for [`Store::remove`].
+    ///
+    /// The default is `Invalid`. Names are then claimed and [pruned](Store::prune), which raises the
+    /// floor to the newest token and so refuses first claims of other names that are under way.
+    async fn mark(
+        &self,
+        _namespace: &Namespace,
+        name: &Name,
+        _limit: Duration,
+    ) -> Result<Option<Mark>> {
+        Err(Error::invalid(format!("this store cannot show the mark of {name:?}")))
+    }
+
+    /// Like [`Store::prune`] without a claim: removes the name if it is as `removal` requires, and
+    /// tells whether it was. From then on a claim of that name must exceed the mark's tokens.
+    async fn remove(&self, removal: Removal<'_>, _limit: Duration) -> Result<bool> {
+        Err(Error::invalid(format!("this store cannot remove {:?} unclaimed", removal.name)))
+    }
+
     /// Checks the server's settings and health, as far as the account may. By default: nothing.
     async fn inspect(&self, _namespace: &Namespace, _limit: Duration) -> Vec<Finding> {
         Vec::new()
@@ -70,137 +117,6 @@ pub trait Store: Debug + Send + Sync + 'static {
         Err(Error::invalid(format!(
             "this store cannot erase the namespace {namespace}: remove it by hand"
         )))
-    }
-}
-
-/// Whose data a read is for, and whether it checks a fence.
-#[derive(Clone, Copy, Debug)]
-pub struct View<'a> {
-    namespace: &'a Namespace,
-    name: &'a Name,
-    fence: Option<&'a Fence>,
-}
-
-impl<'a> View<'a> {
-    /// A read that passes only while `fence` does.
-    pub fn fenced(fence: &'a Fence) -> Self {
-        Self { namespace: fence.namespace(), name: fence.name(), fence: Some(fence) }
-    }
-
-    /// A look from outside.
-    pub fn unfenced(namespace: &'a Namespace, name: &'a Name) -> Self {
-        Self { namespace, name, fence: None }
-    }
-
-    /// The namespace of the lock.
-    pub fn namespace(self) -> &'a Namespace {
-        self.namespace
-    }
-
-    /// The lock whose keys are read.
-    pub fn name(self) -> &'a Name {
-        self.name
-    }
-
-    /// The fence to check, if any.
-    pub fn fence(self) -> Option<&'a Fence> {
-        self.fence
-    }
-}
-
-/// The latest write to a name. Every write must name the head that it follows, so a second copy of
-/// it finds the head moved and does nothing.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Head {
-    /// That write's version. Before the first write: any number below all versions to come.
-    pub version: u64,
-    /// That write's [`Write::receipts`]. Empty before the first write.
-    pub receipts: Vec<u8>,
-}
-
-impl Head {
-    /// A head as it was stored.
-    pub fn new(version: u64, receipts: Vec<u8>) -> Self {
-        Self { version, receipts }
-    }
-}
-
-/// A batch, and what makes it apply at most once.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Write<'a> {
-    /// The conditions and changes.
-    pub batch: &'a Batch,
-    /// The [`Head::version`] that must be current.
-    pub follows: u64,
-    /// Opaque bytes to keep in the new head. They tell a writer whether its lost write was applied.
-    pub receipts: &'a [u8],
-}
-
-impl<'a> Write<'a> {
-    /// Puts a write together.
-    pub fn new(batch: &'a Batch, follows: u64, receipts: &'a [u8]) -> Self {
-        Self { batch, follows, receipts }
-    }
-}
-
-/// What became of a write that passed the fence.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Written {
-    /// It was applied. This is the version of the head and of every value that it put.
-    Applied(Version),
-    /// Nothing was changed, because this is the head now.
-    Moved(Head),
-    /// Nothing was changed, because a condition failed.
-    Conflict,
-}
-
-/// A name with a mark.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct MarkAge {
-    /// The lock.
-    pub name: Name,
-    /// When a claim last raised the mark.
-    pub claimed_at: SystemTime,
-}
-
-impl MarkAge {
-    /// From milliseconds since 1970.
-    pub fn new(name: Name, claimed_at_ms: u64) -> Self {
-        let claimed_at = SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(claimed_at_ms));
-        Self { name, claimed_at: claimed_at.unwrap_or_else(SystemTime::now) }
-    }
-
-    /// This host's time in milliseconds since 1970, for stores that have no clock.
-    pub fn now_ms() -> u64 {
-        let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        u64::try_from(since_1970.as_millis()).unwrap_or(u64::MAX)
-    }
-}
-
-/// The largest batch that a store takes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Limits {
-    /// The bytes of all its values together.
-    pub value_bytes: usize,
-    /// Its conditions and changes together.
-    pub operations: usize,
-}
-
-impl Limits {
-    /// Limits other than the default of 64 MiB and 1,000 operations.
-    pub fn new(value_bytes: usize, operations: usize) -> Self {
-        Self { value_bytes, operations }
-    }
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self::new(64 << 20, 1000)
     }
 }
 
@@ -222,12 +138,26 @@ impl<S: Store + ?Sized> Store for Arc<S> {
         (**self).get(view, key, limit).await
     }
 
+    async fn get_many(&self, view: View<'_>, keys: &[&str], limit: Duration) -> Result<Values> {
+        (**self).get_many(view, keys, limit).await
+    }
+
     async fn keys(&self, view: View<'_>, range: &KeyRange, limit: Duration) -> Result<Vec<String>> {
         (**self).keys(view, range, limit).await
     }
 
     async fn write(&self, fence: &Fence, write: Write<'_>, limit: Duration) -> Result<Written> {
         (**self).write(fence, write, limit).await
+    }
+
+    async fn write_in_lane(
+        &self,
+        fence: &Fence,
+        lane: Lane,
+        write: Write<'_>,
+        limit: Duration,
+    ) -> Result<Option<Written>> {
+        (**self).write_in_lane(fence, lane, write, limit).await
     }
 
     async fn names(
@@ -251,6 +181,19 @@ impl<S: Store + ?Sized> Store for Arc<S> {
 
     async fn prune(&self, fence: &Fence, limit: Duration) -> Result<()> {
         (**self).prune(fence, limit).await
+    }
+
+    async fn mark(
+        &self,
+        namespace: &Namespace,
+        name: &Name,
+        limit: Duration,
+    ) -> Result<Option<Mark>> {
+        (**self).mark(namespace, name, limit).await
+    }
+
+    async fn remove(&self, removal: Removal<'_>, limit: Duration) -> Result<bool> {
+        (**self).remove(removal, limit).await
     }
 
     async fn inspect(&self, namespace: &Namespace, limit: Duration) -> Vec<Finding> {

@@ -1,8 +1,8 @@
 //! The handle to a held lock.
 
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -195,6 +195,19 @@ impl Guard {
     /// A holder that a store has refused is finished, whatever the backend thinks.
     pub(crate) fn refuse(&self, refusal: Error) {
         self.0.finish(Ending::Refused(refusal));
+    }
+}
+
+/// A guard that does not keep its lock held.
+pub(crate) struct WeakGuard(Weak<Held>);
+
+impl WeakGuard {
+    pub(crate) fn new(guard: &Guard) -> Self {
+        Self(Arc::downgrade(&guard.0))
+    }
+
+    pub(crate) fn upgrade(&self) -> Option<Guard> {
+        self.0.upgrade().map(Guard)
     }
 }
 

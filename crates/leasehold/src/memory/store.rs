@@ -8,7 +8,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-use crate::adapter::{Head, KeyRange, Mark, MarkAge, Store, View, Write, Written};
+use crate::adapter::{
+    Head, KeyRange, Lane, Mark, MarkAge, Removal, Store, Values, View, Write, Written,
+};
 use crate::{Fence, Name, Namespace, Page, Query, Result, Value, Version};
 
 /// A store for tests. Clones share their data.
@@ -44,6 +46,47 @@ impl Space {
         for names in self.index.values_mut() {
             names.remove(name);
         }
+    }
+
+    fn write(&mut self, fence: &Fence, lane: Option<Lane>, write: Write<'_>) -> Result<Written> {
+        self.mark(fence.name()).admit_write(fence)?;
+        let version = Version::new(self.last_version + 1);
+        let record = self.record(fence.name());
+        let head = match lane {
+            Some(lane) => Head::of_lane(record.values.get(&lane.key()).cloned()),
+            None => record.head.clone(),
+        };
+        if head.version != write.follows {
+            return Ok(Written::Moved(head));
+        }
+        let current = |key: &str| record.values.get(key).map(|value| value.version);
+        if write.batch.conditions().any(|(key, required)| current(key) != required) {
+            return Ok(Written::Conflict);
+        }
+        for (key, bytes) in write.batch.changes() {
+            match bytes {
+                Some(bytes) => record.values.insert(key.into(), Value::new(bytes.into(), version)),
+                None => record.values.remove(key),
+            };
+        }
+        match lane {
+            Some(lane) => {
+                record.values.insert(lane.key(), Value::new(write.receipts.into(), version));
+            }
+            None => record.head = Head::new(version.get(), write.receipts.into()),
+        }
+        self.last_version = version.get();
+        if let Some(state) = write.batch.state() {
+            self.unindex(fence.name());
+            self.index.entry(state.into()).or_default().insert(fence.name().clone());
+        }
+        Ok(Written::Applied(version))
+    }
+
+    fn remove(&mut self, name: &Name) {
+        self.highest_pruned = self.highest_pruned.max(self.mark(name).highest());
+        self.records.remove(name);
+        self.unindex(name);
     }
 }
 
@@ -92,6 +135,14 @@ impl Store for MemoryStore {
         self.read(view, |record| record.values.get(key).cloned())
     }
 
+    async fn get_many(&self, view: View<'_>, keys: &[&str], _: Duration) -> Result<Values> {
+        let found = self.read(view, |record| {
+            let values = keys.iter().map(|key| record.values.get(*key).cloned()).collect();
+            Some(Values::new(values, Some(record.head.version)))
+        })?;
+        Ok(found.unwrap_or_else(|| Values::new(vec![None; keys.len()], None)))
+    }
+
     async fn keys(&self, view: View<'_>, range: &KeyRange, _: Duration) -> Result<Vec<String>> {
         self.read(view, |record| {
             let keys = record.values.range(range.start.clone()..).map(|(key, _)| key);
@@ -100,33 +151,17 @@ impl Store for MemoryStore {
     }
 
     async fn write(&self, fence: &Fence, write: Write<'_>, _: Duration) -> Result<Written> {
-        self.with_space(fence.namespace(), |space| {
-            space.mark(fence.name()).admit_write(fence)?;
-            let version = Version::new(space.last_version + 1);
-            let record = space.record(fence.name());
-            if record.head.version != write.follows {
-                return Ok(Written::Moved(record.head.clone()));
-            }
-            let current = |key: &str| record.values.get(key).map(|value| value.version);
-            if write.batch.conditions().any(|(key, required)| current(key) != required) {
-                return Ok(Written::Conflict);
-            }
-            for (key, bytes) in write.batch.changes() {
-                match bytes {
-                    Some(bytes) => {
-                        record.values.insert(key.into(), Value::new(bytes.into(), version))
-                    }
-                    None => record.values.remove(key),
-                };
-            }
-            record.head = Head::new(version.get(), write.receipts.into());
-            space.last_version = version.get();
-            if let Some(state) = write.batch.state() {
-                space.unindex(fence.name());
-                space.index.entry(state.into()).or_default().insert(fence.name().clone());
-            }
-            Ok(Written::Applied(version))
-        })
+        self.with_space(fence.namespace(), |space| space.write(fence, None, write))
+    }
+
+    async fn write_in_lane(
+        &self,
+        fence: &Fence,
+        lane: Lane,
+        write: Write<'_>,
+        _: Duration,
+    ) -> Result<Option<Written>> {
+        self.with_space(fence.namespace(), |space| space.write(fence, Some(lane), write)).map(Some)
     }
 
     async fn names(
@@ -163,11 +198,26 @@ impl Store for MemoryStore {
     async fn prune(&self, fence: &Fence, _: Duration) -> Result<()> {
         self.with_space(fence.namespace(), |space| {
             space.mark(fence.name()).admit_write(fence)?;
-            space.records.remove(fence.name());
-            space.unindex(fence.name());
-            space.highest_pruned = space.highest_pruned.max(fence.token().get());
+            space.remove(fence.name());
             Ok(())
         })
+    }
+
+    async fn mark(&self, namespace: &Namespace, name: &Name, _: Duration) -> Result<Option<Mark>> {
+        Ok(self.with_space(namespace, |space| space.records.get(name).map(|record| record.mark)))
+    }
+
+    async fn remove(&self, removal: Removal<'_>, _: Duration) -> Result<bool> {
+        Ok(self.with_space(removal.namespace, |space| {
+            let is_due = space.records.get(removal.name).is_some_and(|record| {
+                let has_keys = record.values.range(Lane::KEYS_END.to_owned()..).next().is_some();
+                record.mark == removal.mark && !(removal.only_if_empty && has_keys)
+            });
+            if is_due {
+                space.remove(removal.name);
+            }
+            is_due
+        }))
     }
 
     async fn erase(&self, namespace: &Namespace, _: Duration) -> Result<()> {

@@ -10,6 +10,7 @@ mod running;
 mod step;
 mod step_error;
 mod tasks;
+mod transact;
 mod worker;
 
 pub use info::{StepInfo, StepState, TaskInfo, TaskStatus};

@@ -10,7 +10,7 @@ use super::json::Json;
 use super::record::{Record, now_ms};
 use super::step_error::{Cause, Meaning};
 use super::{StepError, Task};
-use crate::adapter::{SqlStore, quoted};
+use crate::adapter::quoted;
 use crate::{Error, ErrorKind, Result, Store, Version, meter};
 
 /// One side effect of a task, from [`Task::step`]. If a result is recorded, it is replayed and the
@@ -31,8 +31,8 @@ use crate::{Error, ErrorKind, Result, Store, Version, meter};
 /// Dropping the future after the intent is recorded leaves an unknown outcome.
 #[must_use = "a step does nothing until it is run"]
 pub struct Step<'a, S> {
-    task: &'a Task<S>,
-    name: String,
+    pub(super) task: &'a Task<S>,
+    pub(super) name: String,
     input_digest: Result<String>,
     rerun_within: Duration,
 }
@@ -105,7 +105,7 @@ impl<'a, S: Store> Step<'a, S> {
         }
     }
 
-    async fn load(&self) -> Result<(Record, Option<Entry>)> {
+    pub(super) async fn load(&self) -> Result<(Record, Option<Entry>)> {
         let (data, input_digest) =
             (self.task.data(), self.input_digest.as_ref().map_err(Error::clone)?);
         let record = self.task.take_step_name(&self.name)?;
@@ -124,7 +124,7 @@ impl<'a, S: Store> Step<'a, S> {
         Duration::from_millis(now_ms().saturating_sub(intent.first_ms)) < self.rerun_within
     }
 
-    fn replay<T: DeserializeOwned>(&self, outcome: &Outcome) -> Result<T> {
+    pub(super) fn replay<T: DeserializeOwned>(&self, outcome: &Outcome) -> Result<T> {
         match outcome {
             Outcome::Applied(result) => {
                 result.parse().map_err(|error| error.recast(ErrorKind::Incompatible, &self.title()))
@@ -135,7 +135,7 @@ impl<'a, S: Store> Step<'a, S> {
         }
     }
 
-    fn intent(&self, earlier: Option<&Entry>) -> Result<Entry> {
+    pub(super) fn intent(&self, earlier: Option<&Entry>) -> Result<Entry> {
         self.task.check_not_stopping()?;
         Ok(Entry {
             input_digest: self.input_digest.clone()?,
@@ -202,7 +202,7 @@ impl<'a, S: Store> Step<'a, S> {
     }
 
     /// Records a result or a known failure in place of `entry`.
-    async fn conclude<T: Serialize + DeserializeOwned>(
+    pub(super) async fn conclude<T: Serialize + DeserializeOwned>(
         &self,
         record: &Record,
         mut entry: Entry,
@@ -238,7 +238,7 @@ impl<'a, S: Store> Step<'a, S> {
         format!("the step {} of {:?}", quoted(&self.name), self.task.name())
     }
 
-    fn error(&self, kind: ErrorKind, fault: &str, cause: Option<Cause>) -> Error {
+    pub(super) fn error(&self, kind: ErrorKind, fault: &str, cause: Option<Cause>) -> Error {
         match cause {
             Some(cause) => {
                 Error::new(kind, format!("{} {fault}: {cause}", self.title())).with_source(cause)
@@ -247,20 +247,20 @@ impl<'a, S: Store> Step<'a, S> {
         }
     }
 
-    fn unknown(&self, fault: &str, cause: Option<Cause>) -> Error {
+    pub(super) fn unknown(&self, fault: &str, cause: Option<Cause>) -> Error {
         tracing::warn!(task = %self.task.name(), step = self.name, "unknown outcome");
         meter::unknown_outcome();
         self.error(ErrorKind::UnknownOutcome, fault, cause)
     }
 
     /// The journal is as if the step had never been tried, so this run may try it again.
-    fn not_applied(&self, cause: Cause) -> Error {
+    pub(super) fn not_applied(&self, cause: Cause) -> Error {
         self.task.give_back_step_name(&self.name);
         self.error(ErrorKind::Unavailable, "was not applied", Some(cause))
     }
 
     /// The store has changed nothing if it says `Unavailable`, so this run may try the step again.
-    fn allow_retry_after(&self, error: &Error) {
+    pub(super) fn allow_retry_after(&self, error: &Error) {
         if error.kind() == ErrorKind::Unavailable {
             self.task.give_back_step_name(&self.name);
         }
@@ -275,52 +275,7 @@ impl<'a, S: Store> Step<'a, S> {
     }
 }
 
-const EARLIER_UNKNOWN: &str = "has an earlier attempt whose outcome is unknown";
-
-impl<S: SqlStore> Step<'_, S> {
-    /// Runs `work` in a fenced transaction that also records its result, so that its outcome is never
-    /// unknown. Any error rolls back. `work` must have no effect outside the transaction.
-    ///
-    /// # Errors
-    /// As for [`Step`]. After `Indeterminate`, the next run finds both the rows and the record, or neither.
-    ///
-    /// # Cancel safety
-    /// Dropping the future commits both or neither.
-    pub async fn transact<T, E>(
-        self,
-        work: impl AsyncFnOnce(&mut S::Connection) -> Result<T, E>,
-    ) -> Result<T>
-    where
-        T: Serialize + DeserializeOwned,
-        E: Into<StepError>,
-    {
-        let (data, (record, earlier)) = (self.task.data(), self.load().await?);
-        if let Some(earlier) = earlier {
-            return earlier.outcome.map_or_else(
-                || Err(self.unknown(EARLIER_UNKNOWN, None)),
-                |outcome| self.replay(&outcome),
-            );
-        }
-        let mut entry = self.intent(None)?;
-        let mut transaction =
-            data.begin().await.inspect_err(|error| self.allow_retry_after(error))?;
-        let result = match data.run(work(&mut transaction)).await?.map_err(Into::into) {
-            Ok(result) => result,
-            Err(StepError { meaning, cause }) => {
-                drop(transaction);
-                return match meaning {
-                    Meaning::Failed => self.conclude(&record, entry, Err(cause)).await,
-                    Meaning::Unknown | Meaning::NotApplied => Err(self.not_applied(cause)),
-                };
-            }
-        };
-        entry.outcome = Some(Outcome::Applied(Json::new(&result)?));
-        data.commit_with(transaction, &Entry::replace(&record, &self.name, None, Some(&entry))?)
-            .await
-            .inspect_err(|error| self.allow_retry_after(error))?;
-        Ok(result)
-    }
-}
+pub(super) const EARLIER_UNKNOWN: &str = "has an earlier attempt whose outcome is unknown";
 
 impl<S> std::fmt::Debug for Step<'_, S> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
