@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use integration_tests::{
     DataDir, Etcd, Port, Proxy, Redis, Runtime, Server, Spec, eventually, faketime,
@@ -230,6 +230,37 @@ async fn a_frozen_proxy_delays_without_losing() {
     assert_eq!(counter.value().await, 1);
     counter.proxy.thaw();
     assert_eq!(reply(&mut counter.stream, LIMIT).await.unwrap(), ":2\r\n");
+}
+
+#[tokio::test]
+async fn a_delay_applies_each_way_to_requests_that_travel_together() {
+    const ROUND_TRIP: Duration = Duration::from_millis(600);
+    const REQUESTS: usize = 200;
+    let mut counter = Counter::start().await;
+    counter.proxy.delay(ROUND_TRIP);
+
+    let sent = Instant::now();
+    send_incr(&mut counter.stream, &counter.key).await;
+    eventually(LIMIT, "it is applied", || async { counter.value().await == 2 }).await;
+    assert!(sent.elapsed() >= ROUND_TRIP / 2);
+    assert_eq!(reply(&mut counter.stream, LIMIT).await.unwrap(), ":2\r\n");
+    assert!(sent.elapsed() >= ROUND_TRIP);
+
+    // The proxy reads these one by one. Delayed one after another, they would take twice `LIMIT`.
+    counter.stream.set_nodelay(true).unwrap();
+    for count in 3..3 + REQUESTS {
+        send_incr(&mut counter.stream, &counter.key).await;
+        let seen = async {
+            while counter.proxy.requests() < count {
+                tokio::task::yield_now().await;
+            }
+        };
+        timeout(LIMIT, seen).await.unwrap();
+    }
+    let expected = String::from_iter((3..3 + REQUESTS).map(|count| format!(":{count}\r\n")));
+    let mut replies = vec![0; expected.len()];
+    timeout(LIMIT, counter.stream.read_exact(&mut replies)).await.unwrap().unwrap();
+    assert_eq!(String::from_utf8(replies).unwrap(), expected);
 }
 
 #[tokio::test]

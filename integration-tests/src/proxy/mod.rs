@@ -1,4 +1,4 @@
-//! A TCP proxy that breaks the link between one client and a healthy server.
+//! A TCP proxy that slows or breaks the link between one client and a healthy server.
 
 mod connection;
 mod protocol;
@@ -6,6 +6,7 @@ mod relay;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
@@ -13,6 +14,7 @@ use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
 
 pub use self::connection::Connection;
+use self::relay::Link;
 use crate::background;
 
 /// A proxy on 127.0.0.1. It runs on other threads, so it goes on while a test blocks its own.
@@ -20,7 +22,7 @@ use crate::background;
 /// Dropping it closes every connection and discards what it holds.
 pub struct Proxy {
     address: SocketAddr,
-    frozen: watch::Sender<bool>,
+    link: watch::Sender<Link>,
     connections: Arc<Mutex<Vec<Connection>>>,
     acceptor: JoinHandle<()>,
 }
@@ -33,10 +35,10 @@ impl Proxy {
             .await
             .expect("bind the proxy");
         let address = listener.local_addr().expect("read the proxy's address");
-        let frozen = watch::Sender::new(false);
+        let link = watch::Sender::default();
         let connections = Arc::default();
-        let accepting = accept(listener, server, frozen.clone(), Arc::clone(&connections));
-        Self { address, frozen, connections, acceptor: background::RUNTIME.spawn(accepting) }
+        let accepting = accept(listener, server, link.clone(), Arc::clone(&connections));
+        Self { address, link, connections, acceptor: background::RUNTIME.spawn(accepting) }
     }
 
     /// Where clients connect.
@@ -44,14 +46,21 @@ impl Proxy {
         self.address
     }
 
+    /// Delays bytes by half of `round_trip` in each direction, on open and new connections.
+    ///
+    /// As on a long cable, they keep their order and none waits for the ones before it to arrive.
+    pub fn delay(&self, round_trip: Duration) {
+        self.link.send_modify(|link| link.one_way = round_trip / 2);
+    }
+
     /// Passes nothing in either direction, on new connections too. Nothing is lost.
     pub fn freeze(&self) {
-        self.frozen.send_replace(true);
+        self.link.send_modify(|link| link.frozen = true);
     }
 
     /// Undoes [`freeze`](Self::freeze).
     pub fn thaw(&self) {
-        self.frozen.send_replace(false);
+        self.link.send_modify(|link| link.frozen = false);
     }
 
     /// Applies [`Connection::drop_replies`] to the connections open now. New ones work.
@@ -134,7 +143,7 @@ impl Drop for Proxy {
 async fn accept(
     listener: TcpListener,
     server: SocketAddr,
-    frozen: watch::Sender<bool>,
+    link: watch::Sender<Link>,
     connections: Arc<Mutex<Vec<Connection>>>,
 ) {
     // Owned here, so that aborting this task ends them all.
@@ -147,6 +156,6 @@ async fn accept(
         };
         let connection = Connection::new(server);
         connections.lock().push(connection.clone());
-        relays.spawn(relay::run(client, connection, frozen.subscribe()));
+        relays.spawn(relay::run(client, connection, link.subscribe()));
     }
 }

@@ -7,6 +7,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::{mpsc, watch};
+use tokio::time::Instant;
 
 use super::Connection;
 use super::protocol::Splitter;
@@ -14,9 +15,34 @@ use super::protocol::Splitter;
 const BUFFER_BYTES: usize = 64 << 10;
 /// A gRPC server abandons the calls of a closed connection, so late ones get this long to land.
 const LINGER: Duration = Duration::from_secs(5);
+/// Beyond this many reads on their way to the client, the server has to wait.
+const REPLIES_IN_TRANSIT: usize = 1024;
 
-pub(super) async fn run(client: TcpStream, connection: Connection, frozen: watch::Receiver<bool>) {
-    let relay = Relay { connection, frozen };
+/// What holds for every connection of a proxy.
+#[derive(Default)]
+pub(super) struct Link {
+    pub(super) frozen: bool,
+    pub(super) one_way: Duration,
+}
+
+/// Bytes on their way.
+struct Packet {
+    bytes: Vec<u8>,
+    due: Instant,
+}
+
+impl Packet {
+    async fn arrive(self) -> Vec<u8> {
+        // Timers round up to a millisecond, even those that are due already.
+        if self.due > Instant::now() {
+            tokio::time::sleep_until(self.due).await;
+        }
+        self.bytes
+    }
+}
+
+pub(super) async fn run(client: TcpStream, connection: Connection, link: watch::Receiver<Link>) {
+    let relay = Relay { connection, link };
     // A failure of either socket reaches the other side as a close, as it would without a proxy.
     let _ = relay.run(client).await;
     relay.connection.state.send_modify(|state| state.ended = true);
@@ -24,7 +50,7 @@ pub(super) async fn run(client: TcpStream, connection: Connection, frozen: watch
 
 struct Relay {
     connection: Connection,
-    frozen: watch::Receiver<bool>,
+    link: watch::Receiver<Link>,
 }
 
 impl Relay {
@@ -65,7 +91,7 @@ impl Relay {
     async fn queue_requests(
         &self,
         mut client: OwnedReadHalf,
-        queue: mpsc::UnboundedSender<Vec<u8>>,
+        queue: mpsc::UnboundedSender<Packet>,
     ) {
         let mut splitter = Splitter::default();
         let mut buffer = vec![0; BUFFER_BYTES];
@@ -79,17 +105,18 @@ impl Relay {
                 });
                 state.queued_bytes += batch.len();
             });
-            let _ = queue.send(batch);
+            let _ = queue.send(self.packet(batch));
         }
         self.connection.state.send_modify(|state| state.client_closed = true);
     }
 
     async fn send_requests(
         &self,
-        mut queued: mpsc::UnboundedReceiver<Vec<u8>>,
+        mut queued: mpsc::UnboundedReceiver<Packet>,
         mut server: OwnedWriteHalf,
     ) -> io::Result<()> {
-        while let Some(batch) = queued.recv().await {
+        while let Some(packet) = queued.recv().await {
+            let batch = packet.arrive().await;
             self.connection.until(|state| !state.holding).await;
             self.until_thawed().await;
             server.write_all(&batch).await?;
@@ -104,21 +131,38 @@ impl Relay {
         std::future::pending().await
     }
 
-    async fn pass_replies(&self, server: &mut OwnedReadHalf, mut client: OwnedWriteHalf) {
+    async fn pass_replies(&self, server: &mut OwnedReadHalf, client: OwnedWriteHalf) {
+        let (queue, queued) = mpsc::channel(REPLIES_IN_TRANSIT);
+        tokio::join!(self.queue_replies(server, queue), self.send_replies(queued, client));
+    }
+
+    async fn queue_replies(&self, server: &mut OwnedReadHalf, queue: mpsc::Sender<Packet>) {
         let mut buffer = vec![0; BUFFER_BYTES];
         while let Ok(length @ 1..) = server.read(&mut buffer).await {
             self.connection.state.send_modify(|state| state.reply_bytes += length);
             self.until_thawed().await;
+            let _ = queue.send(self.packet(buffer[..length].to_vec())).await;
+        }
+    }
+
+    async fn send_replies(&self, mut queued: mpsc::Receiver<Packet>, mut client: OwnedWriteHalf) {
+        while let Some(packet) = queued.recv().await {
+            let bytes = packet.arrive().await;
+            self.until_thawed().await;
             let dropping = self.connection.state.borrow().dropping_replies;
             if !dropping {
                 // A client that has gone must not take its held requests with it.
-                let _ = client.write_all(&buffer[..length]).await;
+                let _ = client.write_all(&bytes).await;
             }
         }
         self.until_thawed().await;
     }
 
+    fn packet(&self, bytes: Vec<u8>) -> Packet {
+        Packet { bytes, due: Instant::now() + self.link.borrow().one_way }
+    }
+
     async fn until_thawed(&self) {
-        let _ = self.frozen.clone().wait_for(|frozen| !frozen).await;
+        let _ = self.link.clone().wait_for(|link| !link.frozen).await;
     }
 }
