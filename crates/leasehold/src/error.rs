@@ -22,7 +22,8 @@ pub enum ErrorKind {
     Fenced,
     /// The request was not applied. It is safe to try again.
     Unavailable,
-    /// The request was perhaps applied. Read before deciding what to do.
+    /// The request was perhaps applied, or may still be. After a write, a read through the same
+    /// handle tells for certain. Any other read does so only after a new claim.
     Indeterminate,
     /// The server refused the credentials or lacks a permission. Fix the account.
     Denied,

@@ -1,6 +1,6 @@
 //! Values, their versions, and changes that apply together.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use crate::adapter::Limits;
@@ -8,7 +8,7 @@ use crate::name::check_text;
 use crate::{Error, Result};
 
 /// Identifies the write that put a value. It rises per name and never restarts, not even after the
-/// key is deleted or the name is pruned.
+/// key is deleted or the name is pruned. Concurrent writes to different keys may get the same one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Version(u64);
 
@@ -117,6 +117,18 @@ impl Batch {
     pub(crate) fn condition(mut self, key: String, version: Option<Version>) -> Self {
         self.conditions.push((key, version));
         self
+    }
+
+    /// One batch for several that have no change in common. A condition that they share counts once.
+    pub(super) fn merge<'a>(batches: impl Iterator<Item = &'a Self>) -> Self {
+        let (mut merged, mut conditions) = (Self::new(), BTreeSet::new());
+        for batch in batches {
+            conditions.extend(&batch.conditions);
+            merged.changes.extend(batch.changes.clone());
+            merged.state = merged.state.or_else(|| batch.state.clone());
+        }
+        merged.conditions = conditions.into_iter().cloned().collect();
+        merged
     }
 
     pub(crate) fn value_bytes(&self) -> usize {

@@ -2,17 +2,20 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::time::{Instant, sleep};
+
+use super::link::Link;
 use super::reads::Reads;
-use super::writer::Writer;
-use crate::adapter::View;
-use crate::meter::{self, Access};
-use crate::retry::{DEFAULT_TIMEOUT, retry, retry_read};
-use crate::{
-    Batch, Error, ErrorKind, Fence, Guard, Page, Query, Result, Store, Token, Value, Version,
-};
+use super::write_queue::Purpose;
+use crate::meter::Access;
+use crate::retry::{DEFAULT_TIMEOUT, backoff, retry};
+use crate::{Batch, Error, Fence, Guard, Page, Query, Result, Store, Token, Value, Version};
+
+/// How long an attached handle tries to record a result. It knows no lease that would end sooner.
+const ATTACHED_RECORDING: Duration = Duration::from_secs(60 * 60);
 
 /// Marks a [`Fenced`] handle that can read and write.
 #[derive(Clone, Copy, Debug)]
@@ -26,35 +29,33 @@ pub struct ReadOnly;
 
 /// The keys of one lock in one store. The store checks the fence on every access.
 ///
-/// A handle from a claim keeps its [`Guard`] alive. Clones share it.
+/// A handle from a claim keeps its [`Guard`] alive. Clones share it. Their concurrent reads share a
+/// request, and their concurrent writes a commit, as far as they have no key in common.
 ///
 /// # Errors
-/// Every access fails with `Fenced` once a later holder has claimed, and with `LeaseLost` once the
-/// guard's lease has ended. Both are final: start over with a new guard, and read again. A write
-/// that fails with `Indeterminate` may have been applied; after any other error it was not.
+/// Every access fails with `Fenced` once a later holder has claimed or the store has lost writes,
+/// and with `LeaseLost` once the guard's lease has ended. Both are final: start over with a new
+/// guard, and read again. A write that fails with `Indeterminate` may have been applied, or may
+/// still be; after any other error it was not.
+///
+/// Before it reads, a handle makes sure that such a write of its own or of a clone has been applied
+/// or never will be. Any other handle or process can be sure of that only after a new claim.
 ///
 /// # Cancel safety
-/// A dropped write applies once or not at all, and never after a later write of this handle.
+/// A dropped write is like an indeterminate one. It applies once or not at all, and never after a
+/// later read or write of this handle.
 #[must_use = "dropping the handle releases the lock"]
 pub struct Fenced<S, A = ReadWrite> {
-    shared: Arc<Shared<S>>,
+    link: Arc<Link<S>>,
+    guard: Option<Guard>,
     timeout: Duration,
     access: PhantomData<fn() -> A>,
 }
 
-struct Shared<S> {
-    store: S,
-    fence: Fence,
-    guard: Option<Guard>,
-    refusal: OnceLock<Error>,
-    writer: Writer,
-}
-
 impl<S: Store, A> Fenced<S, A> {
     fn new(store: S, fence: Fence, guard: Option<Guard>, timeout: Duration) -> Self {
-        let shared =
-            Shared { store, fence, guard, refusal: OnceLock::new(), writer: Writer::new() };
-        Self { shared: Arc::new(shared), timeout, access: PhantomData }
+        let link = Arc::new(Link::new(store, fence, guard.as_ref()));
+        Self { link, guard, timeout, access: PhantomData }
     }
 
     pub(crate) fn held(store: S, guard: Guard, timeout: Duration) -> Self {
@@ -62,7 +63,7 @@ impl<S: Store, A> Fenced<S, A> {
     }
 
     /// How long one access may try an unreachable store. Default: the guard's timeout, or 5 s.
-    /// With zero, every access is `Invalid`.
+    /// Waiting behind other callers does not count. With zero, every access is `Invalid`.
     pub fn with_timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
         self
@@ -70,7 +71,7 @@ impl<S: Store, A> Fenced<S, A> {
 
     /// The fence that every access presents.
     pub fn fence(&self) -> &Fence {
-        &self.shared.fence
+        &self.link.fence
     }
 
     /// The fence's token.
@@ -80,12 +81,12 @@ impl<S: Store, A> Fenced<S, A> {
 
     /// The store.
     pub fn store(&self) -> &S {
-        &self.shared.store
+        &self.link.store
     }
 
     /// The guard, unless this handle was [attached](Fenced::attach).
     pub fn guard(&self) -> Option<&Guard> {
-        self.shared.guard.as_ref()
+        self.guard.as_ref()
     }
 
     /// [`Guard::run`]. An attached handle knows no lease, so its `work` runs to the end.
@@ -122,8 +123,7 @@ impl<S: Store, A> Fenced<S, A> {
 
     /// Asks the store whether this fence still passes. The answer may be out of date at once.
     pub async fn check(&self) -> Result<()> {
-        let head = retry_read(self.timeout, |limit| self.store().head(self.fence(), limit));
-        self.read(head).await.map(drop)
+        self.read(self.link.head(self.timeout)).await.map(drop)
     }
 
     /// Runs a `request` that presents this fence to the store, unless the handle is finished, and
@@ -142,7 +142,10 @@ impl<S: Store, A> Fenced<S, A> {
         }
     }
 
+    /// Runs a `request` that reads the lock's keys, once no write of this handle is in doubt.
     pub(crate) async fn read<T>(&self, request: impl Future<Output = Result<T>>) -> Result<T> {
+        self.check_locally()?;
+        self.link.settle(self.timeout).await?;
         self.access(Access::Read, request).await
     }
 
@@ -152,26 +155,23 @@ impl<S: Store, A> Fenced<S, A> {
     }
 
     pub(crate) fn reads(&self) -> Reads<'_, S> {
-        Reads { store: self.store(), view: View::fenced(self.fence()), timeout: self.timeout }
+        Reads::fenced(&self.link, self.timeout)
     }
 
     pub(super) fn check_locally(&self) -> Result<()> {
-        self.shared.refusal.get().cloned().map_or(Ok(()), Err)?;
-        self.guard().map_or(Ok(()), Guard::check)
+        self.link.check_locally()
     }
 
     pub(super) fn note(&self, access: Access, error: &Error) {
-        if error.kind() == ErrorKind::Fenced && self.shared.refusal.set(error.clone()).is_ok() {
-            tracing::warn!(%error, "access refused");
-            meter::refused(access);
-            self.guard().inspect(|guard| guard.refuse(error.clone()));
-        }
+        self.link.note(access, error);
     }
 
     #[tracing::instrument(name = "leasehold.claim", skip_all, fields(name = %self.fence().name(), token = self.token().get()))]
     pub(crate) async fn raise_mark(&self) -> Result<()> {
+        let known = self.link.known_head();
         let head = retry(self.timeout, |limit| self.store().claim(self.fence(), limit)).await?;
-        self.shared.writer.start_from(head);
+        self.link.see_head(known, head.version)?;
+        self.link.writer.start_from(head);
         Ok(())
     }
 }
@@ -208,17 +208,48 @@ impl<S: Store> Fenced<S> {
     ///
     /// # Errors
     /// `Conflict` if a required version does not match; the handle stays usable.
-    #[tracing::instrument(name = "leasehold.write", level = "debug", skip_all, fields(name = %self.fence().name()))]
     pub async fn write(&self, batch: Batch) -> Result<Version> {
+        self.write_for(Purpose::Write, batch).await
+    }
+
+    /// Writes what is known of an effect that has run, before other writes and [persistently](Self::persist).
+    /// `batch` must require a key that it changes, so that it is a `Conflict` if an earlier try was applied.
+    pub(crate) async fn record(&self, batch: Batch) -> Result<Version> {
+        self.persist(|| self.write_for(Purpose::Record, batch.clone())).await
+    }
+
+    /// Repeats `access` for as long as the store is out of reach and the lease lasts.
+    pub(crate) async fn persist<T, F>(&self, mut access: impl FnMut() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let (began, mut failures) = (Instant::now(), 0);
+        let may_go_on = || self.guard.is_some() || began.elapsed() < ATTACHED_RECORDING;
+        loop {
+            match access().await {
+                Err(error) if error.is_transient() && may_go_on() => {
+                    self.check_locally()?;
+                    tracing::warn!(%error, "a step's result is not recorded yet");
+                }
+                answer => return answer,
+            }
+            sleep(backoff(failures)).await;
+            failures = failures.saturating_add(1);
+        }
+    }
+
+    #[tracing::instrument(name = "leasehold.write", level = "debug", skip_all, fields(name = %self.fence().name()))]
+    async fn write_for(&self, purpose: Purpose, batch: Batch) -> Result<Version> {
         self.fence().require_writer()?;
         batch.check(self.store().limits())?;
-        self.access(Access::Write, self.shared.writer.write(self, &batch)).await
+        self.access(Access::Write, self.link.write(purpose, batch, self.timeout)).await
     }
 }
 
 impl<S, A> Clone for Fenced<S, A> {
     fn clone(&self) -> Self {
-        Self { shared: Arc::clone(&self.shared), timeout: self.timeout, access: PhantomData }
+        let (link, guard) = (Arc::clone(&self.link), self.guard.clone());
+        Self { link, guard, timeout: self.timeout, access: PhantomData }
     }
 }
 

@@ -38,8 +38,7 @@ impl<S: Store> Unfenced<S> {
     }
 
     pub(crate) fn reads(&self) -> Reads<'_, S> {
-        let view = View::unfenced(&self.namespace, &self.name);
-        Reads { store: &self.store, view, timeout: self.timeout }
+        Reads::unfenced(&self.store, View::unfenced(&self.namespace, &self.name), self.timeout)
     }
 
     /// The value of `key`.

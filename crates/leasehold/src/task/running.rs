@@ -17,7 +17,7 @@ use super::record::{CHECKPOINT, INPUT, Phase, RESULT, Record, load_json, now_ms,
 use super::tasks::DEFAULT_MAX_UNCLEAN_ENDS;
 use crate::adapter::quoted;
 use crate::name::check_text;
-use crate::{Error, ErrorKind, Fenced, Name, Result, Store};
+use crate::{Error, ErrorKind, Fenced, Name, Result, Store, Version};
 
 /// Workers wait a second after the first unclean end, and twice as long after each, up to this.
 const MAX_RETRY_PAUSE_MS: u64 = 60_000;
@@ -48,6 +48,8 @@ struct Run<S> {
 #[derive(Default)]
 struct Progress {
     checkpoint: Option<Json>,
+    /// Of the latest checkpoint of this run. Concurrent callers may learn theirs in any order.
+    checkpoint_version: Option<Version>,
     step_names: HashSet<String>,
     ended: bool,
 }
@@ -137,8 +139,11 @@ impl<S: Store> Task<S> {
             .record
             .unchanged()
             .change(CHECKPOINT.to_owned(), Some(state.clone().into_bytes()));
-        self.data().write(batch).await?;
-        self.0.progress.lock().checkpoint = Some(state);
+        let version = Some(self.data().write(batch).await?);
+        let mut progress = self.0.progress.lock();
+        if version > progress.checkpoint_version {
+            (progress.checkpoint, progress.checkpoint_version) = (Some(state), version);
+        }
         Ok(())
     }
 

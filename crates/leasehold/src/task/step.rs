@@ -56,7 +56,8 @@ impl<'a, S: Store> Step<'a, S> {
     }
 
     /// Records the intent, runs `effect`, and records its result. `effect` is dropped if the lease
-    /// is lost.
+    /// is lost. While the store is out of reach, a result is tried for as long as the lease lasts, or
+    /// for an hour in an [attached](Task::attach) task.
     pub async fn run<T, E, F>(self, effect: impl FnOnce(IdempotencyKey) -> F) -> Result<T>
     where
         T: Serialize + DeserializeOwned,
@@ -106,17 +107,25 @@ impl<'a, S: Store> Step<'a, S> {
     }
 
     pub(super) async fn load(&self) -> Result<(Record, Option<Entry>)> {
-        let (data, input_digest) =
-            (self.task.data(), self.input_digest.as_ref().map_err(Error::clone)?);
+        self.input_digest.as_ref().map_err(Error::clone)?;
         let record = self.task.take_step_name(&self.name)?;
-        let entry = data.read(Entry::load(&data.reads(), &self.name)).await;
-        match entry.inspect_err(|_| self.task.give_back_step_name(&self.name))? {
-            Some(entry) if entry.input_digest != *input_digest => {
+        let entry = self.current().await.inspect_err(|error| {
+            if error.kind() != ErrorKind::InputMismatch {
+                self.task.give_back_step_name(&self.name);
+            }
+        })?;
+        Ok((record, entry))
+    }
+
+    async fn current(&self) -> Result<Option<Entry>> {
+        let data = self.task.data();
+        match data.read(Entry::load(&data.reads(), &self.name)).await? {
+            Some(entry) if self.input_digest.as_ref().ok() != Some(&entry.input_digest) => {
                 let fault =
                     "is in the journal with other input: give each effect a name of its own";
                 Err(self.error(ErrorKind::InputMismatch, fault, None))
             }
-            entry => Ok((record, entry)),
+            entry => Ok(entry),
         }
     }
 
@@ -149,13 +158,13 @@ impl<'a, S: Store> Step<'a, S> {
         })
     }
 
-    async fn replace(
+    async fn record(
         &self,
         record: &Record,
         version: Option<Version>,
         new: Option<&Entry>,
     ) -> Result<Version> {
-        self.task.data().write(Entry::replace(record, &self.name, version, new)?).await
+        self.task.data().record(Entry::replace(record, &self.name, version, new)?).await
     }
 
     #[tracing::instrument(name = "leasehold.step", skip_all, fields(task = %self.task.name(), step = self.name))]
@@ -171,12 +180,9 @@ impl<'a, S: Store> Step<'a, S> {
         F: Future<Output = Result<T, E>>,
     {
         let mut intent = self.intent(earlier.as_ref())?;
-        intent.version = Some(match self.replace(record, intent.version, Some(&intent)).await {
-            Err(error) if error.kind() == ErrorKind::Conflict => {
-                return Err(
-                    self.unknown("was started by another process, or its task has ended", None)
-                );
-            }
+        let batch = Entry::replace(record, &self.name, intent.version, Some(&intent))?;
+        intent.version = Some(match self.task.data().write(batch).await {
+            Err(error) if error.kind() == ErrorKind::Conflict => return self.give_way().await,
             written => written.inspect_err(|error| self.allow_retry_after(error))?,
         });
         let running =
@@ -189,15 +195,40 @@ impl<'a, S: Store> Step<'a, S> {
             Meaning::Failed => self.conclude(record, intent, Err(cause)).await,
             Meaning::Unknown => Err(self.unknown("may or may not have been applied", Some(cause))),
             Meaning::NotApplied => {
-                self.replace(record, intent.version, earlier.as_ref())
-                    .await
-                    .map_err(|error| self.unrecorded(error))?;
+                let restored = self.restore(record, &intent, earlier.as_ref()).await;
+                restored.map_err(|error| self.unrecorded(error))?;
                 Err(if earlier.is_some() {
                     self.unknown(EARLIER_UNKNOWN, Some(cause))
                 } else {
                     self.not_applied(cause)
                 })
             }
+        }
+    }
+
+    /// Another process under this fence has changed the entry, or ended the task.
+    async fn give_way<T: DeserializeOwned>(&self) -> Result<T> {
+        match self.current().await? {
+            Some(Entry { outcome: Some(outcome), .. }) => self.replay(&outcome),
+            _ => Err(self.unknown("was started by another process, or its task has ended", None)),
+        }
+    }
+
+    /// Takes back the `intent` of an attempt that was not applied.
+    async fn restore(
+        &self,
+        record: &Record,
+        intent: &Entry,
+        earlier: Option<&Entry>,
+    ) -> Result<()> {
+        match self.record(record, intent.version, earlier).await {
+            // A try that seemed to fail may have done it.
+            Err(error) if error.kind() == ErrorKind::Conflict => {
+                let current = self.task.data().persist(|| self.current()).await?;
+                let attempt = current.map(|current| current.attempt);
+                (attempt == earlier.map(|earlier| earlier.attempt)).then_some(()).ok_or(error)
+            }
+            written => written.map(drop),
         }
     }
 
@@ -215,20 +246,17 @@ impl<'a, S: Store> Step<'a, S> {
             Err(cause) => Outcome::Failed(cause.to_string()),
         };
         entry.outcome = Some(outcome);
-        let mut written = self.replace(record, entry.version, Some(&entry)).await;
+        let mut written = self.record(record, entry.version, Some(&entry)).await;
         if matches!(&written, Err(error) if error.kind() == ErrorKind::Conflict) {
-            // Another process under this fence has run the step too. The first result counts.
-            let data = self.task.data();
-            let current = data
-                .read(Entry::load(&data.reads(), &self.name))
-                .await
-                .map_err(|error| self.unrecorded(error))?;
+            // A try that seemed to fail was applied, or another process under this fence has run the
+            // step too. The first result counts.
+            let current = self.task.data().persist(|| self.current()).await;
+            let current = current.map_err(|error| self.unrecorded(error))?;
             if let Some(Entry { outcome: Some(outcome), .. }) = &current {
                 return self.replay(outcome);
             }
-            written = self
-                .replace(record, current.and_then(|current| current.version), Some(&entry))
-                .await;
+            let version = current.and_then(|current| current.version);
+            written = self.record(record, version, Some(&entry)).await;
         }
         written.map_err(|error| self.unrecorded(error))?;
         result.map_err(|cause| self.error(ErrorKind::StepFailed, "failed", Some(cause)))
