@@ -1,9 +1,14 @@
 //! The contract tests on every backend and every store, and the takeover on every pair.
 
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use integration_tests::{DataDir, Etcd, PgBouncer, Postgres, Redis, unique};
-use leasehold::{Backend, MemoryBackend, MemoryStore, Name, Namespace, Store, Unfenced};
+use leasehold::adapter::{Lane, View, Write};
+use leasehold::{
+    Backend, Batch, Fence, MemoryBackend, MemoryStore, Mode, Name, Namespace, Owner, Store, Token,
+    Unfenced,
+};
 use leasehold_conformance::{backend_tests, store_tests, takeover_test};
 
 type Pair = (Arc<dyn Backend>, Arc<dyn Store>);
@@ -72,6 +77,11 @@ macro_rules! matrix {
             $(mod $store {
                 use crate::*;
                 store_tests!(async { store!($store) });
+
+                #[tokio::test]
+                async fn has_the_optional_methods() {
+                    assert_optional_methods(store!($store)).await;
+                }
             })*
         }
     };
@@ -88,6 +98,21 @@ macro_rules! matrix {
 matrix! {
     backends: [memory, sqlite, redis, redis_cluster, etcd],
     stores: [memory, sqlite, redis, redis_cluster, etcd, postgres, pgbouncer]
+}
+
+/// The contract tests let a store do without these, and ours must not.
+async fn assert_optional_methods(store: impl Store) {
+    let (namespace, name) =
+        (Namespace::new(&unique("optional")).unwrap(), Name::new("job").unwrap());
+    let (token, limit) = (Token::new(1).unwrap(), Duration::from_secs(30));
+    let fence = Fence::new(namespace.clone(), name.clone(), Mode::Writer, token, Owner::random());
+    store.claim(&fence, limit).await.unwrap();
+    let batch = Batch::new();
+    let written = store.write_in_lane(&fence, Lane::new(0), Write::new(&batch, 0, b""), limit);
+    assert!(written.await.unwrap().is_some());
+    let found = store.get_many(View::fenced(&fence), &["key"; 100], limit).await.unwrap();
+    assert_eq!((found.values.len(), found.head.is_some()), (100, true));
+    assert!(store.mark(&namespace, &name, limit).await.unwrap().is_some());
 }
 
 /// A backend and a store that have both set up one SQLite file.

@@ -129,11 +129,19 @@ macro_rules! store_tests {
                 a_batch_applies_whole_or_not_at_all,
                 a_value_may_reach_the_size_limit,
                 a_batch_may_reach_the_operation_limit,
+                several_keys_are_read_in_order_with_the_head,
+                concurrent_callers_of_a_handle_each_get_their_own_answer,
             }
             resends on two_threads {
                 a_resent_write_finds_the_head_moved,
                 a_late_copy_of_a_write_changes_nothing,
                 handles_of_one_fence_each_write_once_despite_lost_replies,
+            }
+            lanes on two_threads {
+                each_lane_has_a_head_of_its_own,
+                a_lane_is_fenced_and_pruned_with_its_name,
+                writes_in_different_lanes_leave_a_name_in_one_state,
+                a_handle_without_lanes_finds_its_receipt_after_writes_in_lanes,
             }
             listings on two_threads {
                 keys_are_paged_in_byte_order_under_any_prefix,
@@ -145,6 +153,10 @@ macro_rules! store_tests {
                 pruning_removes_one_name_whole,
                 a_late_claim_is_refused_after_pruning,
                 versions_rise_across_pruning,
+            }
+            removal on two_threads {
+                a_name_is_removed_only_with_the_mark_that_was_seen,
+                a_name_that_must_be_empty_may_have_lanes_but_no_keys,
             }
             names on two_threads {
                 awkward_names_have_their_own_marks_and_values,

@@ -1,4 +1,6 @@
 //! A store whose claims, reads, writes and prunes pass through something else first.
+//!
+//! It keeps the defaults of the optional methods, so it has no lanes and reads one key at a time.
 
 use std::fmt::Debug;
 use std::sync::Arc;

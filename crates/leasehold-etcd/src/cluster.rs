@@ -109,12 +109,22 @@ impl Cluster {
     }
 
     pub(crate) async fn txn(&self, txn: Txn, limit: Duration) -> Result<TxnResponse> {
+        self.txn_within(txn, MAX_REPLY_BYTES, limit).await
+    }
+
+    /// A reply of more than `reply_bytes` is not received, and is `Invalid`.
+    pub(crate) async fn txn_within(
+        &self,
+        txn: Txn,
+        reply_bytes: usize,
+        limit: Duration,
+    ) -> Result<TxnResponse> {
         let (highest, rollbacks) = {
             let state = self.0.state.lock();
             (state.highest_revision, state.rollbacks)
         };
         let send = |client: &Client| {
-            let mut kv = client.kv_client().max_decoding_message_size(MAX_REPLY_BYTES);
+            let mut kv = client.kv_client().max_decoding_message_size(reply_bytes);
             async move { kv.txn(txn).await }
         };
         let (response, _) = Box::pin(self.call(limit, send)).await?;

@@ -5,15 +5,15 @@ use std::path::Path;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use leasehold::adapter::{Layout, quoted};
+use leasehold::adapter::{Layout, Turns, quoted};
 use leasehold::{Error, ErrorKind, Result};
 use sqlx::pool::PoolConnection;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Sqlite, SqliteConnection, SqlitePool};
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
-const MAX_CONNECTIONS: u32 = 8;
+const MAX_CONNECTIONS: u16 = 8;
 /// Short, so that a caller that gives up does not leave a connection waiting for long.
 const BUSY_TIMEOUT: Duration = Duration::from_millis(50);
 const BUSY_PAUSE: Duration = Duration::from_millis(2);
@@ -43,7 +43,8 @@ pub(crate) struct Database {
     read_only_pool: OnceLock<SqlitePool>,
     tables: OnceCell<()>,
     /// SQLite's own waiting is unfair, so this process's writers line up here first.
-    turnstile: Mutex<()>,
+    writers: Turns,
+    readers: Turns,
 }
 
 impl Database {
@@ -82,13 +83,17 @@ impl Database {
         pool: OnceLock<SqlitePool>,
         schema: &'static Schema,
     ) -> Self {
-        let (read_only_pool, tables, turnstile) = Default::default();
-        Self { options, schema, pool, read_only_pool, tables, turnstile }
+        let (read_only_pool, tables) = Default::default();
+        let (writers, readers) = (Turns::new(1), Turns::new(MAX_CONNECTIONS));
+        Self { options, schema, pool, read_only_pool, tables, writers, readers }
     }
 
     pub(crate) fn pool(&self) -> &SqlitePool {
-        let options =
-            || SqlitePoolOptions::new().max_connections(MAX_CONNECTIONS).test_before_acquire(false);
+        let options = || {
+            SqlitePoolOptions::new()
+                .max_connections(MAX_CONNECTIONS.into())
+                .test_before_acquire(false)
+        };
         self.pool.get_or_init(|| options().connect_lazy_with(self.options.clone()))
     }
 
@@ -99,13 +104,13 @@ impl Database {
         let pool = self
             .read_only_pool
             .get_or_init(|| self.pool().options().clone().connect_lazy_with(read_only()));
-        self.unless_blocked(limit, || pool.begin()).await
+        self.in_turn(&self.readers, limit, || pool.begin()).await
     }
 
     /// A connection for reads, which no writer can block.
     pub(crate) async fn reader(&self, limit: Duration) -> Result<PoolConnection<Sqlite>> {
         self.ensure_tables(limit).await?;
-        self.unless_blocked(limit, || async { self.pool().acquire().await }).await
+        self.in_turn(&self.readers, limit, || async { self.pool().acquire().await }).await
     }
 
     /// A transaction that holds the file's write lock.
@@ -115,11 +120,25 @@ impl Database {
     }
 
     async fn begin(&self, limit: Duration) -> Result<Transaction> {
-        self.unless_blocked(limit, || async {
-            let _turn = self.turnstile.lock().await;
-            self.pool().begin_with("BEGIN IMMEDIATE").await
-        })
-        .await
+        self.in_turn(&self.writers, limit, || self.pool().begin_with("BEGIN IMMEDIATE")).await
+    }
+
+    async fn in_turn<T, F>(
+        &self,
+        turns: &Turns,
+        limit: Duration,
+        attempt: impl Fn() -> F,
+    ) -> Result<T>
+    where
+        F: Future<Output = sqlx::Result<T>>,
+    {
+        let mut had_turn = false;
+        let attempts = async {
+            had_turn = true;
+            self.unless_blocked(limit, attempt).await
+        };
+        let answer = turns.run(limit, attempts).await;
+        if had_turn { answer } else { Err(self.blocked()) }
     }
 
     async fn unless_blocked<T, F>(&self, limit: Duration, attempt: impl Fn() -> F) -> Result<T>
@@ -140,13 +159,15 @@ impl Database {
                 }
             }
         };
-        timeout(limit, attempts).await.unwrap_or_else(|_| {
-            let message = format!(
-                "the SQLite file {self:?} is blocked by another transaction: \
-                 if its process is frozen, resume or end it"
-            );
-            Err(Error::new(ErrorKind::Unavailable, message))
-        })
+        timeout(limit, attempts).await.unwrap_or_else(|_| Err(self.blocked()))
+    }
+
+    fn blocked(&self) -> Error {
+        let message = format!(
+            "the SQLite file {self:?} is blocked by another transaction: \
+             if its process is frozen, resume or end it"
+        );
+        Error::new(ErrorKind::Unavailable, message)
     }
 
     /// Whether the tables are there, as the caller's transaction sees it. Making them would have

@@ -1,11 +1,13 @@
 //! The cases of a store, a file per topic.
 
 pub mod claims;
+pub mod lanes;
 pub mod listings;
 pub mod names;
 pub mod pruning;
 pub mod races;
 pub mod readers;
+pub mod removal;
 pub mod resends;
 pub mod values;
 
@@ -107,6 +109,7 @@ impl Setup {
         let (store, view) = (&self.store, View::fenced(fence));
         fails_with(ErrorKind::Fenced, store.head(fence, PATIENCE).await);
         fails_with(ErrorKind::Fenced, store.get(view, "key", PATIENCE).await);
+        fails_with(ErrorKind::Fenced, store.get_many(view, &["a", "b"], PATIENCE).await);
         fails_with(ErrorKind::Fenced, store.keys(view, &Query::all().range(), PATIENCE).await);
         if fence.mode() == Mode::Writer {
             let batch = Batch::new().put("intruder", "was here");

@@ -1,10 +1,12 @@
 //! Values, versions, batches and their limits.
 
+use futures_util::future::join_all;
 use leasehold::ErrorKind::{Conflict, Invalid};
+use leasehold::adapter::View;
 use leasehold::{Batch, Value};
 
 use super::Setup;
-use crate::support::fails_with;
+use crate::support::{PATIENCE, fails_with, name};
 
 pub async fn values_come_back_exactly(setup: Setup) {
     let handle = setup.claimed("job", 1).await;
@@ -94,4 +96,40 @@ pub async fn a_batch_may_reach_the_operation_limit(setup: Setup) {
     handle.write(conditions).await.unwrap();
     handle.write(keys.iter().fold(Batch::new(), |batch, key| batch.delete(key))).await.unwrap();
     assert_eq!(setup.keys(&lock).await.len(), 0);
+}
+
+pub async fn several_keys_are_read_in_order_with_the_head(setup: Setup) {
+    let handle = setup.claimed("job", 1).await;
+    let first = handle.put("a", "1").await.unwrap();
+    let last = handle.put("empty", "").await.unwrap();
+    let keys = ["empty", "absent", "a", "a"];
+    let stored = |bytes: &[u8], version| Some(Value::new(bytes.to_vec(), version));
+    let expected = [stored(b"", last), None, stored(b"1", first), stored(b"1", first)];
+
+    let found = setup.store.get_many(View::fenced(handle.fence()), &keys, PATIENCE).await.unwrap();
+    assert!(!found.values.is_empty() && expected.starts_with(&found.values), "{found:?}");
+    assert!(found.head.is_none_or(|head| head == last.get()), "{found:?}");
+    let unused = name("unused");
+    let found = setup.store.get_many(View::unfenced(&setup.namespace, &unused), &["a"], PATIENCE);
+    assert_eq!(found.await.unwrap().values, [None]);
+}
+
+pub async fn concurrent_callers_of_a_handle_each_get_their_own_answer(setup: Setup) {
+    let handle = setup.claimed("job", 1).await;
+    // Together more than one commit or one reply takes, in number and in bytes.
+    let value = |number: usize| vec![number as u8; if number < 12 { 600_000 } else { 9 }];
+    let create = async |number: usize| {
+        let key = (number % 1100).to_string();
+        handle.write(Batch::new().require(&key, None).put(&key, value(number))).await
+    };
+    let mut created = join_all((0..1110).map(create)).await;
+    for repeated in created.split_off(1100) {
+        fails_with(Conflict, repeated);
+    }
+
+    let read = async |number: usize| handle.get_versioned(&number.to_string()).await.unwrap();
+    let found = join_all((0..1100).map(read)).await;
+    for (number, (found, version)) in found.into_iter().zip(created).enumerate() {
+        assert!(found == Some(Value::new(value(number), version.unwrap())), "key {number}");
+    }
 }

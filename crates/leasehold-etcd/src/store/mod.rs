@@ -7,22 +7,20 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use etcd_client::{
-    Compare, CompareOp, DeleteOptions, GetOptions, KeyValue, Txn, TxnOp, TxnResponse,
-};
+use etcd_client::{Compare, GetOptions, KeyValue, Txn, TxnOp, TxnResponse};
 use leasehold::adapter::{
-    Finding, Head, KeyRange, LayoutCheck, Limits, MarkAge, Registry, View, Write, Written,
-    async_trait,
+    Finding, Head, KeyRange, Lane, LayoutCheck, Limits, Mark, MarkAge, Registry, Removal, Turns,
+    Values, View, Write, Written, async_trait,
 };
 use leasehold::{
     Error, ErrorKind, Fence, Name, Namespace, Page, Query, Result, Store, Value, Version,
 };
 
 pub use self::own_keys::{EtcdReads, EtcdWrites};
-use self::record::{Record, Snapshot, digits, fields, index_prefix};
+use self::record::{Record, Snapshot, fields, index_prefix, revision_of, value};
 use crate::admin;
 use crate::cluster::Cluster;
-use crate::keys::{get_range, gets, revision, suffix, unreadable};
+use crate::keys::{all_gets, get_range, gets, revision, suffix, unreadable};
 use crate::layout::LAYOUT;
 
 /// How often one attempt starts over after a concurrent change before it leaves that to a retry.
@@ -30,6 +28,10 @@ const MAX_RACES: usize = 8;
 /// These leave room within etcd's defaults of 1.5 MiB and 128 operations for keys and the fence.
 const MAX_VALUE_BYTES: usize = 1 << 20;
 const MAX_OPERATIONS: usize = 100;
+/// A reply to shared reads has room for this many values of the largest size.
+const VALUES_THAT_FIT: usize = 4;
+/// Enough for etcd to sync many txns together, and few enough for it to answer each soon.
+const MAX_TXNS: u16 = 64;
 
 /// Keeps data and enforces fences on etcd. Clones share their connection.
 ///
@@ -38,6 +40,7 @@ const MAX_OPERATIONS: usize = 100;
 pub struct EtcdStore {
     cluster: Cluster,
     layouts: Arc<Registry<Namespace, LayoutCheck>>,
+    turns: Arc<Turns>,
 }
 
 impl EtcdStore {
@@ -56,7 +59,8 @@ impl EtcdStore {
     /// # Errors
     /// `Invalid` for a bad URL.
     pub fn new(url: &str) -> Result<Self> {
-        Ok(Self { cluster: Cluster::new(url)?, layouts: Arc::default() })
+        let turns = Arc::new(Turns::new(MAX_TXNS));
+        Ok(Self { cluster: Cluster::new(url)?, layouts: Arc::default(), turns })
     }
 
     async fn check_layout(
@@ -70,46 +74,96 @@ impl EtcdStore {
         self.cluster.check_layout(&layout, writes, limit).await
     }
 
+    async fn txn(&self, txn: Txn, limit: Duration) -> Result<TxnResponse> {
+        self.turns.run(limit, self.cluster.txn(txn, limit)).await
+    }
+
     /// Runs `then` if the view's fence and `when` hold. A refusal is an error, and a failed `when`
-    /// gives the head.
+    /// gives the head of `lane`.
     async fn guarded(
         &self,
         view: View<'_>,
+        lane: Option<Lane>,
         when: Vec<Compare>,
         then: Vec<TxnOp>,
         limit: Duration,
     ) -> Result<Result<TxnResponse, Head>> {
         self.check_layout(view.namespace(), false, limit).await?;
-        let record = Record::of(view);
-        let when =
-            [view.fence().map(|fence| record.admits(fence)).unwrap_or_default(), when].concat();
-        let response = self
-            .cluster
-            .txn(Txn::new().when(when).and_then(then).or_else(record.snapshot()), limit)
-            .await?;
-        if response.succeeded() {
-            return Ok(Ok(response));
-        }
-        let Snapshot { mark, head, .. } = Snapshot::read(&response)?;
-        view.fence().map_or(Ok(()), |fence| mark.admit(fence)).map(|()| Err(head))
+        let txn = Record::of(view).guarded(view.fence(), lane, when, then);
+        admitted(view, self.txn(txn, limit).await?)
+    }
+
+    /// Runs `gets` if the view's fence holds.
+    async fn look(&self, view: View<'_>, gets: Vec<TxnOp>, limit: Duration) -> Result<TxnResponse> {
+        let response = self.guarded(view, None, Vec::new(), gets, limit).await;
+        response.map_err(Error::without_doubt)?.map_err(|_| Error::unreadable("a mark in etcd"))
     }
 
     async fn read(&self, view: View<'_>, get: TxnOp, limit: Duration) -> Result<Vec<KeyValue>> {
-        let response =
-            self.guarded(view, Vec::new(), vec![get], limit).await.map_err(Error::without_doubt)?;
-        gets(&response.map_err(|_| Error::unreadable("a mark in etcd"))?).map(|[found]| found)
+        gets(&self.look(view, vec![get], limit).await?).map(|[found]| found)
     }
 
-    /// The name's state, and a comparison that holds while it stays so.
-    async fn state(&self, view: View<'_>, limit: Duration) -> Result<(Option<String>, Compare)> {
-        let key = Record::of(view).key("state");
-        let found = self.read(view, TxnOp::get(key.as_str(), None), limit).await?.pop();
-        let unchanged = Compare::mod_revision(
-            key,
-            CompareOp::Equal,
-            found.as_ref().map_or(0, KeyValue::mod_revision),
-        );
-        Ok((found.map(|found| String::from_utf8_lossy(found.value()).into_owned()), unchanged))
+    async fn values(
+        &self,
+        view: View<'_>,
+        keys: &[&str],
+        most: usize,
+        limit: Duration,
+    ) -> Result<Values> {
+        self.check_layout(view.namespace(), false, limit).await?;
+        let record = Record::of(view);
+        let head = TxnOp::get(record.key("head"), Some(GetOptions::new().with_keys_only()));
+        let gets = keys
+            .iter()
+            .take(most)
+            .map(|key| TxnOp::get(record.data(key), None))
+            .chain([head])
+            .collect();
+        let txn = record.guarded(view.fence(), None, Vec::new(), gets);
+        let request = self.cluster.txn_within(txn, (VALUES_THAT_FIT + 1) * MAX_VALUE_BYTES, limit);
+        let response = admitted(view, self.turns.run(limit, request).await?)?;
+        let found = all_gets(&response.map_err(|_| Error::unreadable("a mark in etcd"))?);
+        let mut found = Vec::from_iter(found.into_iter().map(|mut found| found.pop()));
+        let head = revision_of(&found.pop().flatten()).unsigned_abs();
+        Ok(Values::new(found.into_iter().map(|found| found.map(value)).collect(), Some(head)))
+    }
+
+    async fn snapshot(&self, view: View<'_>, limit: Duration) -> Result<Snapshot> {
+        Snapshot::read(&self.look(view, Record::of(view).snapshot(None).into(), limit).await?)
+    }
+
+    async fn state(&self, view: View<'_>, limit: Duration) -> Result<Option<KeyValue>> {
+        Ok(self.read(view, TxnOp::get(Record::of(view).key("state"), None), limit).await?.pop())
+    }
+
+    async fn write_after(
+        &self,
+        fence: &Fence,
+        lane: Option<Lane>,
+        write: Write<'_>,
+        limit: Duration,
+    ) -> Result<Written> {
+        fence.require_writer()?;
+        let (view, record) = (View::fenced(fence), Record::of(View::fenced(fence)));
+        let (mut when, mut then) = record.write(lane, write);
+        let mut old_state = None;
+        if let Some(state) = write.batch.state() {
+            let old = old_state.insert(self.state(view, limit).await?);
+            then.extend(record.move_in_index(old.as_ref(), state));
+            when.push(record.state_is(old.as_ref()));
+        }
+        let response = self.guarded(view, lane, when, then, limit).await;
+        match response.map_err(own_keys::doubt_if_applied)? {
+            Ok(response) => Ok(Written::Applied(Version::new(revision(&response).unsigned_abs()))),
+            Err(head) if head.version != write.follows => Ok(Written::Moved(head)),
+            Err(_) => match old_state {
+                // A write in another lane came between, so the conditions may well hold.
+                Some(old) if revision_of(&old) != revision_of(&self.state(view, limit).await?) => {
+                    Err(contended())
+                }
+                _ => Ok(Written::Conflict),
+            },
+        }
     }
 
     /// The names that follow `prefix` in one page of keys, each with its key.
@@ -130,8 +184,17 @@ impl EtcdStore {
     }
 }
 
+/// Reads the reply to a [`Record::guarded`] txn.
+fn admitted(view: View<'_>, response: TxnResponse) -> Result<Result<TxnResponse, Head>> {
+    if response.succeeded() {
+        return Ok(Ok(response));
+    }
+    let Snapshot { mark, head, .. } = Snapshot::read(&response)?;
+    view.fence().map_or(Ok(()), |fence| mark.admit(fence)).map(|()| Err(head))
+}
+
 fn contended() -> Error {
-    Error::new(ErrorKind::Unavailable, "other clients keep changing this name's mark")
+    Error::new(ErrorKind::Unavailable, "other clients keep changing this name")
 }
 
 impl fmt::Debug for EtcdStore {
@@ -149,37 +212,41 @@ impl Store for EtcdStore {
     async fn claim(&self, fence: &Fence, limit: Duration) -> Result<Head> {
         self.check_layout(fence.namespace(), true, limit).await?;
         let (record, mut txn) = (Record::of(View::fenced(fence)), Txn::new());
-        txn = txn.and_then(record.snapshot());
+        txn = txn.and_then(record.snapshot(None));
         for _ in 0..MAX_RACES {
-            let snapshot = Snapshot::read(&self.cluster.txn(txn, limit).await?)?;
+            let snapshot = Snapshot::read(&self.txn(txn, limit).await?)?;
             let raised = snapshot.mark.claim(fence)?;
             if raised == snapshot.mark {
                 return Ok(snapshot.head);
             }
             // Either way the next round sees the mark and the head as this txn left them.
-            let raise = [&record.put_mark(raised)[..], &record.snapshot()].concat();
+            let raise = [&record.put_mark(raised)[..], &record.snapshot(None)].concat();
             txn = Txn::new()
-                .when(record.unchanged(&snapshot))
+                .when(record.claimable(&snapshot, fence))
                 .and_then(raise)
-                .or_else(record.snapshot());
+                .or_else(record.snapshot(None));
         }
         Err(contended())
     }
 
     async fn head(&self, fence: &Fence, limit: Duration) -> Result<Head> {
-        let view = View::fenced(fence);
-        let response =
-            self.guarded(view, Vec::new(), Record::of(view).snapshot().into(), limit).await?;
-        response.map_or_else(Ok, |response| Ok(Snapshot::read(&response)?.head))
+        Ok(self.snapshot(View::fenced(fence), limit).await?.head)
     }
 
     async fn get(&self, view: View<'_>, key: &str, limit: Duration) -> Result<Option<Value>> {
-        let found =
-            self.read(view, TxnOp::get(Record::of(view).data(key), None), limit).await?.pop();
-        Ok(found.map(|found| {
-            let version = Version::new(found.mod_revision().unsigned_abs());
-            Value::new(found.into_key_value().1, version)
-        }))
+        let get = TxnOp::get(Record::of(view).data(key), None);
+        Ok(self.read(view, get, limit).await?.pop().map(value))
+    }
+
+    async fn get_many(&self, view: View<'_>, keys: &[&str], limit: Duration) -> Result<Values> {
+        match self.values(view, keys, MAX_OPERATIONS, limit).await {
+            // etcd cannot stop a txn at a number of bytes.
+            Err(error) if error.kind() == ErrorKind::Invalid && keys.len() > VALUES_THAT_FIT => {
+                self.values(view, keys, VALUES_THAT_FIT, limit).await
+            }
+            values => values,
+        }
+        .map_err(Error::without_doubt)
     }
 
     async fn keys(&self, view: View<'_>, range: &KeyRange, limit: Duration) -> Result<Vec<String>> {
@@ -191,39 +258,17 @@ impl Store for EtcdStore {
     }
 
     async fn write(&self, fence: &Fence, write: Write<'_>, limit: Duration) -> Result<Written> {
-        fence.require_writer()?;
-        let (view, record) = (View::fenced(fence), Record::of(View::fenced(fence)));
-        let is_at = |key: String, version: u64| {
-            Compare::mod_revision(key, CompareOp::Equal, version.try_into().unwrap_or(-1))
-        };
-        let mut when = vec![is_at(record.key("head"), write.follows)];
-        when.extend(write.batch.conditions().map(|(key, version)| {
-            // 0 stands for absent, and no value has that version.
-            is_at(record.data(key), version.map_or(0, |version| version.get().max(1)))
-        }));
-        let mut then = vec![TxnOp::put(record.key("head"), write.receipts, None)];
-        then.extend(write.batch.changes().map(|(key, value)| match value {
-            Some(value) => TxnOp::put(record.data(key), value, None),
-            None => TxnOp::delete(record.data(key), None),
-        }));
-        if let Some(state) = write.batch.state() {
-            // The state changes only with the head, which the txn compares.
-            let (old, _) = self.state(view, limit).await?;
-            then.extend(
-                old.filter(|old| old != state).map(|old| TxnOp::delete(record.index(&old), None)),
-            );
-            then.extend([
-                TxnOp::put(record.key("state"), state, None),
-                TxnOp::put(record.index(state), "", None),
-            ]);
-        }
-        Ok(
-            match self.guarded(view, when, then, limit).await.map_err(own_keys::doubt_if_applied)? {
-                Ok(response) => Written::Applied(Version::new(revision(&response).unsigned_abs())),
-                Err(head) if head.version != write.follows => Written::Moved(head),
-                Err(_) => Written::Conflict,
-            },
-        )
+        self.write_after(fence, None, write, limit).await
+    }
+
+    async fn write_in_lane(
+        &self,
+        fence: &Fence,
+        lane: Lane,
+        write: Write<'_>,
+        limit: Duration,
+    ) -> Result<Option<Written>> {
+        self.write_after(fence, Some(lane), write, limit).await.map(Some)
     }
 
     async fn names(
@@ -255,21 +300,30 @@ impl Store for EtcdStore {
 
     async fn prune(&self, fence: &Fence, limit: Duration) -> Result<()> {
         fence.require_writer()?;
-        let (view, record, token) =
-            (View::fenced(fence), Record::of(View::fenced(fence)), digits(fence.token().get()));
-        let (state, unchanged) = self.state(view, limit).await?;
-        let raise_floor = Txn::new()
-            .when([Compare::value(record.floor(), CompareOp::Greater, token.as_str())])
-            .and_then([])
-            .or_else([TxnOp::put(record.floor(), token, None)]);
-        let keys = ["writer", "reader", "head", "state"].map(|kind| record.key(kind));
-        let keys = keys.into_iter().chain(state.map(|state| record.index(&state)));
-        let mut then: Vec<TxnOp> = keys.map(|key| TxnOp::delete(key, None)).collect();
-        then.extend([
-            TxnOp::delete(record.data(""), Some(DeleteOptions::new().with_prefix())),
-            TxnOp::txn(raise_floor),
-        ]);
-        self.guarded(view, vec![unchanged], then, limit).await?.map(drop).map_err(|_| contended())
+        let (view, record) = (View::fenced(fence), Record::of(View::fenced(fence)));
+        let state = self.state(view, limit).await?;
+        let when = vec![record.state_is(state.as_ref())];
+        let then = record.remove(state.as_ref(), fence.token().get());
+        self.guarded(view, None, when, then, limit).await?.map(drop).map_err(|_| contended())
+    }
+
+    async fn mark(
+        &self,
+        namespace: &Namespace,
+        name: &Name,
+        limit: Duration,
+    ) -> Result<Option<Mark>> {
+        Ok(self.snapshot(View::unfenced(namespace, name), limit).await?.own_mark())
+    }
+
+    async fn remove(&self, removal: Removal<'_>, limit: Duration) -> Result<bool> {
+        let view = View::unfenced(removal.namespace, removal.name);
+        let (record, state) = (Record::of(view), self.state(view, limit).await?);
+        let mut when = record.mark_is(removal.mark);
+        when.push(record.state_is(state.as_ref()));
+        when.extend(removal.only_if_empty.then(|| record.is_empty()));
+        let then = record.remove(state.as_ref(), removal.mark.highest());
+        Ok(self.guarded(view, None, when, then, limit).await?.is_ok())
     }
 
     async fn inspect(&self, namespace: &Namespace, limit: Duration) -> Vec<Finding> {

@@ -8,7 +8,8 @@ use leasehold::adapter::{View, fenced_read, fenced_write, quoted, retry};
 use leasehold::{Error, ErrorKind, Fence, Fenced, Result};
 use tokio::time::Instant;
 
-use super::{EtcdStore, MAX_OPERATIONS, MAX_VALUE_BYTES};
+use super::record::Record;
+use super::{EtcdStore, MAX_OPERATIONS, MAX_VALUE_BYTES, admitted};
 use crate::errors::is_lease_not_found;
 
 mod sealed {
@@ -55,22 +56,25 @@ pub trait EtcdReads: sealed::Sealed {
 
 impl EtcdWrites for Fenced<EtcdStore> {
     async fn txn(&self, txn: Txn) -> Result<TxnResponse> {
-        let (store, fence, txn, started) = (self.store(), self.fence(), &txn, Instant::now());
-        fence.require_writer()?;
+        self.fence().require_writer()?;
         check_size(&txn.clone().into())?;
-        let attempt = |limit: Duration| async move {
-            fenced_write(self, store.check_layout(fence.namespace(), false, limit)).await?;
-            // There is no second try after a timeout, so this one gets all the time that is left.
-            let left = self.timeout().saturating_sub(started.elapsed()).min(limit * 3);
-            match fenced_write(self, store.nested(fence, txn, left)).await.map_err(doubt_if_applied)
-            {
-                // Passed off as an answer, so that it is not retried.
-                Err(error) if error.kind() == ErrorKind::Indeterminate => Ok(Err(error)),
-                answer => answer.map(Ok),
-            }
-        };
-        retry(self.timeout(), attempt).await?
+        self.store().turns.run(self.timeout(), send_once(self, &txn)).await
     }
+}
+
+async fn send_once(handle: &Fenced<EtcdStore>, txn: &Txn) -> Result<TxnResponse> {
+    let (store, fence, started) = (handle.store(), handle.fence(), Instant::now());
+    let attempt = |limit: Duration| async move {
+        fenced_write(handle, store.check_layout(fence.namespace(), false, limit)).await?;
+        // There is no second try after a timeout, so this one gets all the time that is left.
+        let left = handle.timeout().saturating_sub(started.elapsed()).min(limit * 3);
+        match fenced_write(handle, store.nested(fence, txn, left)).await.map_err(doubt_if_applied) {
+            // Passed off as an answer, so that it is not retried.
+            Err(error) if error.kind() == ErrorKind::Indeterminate => Ok(Err(error)),
+            answer => answer.map(Ok),
+        }
+    };
+    retry(handle.timeout(), attempt).await?
 }
 
 impl<A> EtcdReads for Fenced<EtcdStore, A> {
@@ -78,23 +82,27 @@ impl<A> EtcdReads for Fenced<EtcdStore, A> {
         let request = txn.clone().into();
         check_size(&request)?;
         refuse_writes(&request)?;
-        let attempts =
-            retry(self.timeout(), |limit| self.store().nested(self.fence(), &txn, limit));
+        let store = self.store();
+        let attempts = retry(self.timeout(), |limit| {
+            store.turns.run(limit, store.nested(self.fence(), &txn, limit))
+        });
         fenced_read(self, attempts).await.map_err(Error::without_doubt)
     }
 }
 
 impl EtcdStore {
-    /// Runs `txn` inside one that compares the mark.
+    /// Runs `txn` inside one that compares the mark. The caller has taken a turn.
     async fn nested(&self, fence: &Fence, txn: &Txn, limit: Duration) -> Result<TxnResponse> {
-        let then = vec![TxnOp::txn(txn.clone())];
-        let outer = match self.guarded(View::fenced(fence), Vec::new(), then, limit).await {
+        self.check_layout(fence.namespace(), false, limit).await?;
+        let (view, then) = (View::fenced(fence), vec![TxnOp::txn(txn.clone())]);
+        let outer = Record::of(view).guarded(Some(fence), None, Vec::new(), then);
+        let outer = match self.cluster.txn(outer, limit).await {
             Err(error) if is_lease_not_found(&error) => {
                 return Err(Error::invalid(format!(
                     "{error}; put keys under a live lease or none"
                 )));
             }
-            answer => answer?.map_err(|_| Error::unreadable("a mark in etcd"))?,
+            answer => admitted(view, answer?)?.map_err(|_| Error::unreadable("a mark in etcd"))?,
         };
         let Some(TxnOpResponse::Txn(mut inner)) = outer.op_responses().pop() else {
             return Err(Error::unreadable("a reply from etcd"));

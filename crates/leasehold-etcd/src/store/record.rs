@@ -6,23 +6,34 @@
 //! | `reader/NAME` | `TOKEN:CLAIMED_AT_MS` |
 //! | `head/NAME` | the receipts; its mod revision is the head's version |
 //! | `data/ESCAPED_NAME/KEY` | the value; its mod revision is its version |
+//! | `data/ESCAPED_NAME/` and a lane's key | like `head/NAME` |
 //! | `state/NAME`, `index/ESCAPED_STATE/NAME` | the state; nothing |
 //! | `floor` | the highest `TOKEN` pruned |
 //!
 //! Tokens have 16 digits, so that a txn's comparison of bytes orders them as numbers.
 
-use etcd_client::{Compare, CompareOp, KeyValue, TxnOp, TxnResponse};
-use leasehold::adapter::{Head, Mark, MarkAge, View};
-use leasehold::{Fence, Mode, Result};
+use etcd_client::{Compare, CompareOp, DeleteOptions, KeyValue, Txn, TxnOp, TxnResponse};
+use leasehold::adapter::{Head, Lane, Mark, MarkAge, View, Write};
+use leasehold::{Fence, Mode, Result, Value, Version};
 
 use crate::keys::{escape, gets, number, unreadable};
 
-pub(super) fn digits(token: u64) -> String {
+fn digits(token: u64) -> String {
     format!("{token:016}")
 }
 
 pub(super) fn index_prefix(key_prefix: &str, state: &str) -> String {
     format!("{key_prefix}index/{}/", escape(state))
+}
+
+/// 0 if there is no key.
+pub(super) fn revision_of(found: &Option<KeyValue>) -> i64 {
+    found.as_ref().map_or(0, KeyValue::mod_revision)
+}
+
+pub(super) fn value(found: KeyValue) -> Value {
+    let version = Version::new(found.mod_revision().unsigned_abs());
+    Value::new(found.into_key_value().1, version)
 }
 
 pub(super) struct Record<'a> {
@@ -43,16 +54,32 @@ impl<'a> Record<'a> {
         [&self.key_prefix, "data/", &escape(self.name), "/", key].concat()
     }
 
-    pub(super) fn index(&self, state: &str) -> String {
-        index_prefix(&self.key_prefix, state) + self.name
+    fn head(&self, lane: Option<Lane>) -> String {
+        lane.map_or_else(|| self.key("head"), |lane| self.data(&lane.key()))
     }
 
-    pub(super) fn floor(&self) -> String {
+    fn index(&self, state: &[u8]) -> String {
+        index_prefix(&self.key_prefix, &String::from_utf8_lossy(state)) + self.name
+    }
+
+    fn floor(&self) -> String {
         [&self.key_prefix, "floor"].concat()
     }
 
+    /// Runs `then` if `fence` passes and `when` holds, and else takes a snapshot.
+    pub(super) fn guarded(
+        &self,
+        fence: Option<&Fence>,
+        lane: Option<Lane>,
+        when: Vec<Compare>,
+        then: Vec<TxnOp>,
+    ) -> Txn {
+        let when = [fence.map(|fence| self.admits(fence)).unwrap_or_default(), when].concat();
+        Txn::new().when(when).and_then(then).or_else(self.snapshot(lane))
+    }
+
     /// True exactly when [`Mark::admit`] passes. A comparison with a missing key's value is false.
-    pub(super) fn admits(&self, fence: &Fence) -> Vec<Compare> {
+    fn admits(&self, fence: &Fence) -> Vec<Compare> {
         let (writer, reader, token) =
             (self.key("writer"), self.key("reader"), digits(fence.token().get()));
         // A stored `TOKEN:…` is above the bare `TOKEN`.
@@ -69,31 +96,100 @@ impl<'a> Record<'a> {
     }
 
     pub(super) fn put_mark(&self, mark: Mark) -> [TxnOp; 2] {
-        let owner = mark.owner.map(|owner| owner.to_string()).unwrap_or_default();
+        let reader = format!("{}:{}", digits(mark.reader), MarkAge::now_ms());
         [
-            TxnOp::put(self.key("writer"), format!("{}:{owner}", digits(mark.writer)), None),
-            TxnOp::put(
-                self.key("reader"),
-                format!("{}:{}", digits(mark.reader), MarkAge::now_ms()),
-                None,
-            ),
+            TxnOp::put(self.key("writer"), writer_text(mark), None),
+            TxnOp::put(self.key("reader"), reader, None),
+        ]
+    }
+
+    pub(super) fn mark_is(&self, mark: Mark) -> Vec<Compare> {
+        // `;` is the character after `:`.
+        let reader = |ending: &str| digits(mark.reader) + ending;
+        vec![
+            Compare::value(self.key("writer"), CompareOp::Equal, writer_text(mark)),
+            Compare::value(self.key("reader"), CompareOp::Greater, reader("")),
+            Compare::value(self.key("reader"), CompareOp::Less, reader(";")),
         ]
     }
 
     /// The gets that [`Snapshot::read`] takes apart.
-    pub(super) fn snapshot(&self) -> [TxnOp; 4] {
-        [self.key("writer"), self.key("reader"), self.key("head"), self.floor()]
+    pub(super) fn snapshot(&self, lane: Option<Lane>) -> [TxnOp; 4] {
+        [self.key("writer"), self.key("reader"), self.head(lane), self.floor()]
             .map(|key| TxnOp::get(key, None))
     }
 
-    /// True while the mark is what `snapshot` found.
-    pub(super) fn unchanged(&self, snapshot: &Snapshot) -> Vec<Compare> {
+    /// True while a claim by `fence` that `snapshot` allows is still right.
+    pub(super) fn claimable(&self, snapshot: &Snapshot, fence: &Fence) -> Vec<Compare> {
         let same =
             |key: String, revision: i64| Compare::mod_revision(key, CompareOp::Equal, revision);
-        let floor =
-            (snapshot.mark_revision == 0).then(|| same(self.floor(), snapshot.floor_revision));
+        let floor = (snapshot.mark_revision == 0).then(|| {
+            // A reader's mark takes the floor for its writer. A writer's need only be above it,
+            // so a prune that keeps raising it does not hold the claim up.
+            if fence.mode() == Mode::Writer && snapshot.floor_revision > 0 {
+                return Compare::value(self.floor(), CompareOp::Less, digits(fence.token().get()));
+            }
+            same(self.floor(), snapshot.floor_revision)
+        });
         floor.into_iter().chain([same(self.key("writer"), snapshot.mark_revision)]).collect()
     }
+
+    /// What `write` requires and what it does, apart from the index.
+    pub(super) fn write(&self, lane: Option<Lane>, write: Write<'_>) -> (Vec<Compare>, Vec<TxnOp>) {
+        let is_at = |key: String, version: u64| {
+            Compare::mod_revision(key, CompareOp::Equal, version.try_into().unwrap_or(-1))
+        };
+        let mut when = vec![is_at(self.head(lane), write.follows)];
+        when.extend(write.batch.conditions().map(|(key, version)| {
+            // 0 stands for absent, and no value has that version.
+            is_at(self.data(key), version.map_or(0, |version| version.get().max(1)))
+        }));
+        let mut then = vec![TxnOp::put(self.head(lane), write.receipts, None)];
+        then.extend(write.batch.changes().map(|(key, value)| match value {
+            Some(value) => TxnOp::put(self.data(key), value, None),
+            None => TxnOp::delete(self.data(key), None),
+        }));
+        (when, then)
+    }
+
+    /// True while the state's key is as it was `found`.
+    pub(super) fn state_is(&self, found: Option<&KeyValue>) -> Compare {
+        let revision = found.map_or(0, KeyValue::mod_revision);
+        Compare::mod_revision(self.key("state"), CompareOp::Equal, revision)
+    }
+
+    pub(super) fn move_in_index(&self, old: Option<&KeyValue>, state: &str) -> Vec<TxnOp> {
+        let old = old.map(KeyValue::value).filter(|old| *old != state.as_bytes());
+        let enter = [
+            TxnOp::put(self.key("state"), state, None),
+            TxnOp::put(self.index(state.as_bytes()), "", None),
+        ];
+        old.map(|old| TxnOp::delete(self.index(old), None)).into_iter().chain(enter).collect()
+    }
+
+    /// True if the name has no keys besides lanes.
+    pub(super) fn is_empty(&self) -> Compare {
+        // No UTF-8 text holds the byte 255.
+        let end = [self.data("").as_bytes(), &[u8::MAX]].concat();
+        Compare::mod_revision(self.data(Lane::KEYS_END), CompareOp::Equal, 0).with_range(end)
+    }
+
+    /// Deletes all of the name, and raises the floor to `token`.
+    pub(super) fn remove(&self, state: Option<&KeyValue>, token: u64) -> Vec<TxnOp> {
+        let raise_floor = Txn::new()
+            .when([Compare::value(self.floor(), CompareOp::Greater, digits(token))])
+            .and_then([])
+            .or_else([TxnOp::put(self.floor(), digits(token), None)]);
+        let keys = ["writer", "reader", "head", "state"].map(|kind| self.key(kind));
+        let keys = keys.into_iter().chain(state.map(|state| self.index(state.value())));
+        let data = TxnOp::delete(self.data(""), Some(DeleteOptions::new().with_prefix()));
+        keys.map(|key| TxnOp::delete(key, None)).chain([data, TxnOp::txn(raise_floor)]).collect()
+    }
+}
+
+fn writer_text(mark: Mark) -> String {
+    let owner = mark.owner.map(|owner| owner.to_string()).unwrap_or_default();
+    format!("{}:{owner}", digits(mark.writer))
 }
 
 /// A name's mark and head at one revision.
@@ -117,12 +213,13 @@ impl Snapshot {
             (None, None) => Mark::floor(number(floor.as_ref())?),
             (Some(half), None) | (None, Some(half)) => return Err(unreadable(half)),
         };
-        let revision = |found: &Option<KeyValue>| found.as_ref().map_or(0, KeyValue::mod_revision);
-        let head = Head::new(
-            revision(&head).unsigned_abs(),
-            head.map(|head| head.into_key_value().1).unwrap_or_default(),
-        );
-        Ok(Self { mark, head, mark_revision: revision(&writer), floor_revision: revision(&floor) })
+        let (mark_revision, floor_revision) = (revision_of(&writer), revision_of(&floor));
+        Ok(Self { mark, head: Head::of_lane(head.map(value)), mark_revision, floor_revision })
+    }
+
+    /// `None` where the floor stands in for it.
+    pub(super) fn own_mark(&self) -> Option<Mark> {
+        (self.mark_revision > 0).then_some(self.mark)
     }
 }
 

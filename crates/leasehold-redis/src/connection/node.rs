@@ -14,8 +14,8 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::config::{Address, Config};
 use super::errors::{connect_error, transport_error};
 
-const POOL_SIZE: usize = 8;
-const BLOCKING_POOL_SIZE: usize = 32;
+pub(crate) const POOL_SIZE: u16 = 8;
+pub(crate) const BLOCKING_POOL_SIZE: u16 = 32;
 
 /// Which connection a request takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,11 +62,11 @@ impl Node {
         // Each request brings its own limit.
         let settings =
             AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-        let pool = |size| {
+        let pool = |size: u16| {
             let manager =
                 Manager::new_with_config(client.get_connection_info().clone(), settings.clone())
                     .map_err(|error| connect_error(&address, error))?;
-            let pool = Pool::builder(manager).max_size(size).build();
+            let pool = Pool::builder(manager).max_size(size.into()).build();
             pool.map_err(|error| Error::invalid(error.to_string()))
         };
         let (pool, blocking) = (pool(POOL_SIZE)?, pool(BLOCKING_POOL_SIZE)?);

@@ -10,18 +10,17 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use leasehold::adapter::{
-    Finding, Head, KeyRange, LayoutCheck, MarkAge, Registry, View, Write, Written, async_trait,
+    self, Finding, Head, KeyRange, LayoutCheck, Mark, MarkAge, Registry, Removal, Turns, Values,
+    View, Write, Written, async_trait,
 };
-use leasehold::{
-    Error, ErrorKind, Fence, Name, Namespace, Page, Query, Result, Store, Value, Version,
-};
+use leasehold::{Error, Fence, Name, Namespace, Page, Query, Result, Store, Value};
 use redis::{Cmd, ToRedisArgs};
 
 use self::index::Index;
 pub use self::own_keys::{RedisReads, RedisWrites, hash_tag};
 use self::reply::Reply;
 use crate::admin::{self, Role};
-use crate::connection::{Call, Lane, Router, Script, parse};
+use crate::connection::{BLOCKING_POOL_SIZE, Call, Lane, POOL_SIZE, Router, Script, parse};
 use crate::layout::LAYOUT;
 use crate::slots::{slot_of, tag};
 
@@ -33,6 +32,9 @@ static OPERATIONS: LazyLock<Script> = LazyLock::new(|| {
     ])
 });
 
+/// Requests that are pipelined on the shared connection at once.
+const MAX_PIPELINED: u16 = 512;
+
 /// Keeps data and enforces fences on Redis or Valkey. Clones share their connections.
 ///
 /// It is only as durable as the server's persistence and replication: a mark that Redis forgets
@@ -41,6 +43,14 @@ static OPERATIONS: LazyLock<Script> = LazyLock::new(|| {
 pub struct RedisStore {
     router: Router,
     layouts: Arc<Registry<Namespace, LayoutCheck>>,
+    queues: Arc<Queues>,
+}
+
+/// Where callers wait for each kind of connection.
+struct Queues {
+    shared: Turns,
+    /// For the pool that the application's own writes take, or with `replicas=N` all writes.
+    pooled: Turns,
 }
 
 impl RedisStore {
@@ -59,7 +69,10 @@ impl RedisStore {
     /// # Errors
     /// `Invalid` for a bad URL.
     pub fn new(url: &str) -> Result<Self> {
-        Ok(Self { router: Router::new(url)?, layouts: Arc::default() })
+        let router = Router::new(url)?;
+        let pooled = if router.required_replicas() > 0 { BLOCKING_POOL_SIZE } else { POOL_SIZE };
+        let queues = Queues { shared: Turns::new(MAX_PIPELINED), pooled: Turns::new(pooled) };
+        Ok(Self { router, layouts: Arc::default(), queues: Arc::new(queues) })
     }
 
     async fn check_layout(
@@ -103,9 +116,38 @@ impl RedisStore {
             command.arg(keys.len()).arg(&keys).arg(fence_arguments(view)).arg(operation).arg(&rest);
         };
         let call = Call { script: &OPERATIONS, slot, lane: Lane::Commands, arguments };
-        let writes = matches!(operation, "claim" | "write" | "prune");
+        let writes = matches!(operation, "claim" | "write" | "prune" | "remove");
         let key_prefix = writes.then(|| view.namespace().key_prefix());
-        Reply::read(call.run_replicated(&self.router, key_prefix.as_deref(), limit).await?, view)
+        let is_pooled = writes && self.router.required_replicas() > 0;
+        let turns = if is_pooled { &self.queues.pooled } else { &self.queues.shared };
+        let request = call.run_replicated(&self.router, key_prefix.as_deref(), limit);
+        Reply::read(turns.run(limit, request).await?, view)
+    }
+
+    async fn write_after(
+        &self,
+        fence: &Fence,
+        lane: Option<adapter::Lane>,
+        write: Write<'_>,
+        limit: Duration,
+    ) -> Result<Written> {
+        fence.require_writer()?;
+        let (view, Write { batch, follows, receipts, .. }) = (View::fenced(fence), write);
+        let conditions = Vec::from_iter(batch.conditions().map(|(key, version)| {
+            ("?", key, version.map(|version| version.to_string()).unwrap_or_default())
+        }));
+        let changes = Vec::from_iter(batch.changes().map(|(key, value)| {
+            (if value.is_some() { "+" } else { "-" }, key, value.unwrap_or_default())
+        }));
+        let old_state = match batch.state() {
+            Some(_) => self.state(view, limit).await?,
+            None => String::new(),
+        };
+        let states = [&old_state, batch.state().unwrap_or_default()];
+        let head = (lane.map(adapter::Lane::key).unwrap_or_default(), follows, receipts);
+        let rest = (fence.name().as_str(), head, &states, conditions, changes);
+        let indexed = if batch.state().is_some() { &states[..] } else { &[] };
+        self.run_indexing(view, "write", rest, indexed, limit).await?.written()
     }
 
     /// Empty if the name has none.
@@ -160,9 +202,11 @@ impl Store for RedisStore {
     }
 
     async fn get(&self, view: View<'_>, key: &str, limit: Duration) -> Result<Option<Value>> {
-        let mut reply = self.run(view, "get", key, limit).await?;
-        let Some(version) = reply.field()? else { return Ok(None) };
-        Ok(Some(Value::new(reply.field()?, Version::new(version))))
+        Ok(self.get_many(view, &[key], limit).await?.values.pop().flatten())
+    }
+
+    async fn get_many(&self, view: View<'_>, keys: &[&str], limit: Duration) -> Result<Values> {
+        self.run(view, "get", (Values::ENOUGH_BYTES, keys), limit).await?.values()
     }
 
     async fn keys(&self, view: View<'_>, range: &KeyRange, limit: Duration) -> Result<Vec<String>> {
@@ -170,48 +214,17 @@ impl Store for RedisStore {
     }
 
     async fn write(&self, fence: &Fence, write: Write<'_>, limit: Duration) -> Result<Written> {
-        fence.require_writer()?;
-        let Write { batch, follows, receipts, .. } = write;
-        let conditions: Vec<_> = batch
-            .conditions()
-            .map(|(key, version)| {
-                ("?", key, version.map(|version| version.to_string()).unwrap_or_default())
-            })
-            .collect();
-        let changes: Vec<_> = batch
-            .changes()
-            .map(|(key, value)| {
-                (if value.is_some() { "+" } else { "-" }, key, value.unwrap_or_default())
-            })
-            .collect();
-        let rest = (
-            fence.name().as_str(),
-            follows,
-            receipts,
-            batch.state().unwrap_or(""),
-            conditions,
-            changes,
-        );
-        let view = View::fenced(fence);
-        let mut reply = match batch.state() {
-            // The state changes only with the head, which the script compares.
-            Some(new) => {
-                self.run_indexing(
-                    view,
-                    "write",
-                    rest,
-                    &[&self.state(view, limit).await?, new],
-                    limit,
-                )
-                .await?
-            }
-            None => self.run(view, "write", rest, limit).await?,
-        };
-        match reply.status.as_str() {
-            "moved" => reply.head().map(Written::Moved),
-            "conflict" => Ok(Written::Conflict),
-            _ => reply.field().map(|version| Written::Applied(Version::new(version))),
-        }
+        self.write_after(fence, None, write, limit).await
+    }
+
+    async fn write_in_lane(
+        &self,
+        fence: &Fence,
+        lane: adapter::Lane,
+        write: Write<'_>,
+        limit: Duration,
+    ) -> Result<Option<Written>> {
+        self.write_after(fence, Some(lane), write, limit).await.map(Some)
     }
 
     async fn names(
@@ -249,18 +262,25 @@ impl Store for RedisStore {
         fence.require_writer()?;
         let (view, name) = (View::fenced(fence), fence.name().as_str());
         let state = self.state(view, limit).await?;
-        match self
-            .run_indexing(view, "prune", (name, &state), &[&state], limit)
-            .await?
-            .status
-            .as_str()
-        {
-            "ok" => Ok(()),
-            _ => Err(Error::new(
-                ErrorKind::Unavailable,
-                "the name's state changed during its pruning",
-            )),
-        }
+        self.run_indexing(view, "prune", (name, &state), &[&state], limit).await.map(drop)
+    }
+
+    async fn mark(
+        &self,
+        namespace: &Namespace,
+        name: &Name,
+        limit: Duration,
+    ) -> Result<Option<Mark>> {
+        self.run(View::unfenced(namespace, name), "mark", None::<&str>, limit).await?.mark()
+    }
+
+    async fn remove(&self, removal: Removal<'_>, limit: Duration) -> Result<bool> {
+        let Removal { namespace, name, mark, only_if_empty, .. } = removal;
+        let view = View::unfenced(namespace, name);
+        let state = self.state(view, limit).await?;
+        let owner = mark.owner.map(|owner| owner.to_string()).unwrap_or_default();
+        let rest = (name.as_str(), &state, mark.writer, owner, mark.reader, only_if_empty);
+        Ok(self.run_indexing(view, "remove", rest, &[&state], limit).await?.status == "ok")
     }
 
     async fn inspect(&self, _: &Namespace, limit: Duration) -> Vec<Finding> {

@@ -34,9 +34,18 @@ local function claim()
   return head('ok')
 end
 
-local function get(key)
-  local found = call('HMGET', record, 'n:' .. key, 'v:' .. key)
-  return found[1] and { 'ok', tonumber(found[1]), found[2] } or { 'ok' }
+-- Gives the head, then a version and a value for each of the first keys. Version 0 is none.
+local function get(enough_bytes)
+  local values, bytes = {}, 0
+  for i = 6, #ARGV do
+    local found = call('HMGET', record, 'n:' .. ARGV[i], 'v:' .. ARGV[i])
+    values[i - 5] = { tonumber(found[1] or 0), found[2] or '' }
+    bytes = bytes + #values[i - 5][2]
+    if bytes >= enough_bytes then
+      break
+    end
+  end
+  return { 'ok', tonumber(call('HGET', record, 'head')) or false, values }
 end
 
 -- A script that fails keeps its earlier writes, so whatever could fail is tried first.
@@ -52,21 +61,55 @@ local function check_writable()
   })
 end
 
--- After its named arguments come triples: "?" key version ("" for absent), "+" key value, "-" key "".
-local function write(name, follows, receipts, state)
-  local current = head('moved')
+-- Versions are drawn from the name's head, so a write in a lane moves it too. The newest receipt
+-- takes its version from the head: that is written into it, and a blank receipt becomes the newest.
+local function pin_newest_receipt(version, receipts)
+  local blank = string.rep('\0', 16)
+  if #receipts < 40 or receipts:sub(-24, -9) == blank then
+    return receipts
+  end
+  local kept = { receipts:sub(1, 16) }
+  for at = 17, #receipts - 24, 24 do
+    if receipts:sub(at, at + 15) ~= blank then
+      kept[#kept + 1] = receipts:sub(at, at + 23)
+    end
+  end
+  return table.concat(kept) .. receipts:sub(-24, -9) .. struct.pack('>I8', version) .. string.rep('\0', 24)
+end
+
+local function has_state(state)
+  return (call('HGET', record, 'state') or '') == state
+end
+
+-- A lane is a value that is not listed among the keys; "" is the name's own head. After the named
+-- arguments come triples: "?" key version ("" for absent), "+" key value, "-" key "".
+local function write(name, lane, follows, receipts, old_state, state)
+  local own = head('moved')
+  local current = own
+  if lane ~= '' then
+    local fields = call('HMGET', record, 'n:' .. lane, 'v:' .. lane)
+    current = { 'moved', tonumber(fields[1] or 0), fields[2] or '' }
+  end
   if current[2] ~= tonumber(follows) then
     return current
   end
-  for i = 9, #ARGV, 3 do
+  for i = 11, #ARGV, 3 do
     if ARGV[i] == '?' and (call('HGET', record, 'n:' .. ARGV[i + 1]) or '') ~= ARGV[i + 2] then
       return { 'conflict' }
     end
   end
+  if state ~= '' and not has_state(old_state) then
+    return { 'raced' }
+  end
   check_writable()
-  local version = string.format('%d', current[2] + 1)
-  call('HSET', record, 'head', version, 'receipts', receipts)
-  for i = 9, #ARGV, 3 do
+  local version = string.format('%d', own[2] + 1)
+  if lane == '' then
+    call('HSET', record, 'head', version, 'receipts', receipts)
+  else
+    call('HSET', record, 'head', version, 'receipts', pin_newest_receipt(own[2], own[3]),
+      'n:' .. lane, version, 'v:' .. lane, receipts)
+  end
+  for i = 11, #ARGV, 3 do
     local key = ARGV[i + 1]
     if ARGV[i] == '+' then
       call('HSET', record, 'v:' .. key, ARGV[i + 2], 'n:' .. key, version)
@@ -85,16 +128,25 @@ local function write(name, follows, receipts, state)
 end
 
 local function prune(name, state)
-  if (call('HGET', record, 'state') or '') ~= state then
-    return { 'conflict' }
+  if not has_state(state) then
+    return { 'raced' }
   end
   require_commands({ { 'UNLINK', record }, { 'ZREM', old_index, '' } })
   local pruned = call('HMGET', floor, 'token', 'head')
   local last_head = math.max(tonumber(pruned[2] or 0), head('ok')[2])
-  call('HSET', floor, 'token', math.max(tonumber(pruned[1] or 0), token), 'head', last_head)
+  call('HSET', floor, 'token', math.max(tonumber(pruned[1] or 0), writer, reader), 'head', last_head)
   call('ZREM', old_index, name)
   call('UNLINK', record, keys)
   return { 'ok' }
+end
+
+local function remove(name, state, seen_writer, seen_owner, seen_reader, only_if_empty)
+  local is_as_seen = mark[1] and writer == tonumber(seen_writer) and (mark[2] or '') == seen_owner
+    and reader == tonumber(seen_reader)
+  if not is_as_seen or (only_if_empty == '1' and call('ZCARD', keys) > 0) then
+    return { 'conflict' }
+  end
+  return prune(name, state)
 end
 
 if operation == 'claim' then
@@ -103,13 +155,17 @@ elseif not passes() then
   return refusal()
 elseif operation == 'head' then
   return head('ok')
+elseif operation == 'mark' then
+  return mark[1] and { 'ok', writer, mark[2], reader } or { 'ok' }
 elseif operation == 'state' then
   return { 'ok', call('HGET', record, 'state') or '' }
 elseif operation == 'get' then
-  return get(ARGV[5])
+  return get(tonumber(ARGV[5]))
 elseif operation == 'keys' then
   return { 'ok', call('ZRANGEBYLEX', keys, ARGV[5], ARGV[6], 'LIMIT', 0, ARGV[7]) }
 elseif operation == 'write' then
-  return write(ARGV[5], ARGV[6], ARGV[7], ARGV[8])
+  return write(unpack(ARGV, 5, 10))
+elseif operation == 'remove' then
+  return remove(unpack(ARGV, 5, 10))
 end
 return prune(ARGV[5], ARGV[6])

@@ -1,7 +1,7 @@
 //! What the store's scripts answer.
 
-use leasehold::adapter::{Head, View};
-use leasehold::{Error, Result};
+use leasehold::adapter::{Head, Mark, Values, View, Written};
+use leasehold::{Error, ErrorKind, Result, Version};
 use redis::{FromRedisValue, Value};
 
 use crate::connection::parse;
@@ -22,6 +22,9 @@ impl Reply {
         reply.status = reply.field()?;
         match (reply.status.as_str(), view.fence()) {
             ("fenced", Some(fence)) => Err(fence.refused(reply.field()?)),
+            ("raced", _) => {
+                Err(Error::new(ErrorKind::Unavailable, "the name's state changed meanwhile"))
+            }
             ("ok" | "moved" | "conflict" | "rejected" | "failed", _) => Ok(reply),
             _ => Err(Error::unreadable("a reply from Redis")),
         }
@@ -39,5 +42,29 @@ impl Reply {
 
     pub(super) fn head(mut self) -> Result<Head> {
         Ok(Head::new(self.field()?, self.field()?))
+    }
+
+    pub(super) fn mark(mut self) -> Result<Option<Mark>> {
+        let Some(writer) = self.field()? else { return Ok(None) };
+        let owner = self.field::<Option<String>>()?.map(|owner| owner.parse()).transpose();
+        let owner = owner.map_err(|_| Error::unreadable("a mark's owner"))?;
+        Ok(Some(Mark::new(writer, owner, self.field()?)))
+    }
+
+    pub(super) fn values(mut self) -> Result<Values> {
+        let head = self.field()?;
+        let values = self.field::<Vec<Value>>()?.into_iter().map(|pair| {
+            let (version, bytes) = parse(pair)?;
+            Ok((version > 0).then(|| leasehold::Value::new(bytes, Version::new(version))))
+        });
+        Ok(Values::new(values.collect::<Result<_>>()?, head))
+    }
+
+    pub(super) fn written(mut self) -> Result<Written> {
+        match self.status.as_str() {
+            "moved" => self.head().map(Written::Moved),
+            "conflict" => Ok(Written::Conflict),
+            _ => self.field().map(|version| Written::Applied(Version::new(version))),
+        }
     }
 }

@@ -7,7 +7,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use leasehold::adapter::{Head, KeyRange, Layout, MarkAge, View, Write, Written, async_trait};
+use leasehold::adapter::{
+    Head, KeyRange, Lane, Layout, Mark, MarkAge, Removal, Values, View, Write, Written, async_trait,
+};
 use leasehold::{Fence, Name, Namespace, Page, Query, Result, Store, Value};
 use sqlx::{Connection, SqlitePool};
 
@@ -40,6 +42,31 @@ impl SqliteStore {
     pub fn pool(&self) -> &SqlitePool {
         self.0.pool()
     }
+
+    async fn write_after(
+        &self,
+        fence: &Fence,
+        lane: Option<Lane>,
+        write: Write<'_>,
+        limit: Duration,
+    ) -> Result<Written> {
+        let mut transaction = self.0.writer(limit).await?;
+        let mut rows = Rows::of(&mut transaction, fence);
+        let (mark, mut head) = rows.mark().await?;
+        mark.admit_write(fence)?;
+        if let Some(lane) = lane {
+            head = Head::of_lane(rows.value(&lane.key()).await?);
+        }
+        if head.version != write.follows {
+            return Ok(Written::Moved(head));
+        }
+        let Some(version) = rows.apply(write.batch).await? else { return Ok(Written::Conflict) };
+        match lane {
+            Some(lane) => rows.set_lane(lane, version, write.receipts).await?,
+            None => rows.set_head(version, write.receipts).await?,
+        }
+        commit(transaction).await.map(|()| Written::Applied(version))
+    }
 }
 
 #[async_trait]
@@ -67,6 +94,24 @@ impl Store for SqliteStore {
         Rows::viewed(&mut snapshot, view).await?.value(key).await
     }
 
+    async fn get_many(&self, view: View<'_>, keys: &[&str], limit: Duration) -> Result<Values> {
+        let mut reader = self.0.reader(limit).await?;
+        let mut snapshot = reader.begin().await.map_err(failure)?;
+        let mut rows = Rows::named(&mut snapshot, view.namespace(), view.name());
+        let (mark, head) = rows.mark().await?;
+        view.fence().map_or(Ok(()), |fence| mark.admit(fence))?;
+        let (mut values, mut bytes) = (Vec::new(), 0);
+        for key in keys {
+            let value = rows.value(key).await?;
+            bytes += value.as_ref().map_or(0, |value| value.bytes.len());
+            values.push(value);
+            if bytes >= Values::ENOUGH_BYTES {
+                break;
+            }
+        }
+        Ok(Values::new(values, Some(head.version)))
+    }
+
     async fn keys(&self, view: View<'_>, range: &KeyRange, limit: Duration) -> Result<Vec<String>> {
         let mut reader = self.0.reader(limit).await?;
         let mut snapshot = reader.begin().await.map_err(failure)?;
@@ -74,16 +119,17 @@ impl Store for SqliteStore {
     }
 
     async fn write(&self, fence: &Fence, write: Write<'_>, limit: Duration) -> Result<Written> {
-        let mut transaction = self.0.writer(limit).await?;
-        let mut rows = Rows::of(&mut transaction, fence);
-        let (mark, head) = rows.mark().await?;
-        mark.admit_write(fence)?;
-        if head.version != write.follows {
-            return Ok(Written::Moved(head));
-        }
-        let Some(version) = rows.apply(write.batch).await? else { return Ok(Written::Conflict) };
-        rows.set_head(version, write.receipts).await?;
-        commit(transaction).await.map(|()| Written::Applied(version))
+        self.write_after(fence, None, write, limit).await
+    }
+
+    async fn write_in_lane(
+        &self,
+        fence: &Fence,
+        lane: Lane,
+        write: Write<'_>,
+        limit: Duration,
+    ) -> Result<Option<Written>> {
+        self.write_after(fence, Some(lane), write, limit).await.map(Some)
     }
 
     async fn names(
@@ -134,6 +180,29 @@ impl Store for SqliteStore {
         rows.mark().await?.0.admit_write(fence)?;
         rows.prune(fence.token().get()).await?;
         commit(transaction).await
+    }
+
+    async fn mark(
+        &self,
+        namespace: &Namespace,
+        name: &Name,
+        limit: Duration,
+    ) -> Result<Option<Mark>> {
+        let mut reader = self.0.reader(limit).await?;
+        let mut snapshot = reader.begin().await.map_err(failure)?;
+        Rows::named(&mut snapshot, namespace, name).own_mark().await
+    }
+
+    async fn remove(&self, removal: Removal<'_>, limit: Duration) -> Result<bool> {
+        let mut transaction = self.0.writer(limit).await?;
+        let mut rows = Rows::named(&mut transaction, removal.namespace, removal.name);
+        if rows.own_mark().await? != Some(removal.mark)
+            || (removal.only_if_empty && rows.has_keys().await?)
+        {
+            return Ok(false);
+        }
+        rows.prune(removal.mark.highest()).await?;
+        commit(transaction).await.map(|()| true)
     }
 
     async fn erase(&self, namespace: &Namespace, limit: Duration) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The SQL for one name's mark and values. Callers supply the transaction.
 
-use leasehold::adapter::{Head, KeyRange, Mark, MarkAge, View};
-use leasehold::{Batch, Error, Fence, Result, Value, Version};
+use leasehold::adapter::{Head, KeyRange, Lane, Mark, MarkAge, View};
+use leasehold::{Batch, Error, Fence, Name, Namespace, Result, Value, Version};
 use sqlx::{SqliteConnection, query, query_as, query_scalar};
 
 use crate::database::{failure, signed};
@@ -16,8 +16,16 @@ pub(super) struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
+    pub(super) fn named(
+        connection: &'a mut SqliteConnection,
+        namespace: &'a Namespace,
+        name: &'a Name,
+    ) -> Self {
+        Self { connection, namespace: namespace.as_str(), name: name.as_str() }
+    }
+
     pub(super) fn of(connection: &'a mut SqliteConnection, fence: &'a Fence) -> Self {
-        Self { connection, namespace: fence.namespace().as_str(), name: fence.name().as_str() }
+        Self::named(connection, fence.namespace(), fence.name())
     }
 
     /// Checks the view's fence, if it has one.
@@ -25,8 +33,7 @@ impl<'a> Rows<'a> {
         connection: &'a mut SqliteConnection,
         view: View<'a>,
     ) -> Result<Self> {
-        let mut rows =
-            Self { connection, namespace: view.namespace().as_str(), name: view.name().as_str() };
+        let mut rows = Self::named(connection, view.namespace(), view.name());
         if let Some(fence) = view.fence() {
             rows.mark().await?.0.admit(fence)?;
         }
@@ -51,6 +58,16 @@ impl<'a> Rows<'a> {
         let owner = owner.map(|owner| owner.parse()).transpose();
         let owner = owner.map_err(|_| Error::unreadable("a mark's owner"))?;
         Ok((Mark::new(writer, owner, reader), Head::new(head, receipts)))
+    }
+
+    /// Unlike [`Rows::mark`], this does not let the floor stand in.
+    pub(super) async fn own_mark(&mut self) -> Result<Option<Mark>> {
+        let row = query("SELECT 1 FROM leasehold_marks WHERE (namespace, name) = (?, ?)");
+        let row = row.bind(self.namespace).bind(self.name).fetch_optional(&mut *self.connection);
+        match row.await.map_err(failure)? {
+            Some(_) => Ok(Some(self.mark().await?.0)),
+            None => Ok(None),
+        }
     }
 
     pub(super) async fn set_mark(&mut self, mark: Mark) -> Result<()> {
@@ -86,6 +103,15 @@ impl<'a> Rows<'a> {
         update.execute(&mut *self.connection).await.map(drop).map_err(failure)
     }
 
+    pub(super) async fn set_lane(
+        &mut self,
+        lane: Lane,
+        version: Version,
+        receipts: &[u8],
+    ) -> Result<()> {
+        self.change(&lane.key(), version.get(), Some(receipts)).await
+    }
+
     pub(super) async fn value(&mut self, key: &str) -> Result<Option<Value>> {
         let value = query_as(
             "SELECT value, version FROM leasehold_values WHERE (namespace, name, key) = (?, ?, ?)",
@@ -106,6 +132,14 @@ impl<'a> Rows<'a> {
         keys.bind(signed(range.limit)).fetch_all(&mut *self.connection).await.map_err(failure)
     }
 
+    /// Lanes do not count.
+    pub(super) async fn has_keys(&mut self) -> Result<bool> {
+        let key =
+            query("SELECT 1 FROM leasehold_values WHERE namespace = ? AND name = ? AND key >= ?");
+        let key = key.bind(self.namespace).bind(self.name).bind(Lane::KEYS_END);
+        Ok(key.fetch_optional(&mut *self.connection).await.map_err(failure)?.is_some())
+    }
+
     /// Applies `batch` and gives its version, unless one of its conditions fails.
     pub(super) async fn apply(&mut self, batch: &Batch) -> Result<Option<Version>> {
         for (key, required) in batch.conditions() {
@@ -121,17 +155,7 @@ impl<'a> Rows<'a> {
         }
         let version = self.next_version().await?;
         for (key, value) in batch.changes() {
-            let change = query(match value {
-                Some(_) => "INSERT OR REPLACE INTO leasehold_values VALUES (?1, ?2, ?3, ?4, ?5)",
-                None => "DELETE FROM leasehold_values WHERE (namespace, name, key) = (?1, ?2, ?3)",
-            });
-            let change = change
-                .bind(self.namespace)
-                .bind(self.name)
-                .bind(key)
-                .bind(signed(version))
-                .bind(value);
-            change.execute(&mut *self.connection).await.map_err(failure)?;
+            self.change(key, version, value).await?;
         }
         if let Some(state) = batch.state() {
             let update =
@@ -140,6 +164,16 @@ impl<'a> Rows<'a> {
             update.execute(&mut *self.connection).await.map_err(failure)?;
         }
         Ok(Some(Version::new(version)))
+    }
+
+    async fn change(&mut self, key: &str, version: u64, value: Option<&[u8]>) -> Result<()> {
+        let change = query(match value {
+            Some(_) => "INSERT OR REPLACE INTO leasehold_values VALUES (?1, ?2, ?3, ?4, ?5)",
+            None => "DELETE FROM leasehold_values WHERE (namespace, name, key) = (?1, ?2, ?3)",
+        });
+        let change = change.bind(self.namespace).bind(self.name).bind(key);
+        let change = change.bind(signed(version)).bind(value);
+        change.execute(&mut *self.connection).await.map(drop).map_err(failure)
     }
 
     async fn next_version(&mut self) -> Result<u64> {

@@ -81,16 +81,21 @@ impl<S: Store> Link<S> {
 
     async fn answer(self: Arc<Self>, asks: Asks, timeout: Duration) {
         let mut asks = asks.lock().take().unwrap_or_default();
+        // A store that cuts its reply short may first have read all that it was asked for.
+        let mut window = asks.len();
         loop {
             asks.retain(|ask| !ask.reply_to.is_closed());
             if asks.is_empty() {
                 return;
             }
-            let keys: Vec<&str> = asks.iter().map(|ask| ask.key.as_str()).collect();
+            let keys: Vec<&str> = asks.iter().take(window).map(|ask| ask.key.as_str()).collect();
             match self.values(&keys, timeout).await {
-                Ok(values) => asks.drain(..values.len()).zip(values).for_each(|(ask, value)| {
-                    let _ = ask.reply_to.send(Ok(value));
-                }),
+                Ok(values) => {
+                    window = values.len() * 2;
+                    for (ask, value) in asks.drain(..values.len()).zip(values) {
+                        let _ = ask.reply_to.send(Ok(value));
+                    }
+                }
                 Err(error) => asks.drain(..).for_each(|ask| {
                     let _ = ask.reply_to.send(Err(error.clone()));
                 }),

@@ -2,6 +2,7 @@
 //!
 //! Stored as big-endian 64-bit numbers: the token, the highest version forgotten, and then handle,
 //! sequence and version for each receipt, oldest first. The newest version is the head's own.
+//! A store whose lanes move that head adds a receipt of zeros, which is nobody's.
 
 use crate::adapter::Head;
 use crate::{Error, Result, Token, Version};
@@ -73,7 +74,7 @@ impl Receipts {
     /// The bytes to store with the write `id`.
     pub(super) fn with(mut self, id: WriteId) -> Vec<u8> {
         self.receipts.retain(|(receipt, _)| receipt.handle != id.handle);
-        if self.receipts.len() >= MAX_RECEIPTS {
+        while self.receipts.len() >= MAX_RECEIPTS {
             self.forgotten = self.receipts.remove(0).1;
         }
         self.receipts.push((id, 0));

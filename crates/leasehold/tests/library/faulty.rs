@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leasehold::adapter::{
-    Attempt, Head, KeyRange, Keyspace, MarkAge, Request, Term, Ticket, View, Write, Written,
-    async_trait,
+    Attempt, Head, KeyRange, Keyspace, Lane, Mark, MarkAge, Removal, Request, Term, Ticket, Values,
+    View, Write, Written, async_trait,
 };
 use leasehold::{
     Backend, Batch, Error, ErrorKind, Fence, LockStatus, MemoryBackend, MemoryStore, Name,
@@ -54,7 +54,16 @@ struct State {
     next: HashMap<Op, VecDeque<Fault>>,
     standing: HashMap<Op, Fault>,
     sent: Vec<(Op, Instant)>,
-    writes: Vec<(Fence, Batch, u64, Vec<u8>)>,
+    writes: Vec<SentWrite>,
+}
+
+#[derive(Clone, Debug)]
+struct SentWrite {
+    fence: Fence,
+    lane: Option<Lane>,
+    batch: Batch,
+    follows: u64,
+    receipts: Vec<u8>,
 }
 
 impl Faults {
@@ -84,11 +93,33 @@ impl Faults {
     /// Delivers a late copy of every write so far, whatever became of the original.
     pub async fn replay_writes(&self, store: &MemoryStore) -> Vec<Written> {
         let (writes, mut outcomes) = (self.0.lock().writes.clone(), Vec::new());
-        for (fence, batch, follows, receipts) in writes {
-            let write = Write::new(&batch, follows, &receipts);
-            outcomes.push(store.write(&fence, write, Duration::MAX).await.unwrap());
+        for SentWrite { fence, lane, batch, follows, receipts } in writes {
+            let (write, limit) = (Write::new(&batch, follows, &receipts), Duration::MAX);
+            outcomes.push(match lane {
+                Some(lane) => {
+                    store.write_in_lane(&fence, lane, write, limit).await.unwrap().unwrap()
+                }
+                None => store.write(&fence, write, limit).await.unwrap(),
+            });
         }
         outcomes
+    }
+
+    /// The keys that each write so far has changed.
+    pub fn commits(&self) -> Vec<Vec<String>> {
+        let keys = |sent: &SentWrite| sent.batch.changes().map(|(key, _)| key.into()).collect();
+        self.0.lock().writes.iter().map(keys).collect()
+    }
+
+    fn keep(&self, fence: &Fence, lane: Option<Lane>, write: Write<'_>) {
+        let (fence, batch, receipts) = (fence.clone(), write.batch.clone(), write.receipts.into());
+        self.0.lock().writes.push(SentWrite {
+            fence,
+            lane,
+            batch,
+            follows: write.follows,
+            receipts,
+        });
     }
 
     fn take(&self, op: Op) -> Option<Fault> {
@@ -209,14 +240,28 @@ impl Store for Faulty<MemoryStore> {
         self.1.pass(Op::Read, self.0.get(view, key, limit)).await
     }
 
+    async fn get_many(&self, view: View<'_>, keys: &[&str], limit: Duration) -> Result<Values> {
+        self.1.pass(Op::Read, self.0.get_many(view, keys, limit)).await
+    }
+
     async fn keys(&self, view: View<'_>, range: &KeyRange, limit: Duration) -> Result<Vec<String>> {
         self.1.pass(Op::Read, self.0.keys(view, range, limit)).await
     }
 
     async fn write(&self, fence: &Fence, write: Write<'_>, limit: Duration) -> Result<Written> {
-        let copy = (fence.clone(), write.batch.clone(), write.follows, write.receipts.to_vec());
-        self.1.0.lock().writes.push(copy);
+        self.1.keep(fence, None, write);
         self.1.pass(Op::Write, self.0.write(fence, write, limit)).await
+    }
+
+    async fn write_in_lane(
+        &self,
+        fence: &Fence,
+        lane: Lane,
+        write: Write<'_>,
+        limit: Duration,
+    ) -> Result<Option<Written>> {
+        self.1.keep(fence, Some(lane), write);
+        self.1.pass(Op::Write, self.0.write_in_lane(fence, lane, write, limit)).await
     }
 
     async fn names(
@@ -240,5 +285,13 @@ impl Store for Faulty<MemoryStore> {
 
     async fn prune(&self, fence: &Fence, limit: Duration) -> Result<()> {
         self.1.pass(Op::Write, self.0.prune(fence, limit)).await
+    }
+
+    async fn mark(&self, space: &Namespace, name: &Name, limit: Duration) -> Result<Option<Mark>> {
+        self.1.pass(Op::Read, self.0.mark(space, name, limit)).await
+    }
+
+    async fn remove(&self, removal: Removal<'_>, limit: Duration) -> Result<bool> {
+        self.1.pass(Op::Write, self.0.remove(removal, limit)).await
     }
 }

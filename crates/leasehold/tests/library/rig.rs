@@ -4,8 +4,8 @@ use std::fmt::Debug;
 use std::time::Duration;
 
 use leasehold::{
-    Error, ErrorKind, Fence, Fenced, Locks, MemoryBackend, MemoryStore, Mode, Name, Namespace,
-    Owner, Result, Token, Unfenced,
+    Batch, Error, ErrorKind, Fence, Fenced, Locks, MemoryBackend, MemoryStore, Mode, Name,
+    Namespace, Owner, Result, Token, Unfenced,
 };
 
 use crate::faulty::{Faults, Faulty};
@@ -18,6 +18,10 @@ pub const LEASE: Duration = ms(2870);
 
 pub const fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
+}
+
+pub fn create(key: &str) -> Batch {
+    Batch::new().require(key, None).put(key, "created")
 }
 
 pub struct Rig {

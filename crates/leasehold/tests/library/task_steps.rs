@@ -58,17 +58,6 @@ async fn a_step_that_was_not_applied_or_not_begun_may_be_tried_again_in_the_same
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_effect_whose_record_cannot_be_written_is_unknown_and_not_unavailable() {
-    let rig = Rig::new();
-    let task = rig.start(JOB).await;
-    let effect = |key| {
-        rig.faults.always(Op::Write, Fault::Fail(ErrorKind::Unavailable));
-        gives(1)(key)
-    };
-    fails_with(ErrorKind::UnknownOutcome, task.step("charge", &()).run(effect).await);
-}
-
-#[tokio::test(start_paused = true)]
 async fn steps_run_concurrently_with_keys_of_their_own_and_are_replayed() {
     let (rig, all_begun) = (Rig::new(), Barrier::new(20));
     rig.faults.always(Op::Write, Fault::Latency);

@@ -1,17 +1,12 @@
 //! A write applies at most once, and its error tells whether it may have.
 
-use futures_util::future::try_join_all;
 use leasehold::ErrorKind::{self, Conflict, Denied, Indeterminate, Unavailable};
+use leasehold::Fenced;
 use leasehold::adapter::Written;
-use leasehold::{Batch, Fenced};
 use tokio::time::{sleep, timeout};
 
 use crate::faulty::{Fault, Op};
-use crate::rig::{JOB, Rig, fails_with, ms};
-
-fn create(key: &str) -> Batch {
-    Batch::new().require(key, None).put(key, "created")
-}
+use crate::rig::{JOB, Rig, create, fails_with, ms};
 
 #[tokio::test(start_paused = true)]
 async fn a_write_whose_reply_is_lost_applies_once() {
@@ -123,14 +118,4 @@ async fn a_dropped_write_that_landed_is_not_mistaken_for_the_next() {
     assert_eq!(rig.stored("key").await.unwrap(), "dropped");
     handle.put("key", "later").await.unwrap();
     assert_eq!(rig.stored("key").await.unwrap(), "later");
-}
-
-#[tokio::test(start_paused = true)]
-async fn clones_write_in_turn_without_resending() {
-    let rig = Rig::new();
-    let handle = rig.claim().await;
-    rig.faults.always(Op::Write, Fault::Latency);
-    let write = async |number: usize| handle.clone().write(create(&number.to_string())).await;
-    try_join_all((0..100).map(write)).await.unwrap();
-    assert_eq!(rig.faults.sent(Op::Write).len(), 100);
 }

@@ -131,8 +131,13 @@ impl<A> RedisReads for Fenced<RedisStore, A> {
 }
 
 async fn write<T: FromRedisValue>(handle: &Fenced<RedisStore>, work: Work<'_>) -> Result<T> {
-    let (store, fence, work) = (handle.store(), handle.fence(), &work);
-    fence.require_writer()?;
+    handle.fence().require_writer()?;
+    let sent = handle.store().queues.pooled.run(handle.timeout(), send_once(handle, &work));
+    outcome(sent.await?, &work, Access::Write)
+}
+
+async fn send_once(handle: &Fenced<RedisStore>, work: &Work<'_>) -> Result<Reply> {
+    let (store, fence) = (handle.store(), handle.fence());
     let lane = Lane::Validated { reply_by: Instant::now() + handle.timeout().min(LONGEST_WAIT) };
     let attempt = |limit| async move {
         let keys = fenced_write(handle, store.prepare(fence, work, limit)).await?;
@@ -143,14 +148,16 @@ async fn write<T: FromRedisValue>(handle: &Fenced<RedisStore>, work: Work<'_>) -
             answer => answer.map(Ok),
         }
     };
-    outcome(retry(handle.timeout(), attempt).await??, work, Access::Write)
+    retry(handle.timeout(), attempt).await?
 }
 
 async fn read<T: FromRedisValue, A>(handle: &Fenced<RedisStore, A>, work: Work<'_>) -> Result<T> {
     let (store, fence, work) = (handle.store(), handle.fence(), &work);
-    let attempt = |limit| async move {
-        let keys = store.prepare(fence, work, limit).await?;
-        store.submit(fence, work, &keys, (&READING, Lane::Commands), limit).await
+    let attempt = |limit| {
+        store.queues.shared.run(limit, async move {
+            let keys = store.prepare(fence, work, limit).await?;
+            store.submit(fence, work, &keys, (&READING, Lane::Commands), limit).await
+        })
     };
     let reply = fenced_read(handle, retry(handle.timeout(), attempt))
         .await
