@@ -3,56 +3,33 @@
 //! Leases are left out: anybody may be granted the lock at any time, which covers every stall and
 //! takeover. A request stays in the network for good, so it may land late, often or never.
 
-use std::sync::LazyLock;
-
+use leasehold::Fence;
 use leasehold::adapter::Mark;
-use leasehold::{Fence, Mode, Name, Namespace, Owner, Token};
 use stateright::{Model, Property};
 
-pub const NOTHING_LOST: &str = "no acknowledged update is lost";
+use crate::fences::{GRANTS, Grant};
+use crate::search::{counterexample, post, verify};
+
+const NOTHING_LOST: &str = "no acknowledged update is lost";
 const HOLDERS: usize = 3;
-/// Each grant has an owner of its own.
-const GRANTS: u8 = 3;
 
 /// A rule that is left out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flaw {
+enum Flaw {
     ReadBeforeClaim,
     EqualTokens,
     NewTokenOldReads,
     PruneWithoutFloor,
 }
 
-pub struct Protocol(pub Option<Flaw>);
+#[derive(Clone, Copy)]
+struct Writers(Option<Flaw>);
 
 /// A set of holders' updates, one bit each.
 type Updates = u8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Grant {
-    token: u8,
-    owner: u8,
-}
-
-impl Grant {
-    /// Made once, since parsing names would take most of the search's time.
-    fn fence(self) -> &'static Fence {
-        static FENCES: LazyLock<Vec<Vec<Fence>>> = LazyLock::new(|| {
-            let fence = |token: u8, owner: u8| {
-                let (name, token) = (Name::new("job").unwrap(), Token::new(token.into()).unwrap());
-                let owner: Owner = format!("{owner:032x}").parse().unwrap();
-                Fence::new(Namespace::default(), name, Mode::Writer, token, owner)
-            };
-            (1..=GRANTS)
-                .map(|token| (0..GRANTS).map(|owner| fence(token, owner)).collect())
-                .collect()
-        });
-        &FENCES[usize::from(self.token - 1)][usize::from(self.owner)]
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Request {
+enum Request {
     Claim(Grant),
     Write { grant: Grant, value: Updates },
     Prune(Grant),
@@ -67,14 +44,13 @@ struct Holder {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct State {
+struct State {
     counter: u8,
     grants: u8,
     mark: Option<Mark>,
     highest_pruned: u64,
     value: Updates,
     holders: [Holder; HOLDERS],
-    /// Sorted, so that the order of sending makes no new state.
     network: Vec<Request>,
     /// Acknowledged, and not removed on purpose since.
     acknowledged: Updates,
@@ -84,7 +60,7 @@ pub struct State {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
+enum Action {
     /// Also how a holder starts over, at any point.
     Acquire(usize),
     Read(usize),
@@ -102,15 +78,9 @@ impl State {
         self.mark.unwrap_or(Mark::floor(self.highest_pruned))
     }
 
-    fn post(&mut self, request: Request) {
-        if let Err(at) = self.network.binary_search(&request) {
-            self.network.insert(at, request);
-        }
-    }
-
     fn send(&mut self, holder: usize, request: Request) {
         self.holders[holder].awaits = Some(request);
-        self.post(request);
+        post(&mut self.network, request);
     }
 
     fn is_token_shared(&self) -> bool {
@@ -125,14 +95,14 @@ impl State {
     }
 }
 
-impl Protocol {
+impl Writers {
     fn has(&self, flaw: Flaw) -> bool {
         self.0 == Some(flaw)
     }
 
     fn fence(&self, grant: Grant) -> &'static Fence {
         // With one owner for all, the mark cannot tell equal tokens apart.
-        if self.has(Flaw::EqualTokens) { Grant { owner: 0, ..grant } } else { grant }.fence()
+        if self.has(Flaw::EqualTokens) { Grant { owner: 0, ..grant } } else { grant }.writer()
     }
 
     /// Applies `request` at its server, unless it is refused.
@@ -184,7 +154,8 @@ impl Protocol {
         match (request, self.land(state, request)) {
             (Request::Claim(_), Some(())) => return Some(()),
             (Request::Claim(_), None) => {
-                state.post(Request::RaiseFloor(state.mark().highest().try_into().unwrap()));
+                let floor = state.mark().highest().try_into().unwrap();
+                post(&mut state.network, Request::RaiseFloor(floor));
             }
             (Request::Write { .. }, Some(())) => {
                 state.acknowledged |= 1 << holder;
@@ -197,7 +168,7 @@ impl Protocol {
     }
 }
 
-impl Model for Protocol {
+impl Model for Writers {
     type State = State;
     type Action = Action;
 
@@ -245,9 +216,9 @@ impl Model for Protocol {
     }
 
     fn properties(&self) -> Vec<Property<Self>> {
-        type Check = Property<Protocol>;
-        let safety = Check::always(NOTHING_LOST, |_, state| state.acknowledged & !state.value == 0);
-        let coverage = [
+        type Check = Property<Writers>;
+        vec![
+            Check::always(NOTHING_LOST, |_, state| state.acknowledged & !state.value == 0),
             Check::sometimes("every update is acknowledged", |_, state| {
                 state.acknowledged.count_ones() as usize == HOLDERS
             }),
@@ -260,8 +231,37 @@ impl Model for Protocol {
             Check::sometimes("work resumes after pruning", |_, state| {
                 state.highest_pruned > 0 && state.acknowledged != 0
             }),
-        ];
-        // The search for a flaw ends at its counterexample only if nothing else is sought.
-        [safety].into_iter().chain(coverage.into_iter().filter(|_| self.0.is_none())).collect()
+        ]
     }
+}
+
+#[test]
+fn no_interleaving_loses_an_acknowledged_update() {
+    verify(Writers(None));
+}
+
+#[test]
+fn reading_before_the_claim_loses_an_update() {
+    let run = counterexample(Writers(Some(Flaw::ReadBeforeClaim)), NOTHING_LOST);
+    assert_eq!(run.iter().filter(|action| matches!(action, Action::Read(_))).count(), 2);
+}
+
+#[test]
+fn allowing_equal_tokens_loses_an_update() {
+    assert!(
+        counterexample(Writers(Some(Flaw::EqualTokens)), NOTHING_LOST).contains(&Action::RollBack)
+    );
+}
+
+#[test]
+fn a_new_token_with_old_reads_loses_an_update() {
+    let run = counterexample(Writers(Some(Flaw::NewTokenOldReads)), NOTHING_LOST);
+    assert_eq!(run.iter().filter(|action| matches!(action, Action::Acquire(_))).count(), 3);
+}
+
+#[test]
+fn pruning_without_a_floor_loses_an_update() {
+    let run = counterexample(Writers(Some(Flaw::PruneWithoutFloor)), NOTHING_LOST);
+    assert!(run.iter().any(|action| matches!(action, Action::Prune(_))));
+    assert!(run.iter().any(|action| matches!(action, Action::Land(Request::Claim(_)))));
 }
