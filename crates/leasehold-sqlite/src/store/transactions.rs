@@ -1,9 +1,12 @@
 //! The application's own transactions, fenced.
 
+use std::error::Error as StdError;
 use std::time::Duration;
 
 use leasehold::adapter::{SqlStore, View, async_trait};
 use leasehold::{Batch, Error, ErrorKind, Fence, Mode, Result};
+use sqlx::error::DatabaseError;
+use sqlx::sqlite::SqliteError;
 use sqlx::{Connection, SqliteConnection};
 
 use super::SqliteStore;
@@ -54,10 +57,45 @@ impl SqlStore for SqliteStore {
         batch: &Batch,
     ) -> Result<()> {
         match Rows::of(&mut transaction, fence).apply(batch).await? {
-            Some(_) => commit(transaction).await,
+            Some(_) => commit(transaction).await.map_err(|error| {
+                // A deferred constraint of the application's fails the commit, which then rolls back.
+                match error.source().and_then(kind_of) {
+                    Some(kind @ ErrorKind::Invalid) => {
+                        Error::new(kind, error.to_string()).with_source(error)
+                    }
+                    _ => error,
+                }
+            }),
             None => {
                 Err(Error::new(ErrorKind::Conflict, "a key does not have the required version"))
             }
         }
     }
+
+    fn kind_of(&self, cause: &(dyn StdError + 'static)) -> Option<ErrorKind> {
+        kind_of(cause)
+    }
+}
+
+fn kind_of(cause: &(dyn StdError + 'static)) -> Option<ErrorKind> {
+    use sqlx::Error::{Io, PoolClosed, PoolTimedOut, Protocol, Tls, WorkerCrashed};
+    let reply = match cause.downcast_ref() {
+        Some(sqlx::Error::Database(reply)) => reply,
+        Some(Io(_) | Protocol(_) | Tls(_) | PoolTimedOut | PoolClosed | WorkerCrashed) => {
+            return Some(ErrorKind::Unavailable);
+        }
+        Some(_) => return Some(ErrorKind::Invalid),
+        // A transparent wrapper shows only the source of the driver's error.
+        None => cause.downcast_ref::<Box<dyn DatabaseError>>()?,
+    };
+    let code: i32 = reply.try_downcast_ref::<SqliteError>()?.code()?.parse().ok()?;
+    Some(match code & 0xff {
+        // ERROR, TOOBIG, CONSTRAINT, MISMATCH, MISUSE and RANGE.
+        1 | 18..=21 | 25 => ErrorKind::Invalid,
+        // PERM, READONLY, CANTOPEN and AUTH.
+        3 | 8 | 14 | 23 => ErrorKind::Denied,
+        // CORRUPT and NOTADB.
+        11 | 26 => ErrorKind::Incompatible,
+        _ => ErrorKind::Unavailable,
+    })
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::{Batch, Fence, Result, Store};
+use crate::{Batch, ErrorKind, Fence, Result, Store};
 
 /// A store in a SQL database. See [`Fenced::begin`](crate::Fenced::begin).
 #[async_trait]
@@ -29,10 +29,18 @@ pub trait SqlStore: Store {
 
     /// Applies `batch` inside a transaction that has entered `fence`, and commits. The batch names
     /// no state, and the head stays as it is. A failed condition is a `Conflict` and rolls back.
+    /// The conditions still hold at the commit, whatever others write under the same fence.
     async fn commit_with(
         &self,
         transaction: Self::Transaction,
         fence: &Fence,
         batch: &Batch,
     ) -> Result<()>;
+
+    /// What `cause` means, if it is the driver's error for one of the application's statements:
+    /// `Unavailable` if the same transaction may succeed later, and otherwise a kind that is not
+    /// transient. The default knows no error.
+    fn kind_of(&self, _cause: &(dyn std::error::Error + 'static)) -> Option<ErrorKind> {
+        None
+    }
 }

@@ -53,19 +53,20 @@ impl<S: Store, A> FencedAll<S, A> {
 impl<S: SqlStore, A> FencedAll<S, A> {
     /// Begins one transaction that is fenced by all of the locks. See [`Fenced::begin`].
     pub async fn begin(&self) -> Result<S::Transaction> {
-        let (first, rest) =
-            self.each.split_first().ok_or_else(|| Error::invalid("no lock is held"))?;
+        let first = self.each.first().ok_or_else(|| Error::invalid("no lock is held"))?;
         let mut transaction = first.begin().await?;
-        for fenced in rest {
-            fenced.enter(&mut transaction).await?;
-        }
+        self.enter_from(1, &mut transaction).await?;
         Ok(transaction)
     }
 
     /// Fences the application's transaction by all of the locks. See [`Fenced::enter`].
     pub async fn enter(&self, transaction: &mut S::Connection) -> Result<()> {
-        for fenced in &self.each {
-            fenced.enter(transaction).await?;
+        self.enter_from(0, transaction).await
+    }
+
+    async fn enter_from(&self, start: usize, transaction: &mut S::Connection) -> Result<()> {
+        for (place, fenced) in self.each.iter().enumerate().skip(start) {
+            fenced.enter_after(self.each.get(..place).unwrap_or_default(), transaction).await?;
         }
         Ok(())
     }

@@ -1,9 +1,11 @@
 //! Fencing the application's own SQL transactions.
 
+use futures_util::future::join_all;
+
 use crate::adapter::SqlStore;
 use crate::meter::Access;
 use crate::retry::{Retry, retry_read};
-use crate::{Batch, Error, Fenced, Result};
+use crate::{Batch, ErrorKind, Fenced, Result};
 
 impl<S: SqlStore, A> Fenced<S, A> {
     /// Begins an ordinary transaction for the application's own tables. It cannot commit after a
@@ -11,8 +13,12 @@ impl<S: SqlStore, A> Fenced<S, A> {
     ///
     /// Keep this handle until the transaction has ended, since dropping it releases the lock.
     ///
+    /// On PostgreSQL a successor's claim ends the transaction's session, so that its next statement
+    /// fails with the driver's error. [`Fenced::check`] then tells whether that was the cause.
+    ///
     /// # Errors
-    /// `Fenced`, `LeaseLost`, `Unavailable` or `Denied`, as for any access.
+    /// `Fenced`, `LeaseLost`, `Unavailable` or `Denied`, as for any access. Waiting behind other
+    /// transactions for a connection does not count toward the timeout.
     ///
     /// # Cancel safety
     /// Dropping the future, or the transaction, rolls back.
@@ -30,10 +36,35 @@ impl<S: SqlStore, A> Fenced<S, A> {
     /// # Cancel safety
     /// If the future is dropped, roll back.
     pub async fn enter(&self, transaction: &mut S::Connection) -> Result<()> {
+        self.enter_after(&[], transaction).await
+    }
+
+    /// Enters a transaction that the fences of `earlier` have entered.
+    pub(super) async fn enter_after(
+        &self,
+        earlier: &[Self],
+        transaction: &mut S::Connection,
+    ) -> Result<()> {
         // One attempt: a failure has aborted the transaction.
         let mut once = Retry::new(self.timeout());
         let enter = once.attempt(|limit| self.store().enter(transaction, self.fence(), limit));
-        self.access(Access::Transaction, enter).await.map_err(Error::without_doubt)
+        match self.access(Access::Transaction, enter).await {
+            // The connection is gone. The successor of any of these locks may have ended it.
+            Err(error) if error.kind() == ErrorKind::Indeterminate => {
+                let answers = join_all(earlier.iter().chain([self]).map(Self::ask_store)).await;
+                let mut errors = answers.into_iter().filter_map(Result::err);
+                let refusal = errors.find(|error| error.kind() == ErrorKind::Fenced);
+                Err(refusal.unwrap_or_else(|| error.without_doubt()))
+            }
+            entered => entered,
+        }
+    }
+
+    /// Whether the store still passes the fence, after a transaction has failed. Unlike
+    /// [`Fenced::check`] it asks even if the lease is over, and not for long.
+    pub(crate) async fn ask_store(&self) -> Result<()> {
+        let head = retry_read(self.timeout() / 2, |limit| self.store().head(self.fence(), limit));
+        head.await.map(drop).inspect_err(|error| self.note(Access::Transaction, error))
     }
 }
 

@@ -117,7 +117,7 @@ impl<'a, S: Store> Step<'a, S> {
         Ok((record, entry))
     }
 
-    async fn current(&self) -> Result<Option<Entry>> {
+    pub(super) async fn current(&self) -> Result<Option<Entry>> {
         let data = self.task.data();
         match data.read(Entry::load(&data.reads(), &self.name)).await? {
             Some(entry) if self.input_digest.as_ref().ok() != Some(&entry.input_digest) => {

@@ -6,17 +6,29 @@ use serde::de::DeserializeOwned;
 use super::journal::{Entry, Outcome};
 use super::json::Json;
 use super::step::EARLIER_UNKNOWN;
-use super::step_error::Meaning;
+use super::step_error::{Cause, Meaning};
 use super::{Step, StepError};
-use crate::Result;
 use crate::adapter::SqlStore;
+use crate::{Error, ErrorKind, Result};
+
+/// An error could name itself as its source.
+const MAX_SOURCES: usize = 32;
 
 impl<S: SqlStore> Step<'_, S> {
     /// Runs `work` in a fenced transaction that also records its result, so that its outcome is never
     /// unknown. Any error rolls back. `work` must have no effect outside the transaction.
     ///
+    /// If another process runs the same step under this fence, both may run `work`. One commits, and
+    /// the other rolls back and replays that result.
+    ///
     /// # Errors
-    /// As for [`Step`]. After `Indeterminate`, the next run finds both the rows and the record, or neither.
+    /// As for [`Step`], and:
+    /// - `Invalid` or `Denied`: the database refused a statement for a reason that trying again cannot
+    ///   mend, such as its syntax, a constraint or a missing grant. Nothing is recorded.
+    /// - `Unavailable`: any other error of `work`, such as a deadlock or a lost connection.
+    /// - `Conflict`: the task has ended, or another process has begun the step with [`Step::run`].
+    ///
+    /// After `Indeterminate` or `Fenced`, the next run finds both the rows and the record, or neither.
     ///
     /// # Cancel safety
     /// Dropping the future commits both or neither.
@@ -44,14 +56,59 @@ impl<S: SqlStore> Step<'_, S> {
                 drop(transaction);
                 return match meaning {
                     Meaning::Failed => self.conclude(&record, entry, Err(cause)).await,
-                    Meaning::Unknown | Meaning::NotApplied => Err(self.not_applied(cause)),
+                    Meaning::NotApplied => self.after(self.rolled_back(None, cause)).await,
+                    Meaning::Unknown => {
+                        self.after(self.rolled_back(self.kind_of(&cause), cause)).await
+                    }
                 };
             }
         };
         entry.outcome = Some(Outcome::Applied(Json::new(&result)?));
-        data.commit_with(transaction, &Entry::replace(&record, &self.name, None, Some(&entry))?)
-            .await
-            .inspect_err(|error| self.allow_retry_after(error))?;
-        Ok(result)
+        let batch = Entry::replace(&record, &self.name, None, Some(&entry))?;
+        match data.commit_with(transaction, &batch).await {
+            Ok(()) => Ok(result),
+            Err(error) => self.after(error).await,
+        }
+    }
+
+    /// What the outermost error of the driver or of this crate means, however it is wrapped.
+    fn kind_of(&self, cause: &Cause) -> Option<ErrorKind> {
+        use ErrorKind::{Denied, Fenced, Incompatible, Invalid, LeaseLost, Unavailable};
+        let outermost: &(dyn std::error::Error + 'static) = &**cause;
+        let chain = std::iter::successors(Some(outermost), |cause| cause.source());
+        chain.take(MAX_SOURCES).find_map(|cause| match cause.downcast_ref().map(Error::kind) {
+            Some(kind @ (Invalid | Denied | Incompatible | Fenced | LeaseLost)) => Some(kind),
+            Some(_) => Some(Unavailable),
+            None => self.task.data().store().kind_of(cause),
+        })
+    }
+
+    fn rolled_back(&self, kind: Option<ErrorKind>, cause: Cause) -> Error {
+        self.error(kind.unwrap_or(ErrorKind::Unavailable), "was not applied", Some(cause))
+    }
+
+    /// The transaction has failed with `error`. The true cause may be a successor that ended its
+    /// session, or another process under this fence whose rows and record came first.
+    async fn after<T: DeserializeOwned>(&self, error: Error) -> Result<T> {
+        let found = async {
+            if error.is_transient() {
+                self.task.data().ask_store().await?;
+            }
+            self.current().await
+        };
+        match found.await {
+            Ok(Some(Entry { outcome: Some(outcome), .. })) => self.replay(&outcome),
+            Err(cause) if matches!(cause.kind(), ErrorKind::Fenced | ErrorKind::InputMismatch) => {
+                Err(cause)
+            }
+            _ if matches!(error.kind(), ErrorKind::Indeterminate | ErrorKind::Conflict) => {
+                Err(error)
+            }
+            _ => {
+                // The journal is as if the step had never been tried.
+                self.task.give_back_step_name(&self.name);
+                Err(error)
+            }
+        }
     }
 }
