@@ -182,8 +182,17 @@ impl Worker<'_> {
         // that look, so this worker presents its bare fences, which only the store can refuse.
         self.freeze();
         let mut tx = self.store.pool().begin().await?;
-        for account in accounts.iter() {
-            Fenced::attach(self.store.clone(), account.fence().clone()).enter(&mut tx).await?;
+        let bare =
+            |account: &Fenced<_, A>| Fenced::attach(self.store.clone(), account.fence().clone());
+        let fences = Vec::from_iter(accounts.iter().map(bare));
+        for (place, fence) in fences.iter().enumerate() {
+            if let Err(error) = fence.enter(&mut tx).await {
+                // The successor of an earlier one may have ended the session. `FencedAll` asks too.
+                for earlier in &fences[..place] {
+                    earlier.check().await?;
+                }
+                return Err(error.into());
+            }
         }
         Ok(tx)
     }

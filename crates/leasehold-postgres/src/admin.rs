@@ -7,6 +7,7 @@ use leasehold::{Namespace, Result};
 
 use crate::database::Database;
 use crate::literal::text;
+use crate::schema::{self, HOW_TO_UPGRADE};
 
 /// For each check: a condition that should hold, and what to say if it does and if it does not.
 const CHECKS: [(&str, &str, &str, Verdict, &str); 4] = [
@@ -26,10 +27,10 @@ const CHECKS: [(&str, &str, &str, Verdict, &str); 4] = [
     ),
     (
         "replicas",
-        "current_setting('synchronous_standby_names') <> ''",
+        "current_setting('synchronous_standby_names') <> '' AND current_setting('synchronous_commit') <> 'local'",
         "commits wait for a standby",
         Verdict::Warning,
-        "a failover can lose recent marks and data: set synchronous_standby_names",
+        "a failover can lose recent marks and data: set synchronous_standby_names, and synchronous_commit = on",
     ),
     (
         "ending old holders",
@@ -62,5 +63,52 @@ pub(crate) async fn inspect(database: &Database, limit: Duration) -> Vec<Finding
             },
         );
     }
+    let is_current = schema::installed(database, limit)
+        .await
+        .map(|found| found.is_some_and(|schema| schema.is_current));
+    findings.push(commits(database, matches!(is_current, Ok(true)), limit).await);
+    findings.push(functions(is_current));
     findings
+}
+
+async fn commits(database: &Database, is_current: bool, limit: Duration) -> Finding {
+    const CHECK: &str = "durable commits";
+    let sql = "SELECT current_setting('synchronous_commit')";
+    let setting = match database.send::<(String,)>(sql, None, limit).await {
+        Ok(mut rows) => rows.pop().unwrap_or_default().0,
+        Err(error) => return Finding::not_checked(CHECK, &error),
+    };
+    let (verdict, meaning) = match setting.as_str() {
+        "off" if is_current => (
+            Verdict::Warning,
+            ": marks, values and steps are durable all the same, but a crash can lose your own \
+             transactions; set it to on",
+        ),
+        "off" => (
+            Verdict::Fault,
+            ": a crash can lose values and repeat a step's effect; set it to on, or upgrade the schema",
+        ),
+        "local" => (
+            Verdict::Warning,
+            ": commits wait for no standby, so a failover can lose marks and data; set it to on",
+        ),
+        _ => (Verdict::Passed, ""),
+    };
+    Finding::new(CHECK, verdict, format!("synchronous_commit is {setting}{meaning}"))
+}
+
+fn functions(is_current: Result<bool>) -> Finding {
+    const CHECK: &str = "schema fixes";
+    const MISSING: &str = "two processes can both commit one transact step; with synchronous_commit \
+        off, a crash can repeat an effect; a claim can end a transaction of another lock; protect \
+        accepts a virtual column";
+    match is_current {
+        Ok(true) => Finding::new(CHECK, Verdict::Passed, "the schema has all of this version's"),
+        Ok(false) => Finding::new(
+            CHECK,
+            Verdict::Warning,
+            format!("the schema lacks fixes ({MISSING}): {HOW_TO_UPGRADE}"),
+        ),
+        Err(error) => Finding::not_checked(CHECK, &error),
+    }
 }

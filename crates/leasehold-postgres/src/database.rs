@@ -4,17 +4,18 @@ use std::fmt;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use leasehold::adapter::Layout;
+use leasehold::adapter::Turns;
 use leasehold::{Error, ErrorKind, Fence, Result};
+use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions, PgRow};
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, FromRow, PgPool};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, FromRow, PgPool, Postgres, Row};
 use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
 use crate::errors::classify;
+use crate::lending::Line;
 
-const LAYOUT: Layout = Layout::new(1, 1);
-const MAX_OWN_CONNECTIONS: u32 = 8;
+const MAX_OWN_CONNECTIONS: u16 = 8;
 /// A connection that has been idle for longer is tested before it is used.
 const TRUSTED_IDLE: Duration = Duration::from_secs(1);
 
@@ -25,6 +26,9 @@ pub(crate) struct Database {
     transactions: OnceLock<PgPool>,
     /// Apart, so that transactions that use up their pool cannot block the claim that would end them.
     own: OnceLock<PgPool>,
+    /// One for each of the own connections.
+    turns: Turns,
+    line: Line,
     schema: OnceCell<()>,
 }
 
@@ -50,6 +54,8 @@ impl Database {
         transactions: OnceLock<PgPool>,
     ) -> Self {
         Self {
+            turns: Turns::new(own_connections(&pool_options)),
+            line: Line::new(pool_options.get_max_connections()),
             connect_options,
             pool_options,
             transactions,
@@ -64,22 +70,29 @@ impl Database {
         })
     }
 
+    /// A connection for one of the application's transactions.
+    pub(crate) async fn lend(&self, limit: Duration) -> Result<PoolConnection<Postgres>> {
+        let probe = |limit| async move { self.send::<()>("SELECT", None, limit).await.is_ok() };
+        let lent = self.line.wait(self.transactions(), limit, |limit| Box::pin(probe(limit))).await;
+        lent.ok_or_else(|| self.no_connection())?.map_err(|error| classify(error, None))
+    }
+
     fn own(&self) -> &PgPool {
         // Follows the application's pool, whose password may be rotated. The statements hold users' values.
         let options = (*self.transactions().connect_options()).clone().disable_statement_logging();
-        let most = self.pool_options.get_max_connections().min(MAX_OWN_CONNECTIONS);
         let pool = self.own.get_or_init(|| {
             self.pool_options
                 .clone()
                 .min_connections(0)
-                .max_connections(most)
+                .max_connections(own_connections(&self.pool_options).into())
                 .connect_lazy_with(options.clone())
         });
         pool.set_connect_options(options);
         pool
     }
 
-    /// Runs one statement as a transaction of its own. All text in `sql` must come from `literal`.
+    /// Runs statements as a transaction of their own, and gives the rows that have columns. All text
+    /// in `sql` must come from `literal`.
     pub(crate) async fn query<T>(
         &self,
         sql: &str,
@@ -103,6 +116,13 @@ impl Database {
     where
         T: for<'r> FromRow<'r, PgRow>,
     {
+        self.turns.run(limit, self.send_now(sql, fence, limit)).await
+    }
+
+    async fn send_now<T>(&self, sql: &str, fence: Option<&Fence>, limit: Duration) -> Result<Vec<T>>
+    where
+        T: for<'r> FromRow<'r, PgRow>,
+    {
         let connection =
             timeout(limit, self.own().acquire()).await.map_err(|_| self.no_connection())?;
         let mut connection = connection.map_err(|error| classify(error, None).without_doubt())?;
@@ -121,7 +141,7 @@ impl Database {
                 format!("PostgreSQL at {self:?} did not answer in time"),
             ));
         };
-        rows.and_then(|rows| rows.iter().map(T::from_row).collect())
+        rows.and_then(|rows| rows.iter().filter(|row| !row.is_empty()).map(T::from_row).collect())
             .map_err(|error| classify(error, fence))
     }
 
@@ -133,26 +153,15 @@ impl Database {
     }
 
     pub(crate) async fn ensure_schema(&self, limit: Duration) -> Result<()> {
-        let ensure = || async {
-            let installed = "SELECT FROM pg_catalog.pg_tables WHERE schemaname = 'leasehold' AND tablename = 'layout'";
-            if self.send::<()>(installed, None, limit).await?.is_empty() {
-                self.send::<()>(crate::SCHEMA, None, limit).await.map_err(explain_install)?;
-            }
-            let stored: Vec<(String,)> =
-                self.send("SELECT layout FROM leasehold.layout", None, limit).await?;
-            LAYOUT.accept(stored.first().map_or("", |(layout,)| layout), "the schema leasehold")
-        };
+        // Boxed, so that the future of every later request is not as large as this one's.
+        let ensure = || Box::pin(crate::schema::prepare(self, limit));
         // The request that waits for this has not been sent.
         self.schema.get_or_try_init(ensure).await.copied().map_err(Error::without_doubt)
     }
 }
 
-fn explain_install(error: Error) -> Error {
-    if error.kind() != ErrorKind::Denied {
-        return error;
-    }
-    let fix = "have a role that may create it run the output of `leasehold schema postgres`";
-    Error::new(ErrorKind::Denied, format!("the schema leasehold is missing ({error}): {fix}"))
+fn own_connections(options: &PgPoolOptions) -> u16 {
+    options.get_max_connections().try_into().unwrap_or(u16::MAX).min(MAX_OWN_CONNECTIONS)
 }
 
 impl fmt::Debug for Database {

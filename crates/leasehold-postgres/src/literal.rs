@@ -4,7 +4,7 @@
 //! and a client that freezes cannot leave it half done with rows locked. That protocol has no
 //! parameters, so users' text goes as hexadecimal digits, which cannot end a literal.
 
-use leasehold::Fence;
+use leasehold::{Fence, Name, Namespace};
 
 pub(crate) fn bytes(value: &[u8]) -> String {
     format!("decode('{}', 'hex')", faster_hex::hex_string(value))
@@ -24,11 +24,11 @@ pub(crate) fn fence(fence: &Fence) -> String {
     format!("'{fence}'")
 }
 
-/// A `leasehold.fence` for CALL, which takes no subquery.
+/// A `leasehold.fence` without a subquery, which CALL would not take.
 pub(crate) fn parsed_fence(fence: &Fence) -> String {
     let (mode, token, owner) = (fence.mode().letter(), fence.token(), fence.owner());
     let [namespace, name] = [fence.namespace().as_str(), fence.name().as_str()].map(inline_text);
-    format!("('{mode}', {token}, '{owner}', {namespace}, {name})")
+    format!("('{mode}', {token}, '{owner}', {namespace}, {name})::leasehold.fence")
 }
 
 /// Without a subquery. Most names hold nothing that could end a literal, and need no function either.
@@ -48,6 +48,27 @@ pub(crate) fn or_null<T>(value: Option<T>, literal: impl FnOnce(T) -> String) ->
     value.map_or_else(|| "NULL".to_owned(), literal)
 }
 
-pub(crate) fn array(kind: &str, items: impl Iterator<Item = String>) -> String {
-    format!("ARRAY[{}]::{kind}[]", items.collect::<Vec<_>>().join(", "))
+/// One literal for all of them, which PostgreSQL reads much faster than an expression for each.
+pub(crate) fn texts<'a>(items: impl Iterator<Item = &'a str>) -> String {
+    let items =
+        items.map(|item| format!("\"{}\"", item.replace('\\', "\\\\").replace('"', "\\\"")));
+    format!("{}::text[]", decoded(&format!("{{{}}}", joined(items))))
+}
+
+pub(crate) fn numbers(items: impl Iterator<Item = Option<u64>>) -> String {
+    let items = items.map(|item| or_null(item, |number| signed(number).to_string()));
+    format!("'{{{}}}'::bigint[]", joined(items))
+}
+
+pub(crate) fn byte_strings<'a>(items: impl Iterator<Item = Option<&'a [u8]>>) -> String {
+    format!("ARRAY[{}]::bytea[]", joined(items.map(|item| or_null(item, bytes))))
+}
+
+fn joined(items: impl Iterator<Item = String>) -> String {
+    items.collect::<Vec<_>>().join(",")
+}
+
+/// The condition for the rows of one name.
+pub(crate) fn is_name(namespace: &Namespace, name: &Name) -> String {
+    format!("namespace = {} AND name = {}", text(namespace.as_str()), text(name.as_str()))
 }

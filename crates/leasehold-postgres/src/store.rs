@@ -4,28 +4,30 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leasehold::adapter::{
-    Finding, Head, KeyRange, Mark, MarkAge, View, Write, Written, async_trait, retry,
+    Finding, Head, KeyRange, Lane, Mark, MarkAge, Removal, Values, View, Write, Written,
+    async_trait, retry,
 };
 use leasehold::{Error, Fence, Name, Namespace, Page, Query, Result, Store, Value, Version};
 use sqlx::PgPool;
 
-use crate::admin;
 use crate::database::Database;
-use crate::literal::{self, array, bytes, or_null, signed, text};
+use crate::literal::{self, text};
+use crate::{admin, writes};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_KEYS_PER_READ: usize = 2000;
 
 /// Keeps data and enforces fences in PostgreSQL, for the application's own tables too: see
 /// [`Fenced::begin`](leasehold::Fenced::begin). Clones share their connections.
 #[derive(Clone, Debug)]
 pub struct PostgresStore(pub(crate) Arc<Database>);
 
-/// The mark's three fields, and two columns that the read chooses.
-type MarkWith<A, B> = (i64, Option<String>, i64, A, B);
+/// The mark's three fields and its head, and three columns that the read chooses.
+type MarkWith<A, B, C> = (i64, Option<String>, i64, i64, A, B, C);
 
 impl PostgresStore {
-    /// Connects to `postgres://USER:PASSWORD@HOST:PORT/DATABASE`, and installs the schema if it is
-    /// missing. TLS takes the options `sslmode`, `sslrootcert`, `sslcert` and `sslkey`.
+    /// Connects to `postgres://USER:PASSWORD@HOST:PORT/DATABASE`, and installs or upgrades the
+    /// schema. TLS takes the options `sslmode`, `sslrootcert`, `sslcert` and `sslkey`.
     ///
     /// # Errors
     /// `Invalid` for a bad URL, `Denied` for a refused account, and `Unavailable` if the server does
@@ -58,31 +60,25 @@ impl PostgresStore {
     }
 
     /// Reads `columns` of the mark `m` and of `join` in one snapshot, and checks the fence against it.
-    async fn read<A, B>(
+    async fn read<A, B, C>(
         &self,
         view: View<'_>,
         columns: &str,
         join: &str,
         limit: Duration,
-    ) -> Result<Vec<(A, B)>>
+    ) -> Result<Vec<MarkWith<A, B, C>>>
     where
-        MarkWith<A, B>: for<'r> sqlx::FromRow<'r, sqlx::postgres::PgRow>,
+        MarkWith<A, B, C>: for<'r> sqlx::FromRow<'r, sqlx::postgres::PgRow>,
     {
         let (namespace, name) = (text(view.namespace().as_str()), text(view.name().as_str()));
         let sql = format!(
-            "SELECT m.writer_token, m.writer_owner, m.reader_token, {columns} FROM leasehold.marks m {join} \
-             WHERE m.namespace = {namespace} AND m.name = {name}"
+            "SELECT m.writer_token, m.writer_owner, m.reader_token, m.head, {columns} \
+             FROM leasehold.marks m {join} WHERE m.namespace = {namespace} AND m.name = {name}"
         );
-        let rows: Vec<MarkWith<A, B>> = self.0.query(&sql, None, limit).await?;
-        let mark = rows.first().map_or(Mark::default(), |(writer, owner, reader, ..)| {
-            Mark::new(
-                writer.unsigned_abs(),
-                owner.as_ref().and_then(|owner| owner.parse().ok()),
-                reader.unsigned_abs(),
-            )
-        });
-        view.fence().map_or(Ok(()), |fence| mark.admit(fence))?;
-        Ok(rows.into_iter().map(|(.., a, b)| (a, b)).collect())
+        let rows: Vec<MarkWith<A, B, C>> = self.0.query(&sql, None, limit).await?;
+        let mark = rows.first().map(|(writer, owner, reader, ..)| mark(*writer, owner, *reader));
+        view.fence().map_or(Ok(()), |fence| mark.unwrap_or_default().admit(fence))?;
+        Ok(rows)
     }
 
     /// `selection` is the end of the query.
@@ -126,73 +122,113 @@ fn in_state(state: &str, range: &KeyRange) -> String {
     )
 }
 
-fn head(rows: Vec<(i64, Vec<u8>)>) -> Result<Head> {
-    let (version, receipts) =
-        rows.into_iter().next().ok_or_else(|| Error::unreadable("a reply from PostgreSQL"))?;
+fn mark(writer: i64, owner: &Option<String>, reader: i64) -> Mark {
+    let owner = owner.as_ref().and_then(|owner| owner.parse().ok());
+    Mark::new(writer.unsigned_abs(), owner, reader.unsigned_abs())
+}
+
+fn head(row: Option<(i64, Vec<u8>)>) -> Result<Head> {
+    let (version, receipts) = row.ok_or_else(unreadable)?;
     Ok(Head::new(version.unsigned_abs(), receipts))
+}
+
+fn unreadable() -> Error {
+    Error::unreadable("a reply from PostgreSQL")
+}
+
+/// A join that gives the rows `d` of those `keys` that are there, until they are enough for one reply,
+/// and the column for the place of each among the keys, from 1.
+fn values_of(keys: &[&str]) -> (String, &'static str) {
+    let is_key = "(d.namespace, d.name, d.key) = (m.namespace, m.name,";
+    if let [key] = keys {
+        return (format!("LEFT JOIN leasehold.data d ON {is_key} {})", text(key)), "1::bigint");
+    }
+    // LIMIT makes it look up each key, whatever the statistics say. A length does not load its value.
+    let join = format!(
+        "LEFT JOIN LATERAL (SELECT k.place, d.version, d.value, \
+                sum(octet_length(d.value)) OVER (ORDER BY k.place) - octet_length(d.value) AS before \
+            FROM unnest({}) WITH ORDINALITY k (key, place), \
+                LATERAL (SELECT version, value FROM leasehold.data d WHERE {is_key} k.key) LIMIT 1) d \
+         ) d ON d.before < {}",
+        literal::texts(keys.iter().copied()),
+        Values::ENOUGH_BYTES
+    );
+    (join, "d.place")
 }
 
 #[async_trait]
 impl Store for PostgresStore {
     async fn claim(&self, fence: &Fence, limit: Duration) -> Result<Head> {
         let sql = format!("SELECT * FROM leasehold.claim({})", literal::fence(fence));
-        head(self.0.query(&sql, Some(fence), limit).await?)
+        head(self.0.query(&sql, Some(fence), limit).await?.pop())
     }
 
     async fn head(&self, fence: &Fence, limit: Duration) -> Result<Head> {
-        head(self.read(View::fenced(fence), "m.head, m.receipts", "", limit).await?)
+        // A claim ends old holders' sessions before it commits. One of them may be asking why.
+        let sql = format!(
+            "SELECT FROM pg_advisory_xact_lock_shared(leasehold.gate('c', {})); \
+             SELECT writer_token, writer_owner, reader_token, head, receipts FROM leasehold.marks WHERE {}",
+            literal::parsed_fence(fence),
+            literal::is_name(fence.namespace(), fence.name())
+        );
+        let row = self.0.query(&sql, None, limit).await?.pop();
+        let (writer, owner, reader, version, receipts) = row.unwrap_or_default();
+        mark(writer, &owner, reader).admit(fence)?;
+        head(Some((version, receipts)))
     }
 
     async fn get(&self, view: View<'_>, key: &str, limit: Duration) -> Result<Option<Value>> {
-        let join = format!(
-            "LEFT JOIN leasehold.data d ON (d.namespace, d.name, d.key) = (m.namespace, m.name, {})",
-            text(key)
-        );
+        Ok(self.get_many(view, &[key], limit).await?.values.pop().flatten())
+    }
+
+    async fn get_many(&self, view: View<'_>, keys: &[&str], limit: Duration) -> Result<Values> {
+        let keys = keys.get(..MAX_KEYS_PER_READ).unwrap_or(keys);
+        let (join, place) = values_of(keys);
         // The driver's own decoding is slow for large values.
-        let mut found: Vec<(Option<String>, Option<i64>)> =
-            self.read(view, "encode(d.value, 'hex'), d.version", &join, limit).await?;
-        let Some((Some(digits), Some(version))) = found.pop() else { return Ok(None) };
-        let mut value = vec![0; digits.len() / 2];
-        faster_hex::hex_decode(digits.as_bytes(), &mut value)
-            .map_err(|_| Error::unreadable("a reply from PostgreSQL"))?;
-        Ok(Some(Value::new(value, Version::new(version.unsigned_abs()))))
+        let columns = format!("{place}, encode(d.value, 'hex'), d.version");
+        let rows: Vec<MarkWith<Option<i64>, Option<String>, Option<i64>>> =
+            self.read(view, &columns, &join, limit).await?;
+        let head = rows.first().map(|(.., head, _, _, _)| head.unsigned_abs());
+        let (mut values, mut bytes) = (vec![None; keys.len()], 0);
+        for row in rows {
+            let (.., Some(place), Some(digits), Some(version)) = row else { continue };
+            let mut value = vec![0; digits.len() / 2];
+            faster_hex::hex_decode(digits.as_bytes(), &mut value).map_err(|_| unreadable())?;
+            bytes += value.len();
+            let index = usize::try_from(place).ok().and_then(|place| place.checked_sub(1));
+            *index.and_then(|index| values.get_mut(index)).ok_or_else(unreadable)? =
+                Some(Value::new(value, Version::new(version.unsigned_abs())));
+        }
+        if bytes >= Values::ENOUGH_BYTES {
+            // The keys after the last value were left out, and may be there.
+            values.truncate(values.iter().rposition(Option::is_some).map_or(0, |last| last + 1));
+        }
+        Ok(Values::new(values, head))
     }
 
     async fn keys(&self, view: View<'_>, range: &KeyRange, limit: Duration) -> Result<Vec<String>> {
         let range = within("key", range);
         let keys = format!(
-            "ARRAY(SELECT key FROM leasehold.data d WHERE (d.namespace, d.name) = (m.namespace, m.name) AND {range}), true"
+            "true, true, ARRAY(SELECT key FROM leasehold.data d WHERE (d.namespace, d.name) = (m.namespace, m.name) AND {range})"
         );
-        let mut found: Vec<(Vec<String>, bool)> = self.read(view, &keys, "", limit).await?;
-        Ok(found.pop().map(|(keys, _)| keys).unwrap_or_default())
+        let mut rows: Vec<MarkWith<bool, bool, _>> = self.read(view, &keys, "", limit).await?;
+        Ok(rows.pop().map(|(.., keys)| keys).unwrap_or_default())
     }
 
     async fn write(&self, fence: &Fence, write: Write<'_>, limit: Duration) -> Result<Written> {
         fence.require_writer()?;
-        let Write { batch, follows, receipts, .. } = write;
-        let number = |version: Version| signed(version.get()).to_string();
-        let arguments = [
-            literal::fence(fence),
-            signed(follows).to_string(),
-            bytes(receipts),
-            or_null(batch.state(), text),
-            array("text", batch.conditions().map(|(key, _)| text(key))),
-            array("bigint", batch.conditions().map(|(_, version)| or_null(version, number))),
-            array("text", batch.changes().map(|(key, _)| text(key))),
-            array("bytea", batch.changes().map(|(_, value)| or_null(value, bytes))),
-        ];
-        let sql = format!("SELECT * FROM leasehold.write({})", arguments.join(", "));
-        let row: Option<(String, Option<i64>, Option<Vec<u8>>)> =
-            self.0.query(&sql, Some(fence), limit).await?.pop();
-        let (outcome, number, receipts) = row.unwrap_or_default();
-        let number = number.unwrap_or(0).unsigned_abs();
-        match outcome.as_str() {
-            "applied" => Ok(Written::Applied(Version::new(number))),
-            "moved" => Ok(Written::Moved(Head::new(number, receipts.unwrap_or_default()))),
-            "conflict" => Ok(Written::Conflict),
-            "fenced" => Err(fence.refused(number)),
-            _ => Err(Error::unreadable("a reply from PostgreSQL")),
-        }
+        writes::write(&self.0, fence, write, limit).await
+    }
+
+    async fn write_in_lane(
+        &self,
+        fence: &Fence,
+        lane: Lane,
+        write: Write<'_>,
+        limit: Duration,
+    ) -> Result<Option<Written>> {
+        fence.require_writer()?;
+        writes::write_in_lane(&self.0, fence, lane, write, limit).await.map(Some)
     }
 
     async fn names(
@@ -222,6 +258,24 @@ impl Store for PostgresStore {
         fence.require_writer()?;
         let sql = format!("SELECT leasehold.prune({})", literal::fence(fence));
         self.0.query::<()>(&sql, Some(fence), limit).await.map(drop)
+    }
+
+    async fn mark(
+        &self,
+        namespace: &Namespace,
+        name: &Name,
+        limit: Duration,
+    ) -> Result<Option<Mark>> {
+        let sql = format!(
+            "SELECT writer_token, writer_owner, reader_token FROM leasehold.marks WHERE {}",
+            literal::is_name(namespace, name)
+        );
+        let row = self.0.query(&sql, None, limit).await?.pop();
+        Ok(row.map(|(writer, owner, reader)| mark(writer, &owner, reader)))
+    }
+
+    async fn remove(&self, removal: Removal<'_>, limit: Duration) -> Result<bool> {
+        writes::remove(&self.0, removal, limit).await
     }
 
     async fn inspect(&self, _: &Namespace, limit: Duration) -> Vec<Finding> {

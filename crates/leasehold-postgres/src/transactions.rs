@@ -4,12 +4,16 @@ use std::time::Duration;
 
 use leasehold::adapter::{SqlStore, async_trait};
 use leasehold::{Batch, Error, ErrorKind, Fence, Mode, Result};
-use sqlx::{AssertSqlSafe, Connection, PgConnection, Postgres};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, Postgres, SqlSafeStr};
 use tokio::time::timeout;
 
 use crate::PostgresStore;
-use crate::errors::classify;
+use crate::errors::{self, classify, classify_in_transaction, sqlstate};
 use crate::literal::{self, signed};
+
+/// Raised only to keep the COMMIT after it from running.
+const CONFLICT: &str = "LH004";
+const UNMET: &str = "a key does not have the required version";
 
 fn enter(fence: &Fence) -> String {
     format!("CALL leasehold.enter_parsed({})", literal::parsed_fence(fence))
@@ -23,12 +27,10 @@ impl SqlStore for PostgresStore {
     async fn begin(&self, fence: &Fence, limit: Duration) -> Result<Self::Transaction> {
         self.0.ensure_schema(limit).await?;
         let begin = if fence.mode() == Mode::Writer { "BEGIN" } else { "BEGIN READ ONLY" };
+        let connection = self.0.lend(limit).await?;
         // One message, so that the fence costs no round trip.
-        let begun = timeout(
-            limit,
-            self.pool().begin_with(AssertSqlSafe(format!("{begin}; {}", enter(fence)))),
-        )
-        .await;
+        let begin = AssertSqlSafe(format!("{begin}; {}", enter(fence))).into_sql_str();
+        let begun = timeout(limit, sqlx::Transaction::begin(connection, Some(begin))).await;
         begun.map_err(|_| self.0.no_connection())?.map_err(|error| classify(error, Some(fence)))
     }
 
@@ -54,30 +56,55 @@ impl SqlStore for PostgresStore {
         fence: &Fence,
         batch: &Batch,
     ) -> Result<()> {
-        let (required_keys, required_versions): (Vec<&str>, Vec<Option<i64>>) = batch
-            .conditions()
-            .map(|(key, version)| (key, version.map(|version| signed(version.get()))))
-            .unzip();
-        let (changed_keys, new_values): (Vec<&str>, Vec<Option<&[u8]>>) = batch.changes().unzip();
-        let apply =
-            sqlx::query_scalar("SELECT leasehold.apply(leasehold.parse($1), $2, $3, $4, $5)")
-                .persistent(false);
-        let apply = apply
-            .bind(fence.to_string())
-            .bind(required_keys)
-            .bind(required_versions)
-            .bind(changed_keys)
-            .bind(new_values);
-        let version: Option<i64> = apply
-            .fetch_one(&mut *transaction)
+        stage(&mut transaction, batch)
             .await
-            .map_err(|error| classify(error, None).without_doubt())?;
-        if version.is_none() {
-            return Err(Error::new(
-                ErrorKind::Conflict,
-                "a key does not have the required version",
-            ));
+            .map_err(|error| classify_in_transaction(error).without_doubt())?;
+        // `apply` locks the name's keys until the commit. In one message, neither a round trip nor a
+        // frozen client keeps that lock, and the application's deferred checks run before it is taken.
+        let commit = format!(
+            "SET CONSTRAINTS ALL IMMEDIATE; \
+             DO $$ BEGIN IF leasehold.apply({}, \
+                current_setting('leasehold.required_keys')::text[], \
+                current_setting('leasehold.required_versions')::bigint[], \
+                current_setting('leasehold.changed_keys')::text[], \
+                current_setting('leasehold.new_values')::bytea[]) IS NULL \
+             THEN RAISE 'leasehold: {UNMET}' USING ERRCODE = '{CONFLICT}'; END IF; END $$; \
+             COMMIT AND CHAIN",
+            literal::parsed_fence(fence)
+        );
+        match sqlx::raw_sql(AssertSqlSafe(commit)).execute(&mut *transaction).await {
+            Ok(_) => {
+                // The driver has not seen the commit. It ends the empty transaction that was chained.
+                tokio::spawn(transaction.commit());
+                Ok(())
+            }
+            Err(error) if sqlstate(&error) == Some(CONFLICT) => {
+                Err(Error::new(ErrorKind::Conflict, UNMET))
+            }
+            Err(error) => Err(classify_in_transaction(error)),
         }
-        transaction.commit().await.map_err(|error| classify(error, None))
     }
+
+    fn kind_of(&self, cause: &(dyn std::error::Error + 'static)) -> Option<ErrorKind> {
+        errors::kind_of(cause)
+    }
+}
+
+/// Leaves `batch` in settings of the transaction. As literals, its values would reach the
+/// application's log of statements, and the server's when a condition fails.
+async fn stage(connection: &mut PgConnection, batch: &Batch) -> sqlx::Result<()> {
+    let (required_keys, required_versions): (Vec<&str>, Vec<Option<i64>>) = batch
+        .conditions()
+        .map(|(key, version)| (key, version.map(|version| signed(version.get()))))
+        .unzip();
+    let (changed_keys, new_values): (Vec<&str>, Vec<Option<&[u8]>>) = batch.changes().unzip();
+    let stage = sqlx::query(
+        "SELECT num_nulls(set_config('leasehold.required_keys', $1::text, true), \
+            set_config('leasehold.required_versions', $2::text, true), \
+            set_config('leasehold.changed_keys', $3::text, true), \
+            set_config('leasehold.new_values', $4::text, true))",
+    );
+    let stage =
+        stage.bind(required_keys).bind(required_versions).bind(changed_keys).bind(new_values);
+    stage.persistent(false).execute(connection).await.map(drop)
 }

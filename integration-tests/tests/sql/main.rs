@@ -2,7 +2,12 @@
 
 mod blockers;
 mod connecting;
+mod crowds;
+mod durability;
+mod evictions;
+mod failures;
 mod fences;
+mod keys;
 mod programs;
 mod schema;
 mod several;
@@ -11,3 +16,5 @@ mod support;
 mod takeover;
 mod transactions;
 mod trigger;
+mod twins;
+mod upgrade;

@@ -19,7 +19,7 @@ pub fn documented_grants(role: &str) -> String {
     grants.replace(" TO app;", &format!(" TO {role};"))
 }
 
-async fn migrate(database: &Database) {
+pub async fn migrate(database: &Database) {
     let mut print = tokio::process::Command::new(leasehold_binary());
     let mut print = print.args(["schema", "postgres"]).stdout(Stdio::piped()).spawn().unwrap();
     let pipe: Stdio = print.stdout.take().unwrap().try_into().unwrap();

@@ -1,47 +1,18 @@
 //! One transaction under several locks, and the bank example.
 
-use std::time::Duration;
-
-use integration_tests::{DataDir, example_binary};
-use leasehold::{ErrorKind, FencedAll, Locks, MemoryBackend};
+use integration_tests::example_binary;
+use leasehold::{ErrorKind, FencedAll, Locks};
 use tokio::process::Command;
 
 use crate::support::*;
 
 const NAMES: [&str; 3] = ["account/1", "account/2", "account/3"];
 
-/// Runs each `async fn([impl Sql; 2])` on both kinds of database.
-macro_rules! on_both_databases {
-    ($($case:ident),* $(,)?) => {
-        $(mod $case {
-            use super::*;
-
-            #[tokio::test]
-            async fn postgres() {
-                let database = bank().await;
-                $case([store_at(&database), store_at(&database)]).await;
-            }
-
-            #[tokio::test]
-            async fn sqlite() {
-                let directory = DataDir::create();
-                $case(sqlite_bank(&directory).await).await;
-            }
-        })*
-    };
-}
-
 on_both_databases!(
     the_takeover_of_any_one_lock_refuses_the_transaction,
     a_later_writer_of_any_one_lock_refuses_the_readers_transaction,
     a_readers_transaction_cannot_write,
 );
-
-/// No renewal comes within a test, so a revoked holder learns nothing from the backend.
-fn locks() -> Locks {
-    let builder = Locks::builder(MemoryBackend::new());
-    builder.ttl(Duration::from_secs(3600)).timeout(PATIENCE).build().unwrap()
-}
 
 async fn take_over<S: Sql, A>(locks: &Locks, old: &FencedAll<S, A>, name: &str, store: &S) {
     assert!(locks.revoke(name, old.of(name).unwrap().token()).await.unwrap());

@@ -4,12 +4,10 @@
 
 use std::time::Duration;
 
-use leasehold::{ErrorKind, Locks, MemoryBackend, Query, Resume, StepError, Task, Tasks};
+use leasehold::{ErrorKind, Locks, MemoryBackend, Query, StepError, Task, Tasks};
 use tokio::sync::Notify;
 
 use crate::support::*;
-
-const ADD: &str = "UPDATE accounts SET balance = balance + 5 WHERE id = 1 RETURNING balance";
 
 struct Bank<S> {
     backend: MemoryBackend,
@@ -27,10 +25,7 @@ impl<S: Sql> Bank<S> {
     }
 
     async fn start(&self) -> Task<S> {
-        match self.tasks.resume("order").await.unwrap() {
-            Resume::Running(task) => task,
-            other => panic!("expected a running task, got {other:?}"),
-        }
+        start(&self.tasks, "order").await
     }
 
     async fn balance_and_records(&self) -> (i64, usize) {
@@ -161,7 +156,8 @@ macro_rules! step_tests {
                     add_and_then(&new, async { Ok(()) }).await
                 };
                 let (old, new) = tokio::join!(add_and_then(&old, stall), take_over);
-                assert_eq!(old.is_ok(), <$store>::CLAIMS_WAIT, "{old:?}");
+                let expected = if <$store>::CLAIMS_WAIT { Ok(()) } else { Err(ErrorKind::Fenced) };
+                assert_eq!(old.map_err(|error| error.kind()), expected);
                 new.unwrap();
                 assert_eq!(bank.balance_and_records().await, (5, 1));
             })

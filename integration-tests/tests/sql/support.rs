@@ -3,17 +3,21 @@
 use std::fmt::Debug;
 use std::time::Duration;
 
-use integration_tests::{DataDir, Database, PgBouncer, Postgres};
-use leasehold::adapter::SqlStore;
-use leasehold::{Error, ErrorKind, Fence, Fenced, Mode, Name, Namespace, Owner, Store, Token};
+use integration_tests::{DataDir, Database, PgBouncer, Postgres, eventually};
+use leasehold::adapter::{SqlStore, Verdict};
+use leasehold::{
+    Error, ErrorKind, Fence, Fenced, Locks, MemoryBackend, Mode, Name, Namespace, Owner, Resume,
+    Store, Task, Tasks, Token,
+};
 use leasehold_postgres::PostgresStore;
 use leasehold_sqlite::SqliteStore;
-use sqlx::{AssertSqlSafe, Row};
+use sqlx::{AssertSqlSafe, PgConnection, Row};
 
 /// For what must happen, on a loaded machine too.
 pub const PATIENCE: Duration = Duration::from_secs(30);
 pub const ACCOUNTS: &str = "CREATE TABLE accounts (id bigint PRIMARY KEY, balance bigint NOT NULL);
     INSERT INTO accounts VALUES (1, 0), (2, 0)";
+pub const ADD: &str = "UPDATE accounts SET balance = balance + 5 WHERE id = 1 RETURNING balance";
 
 /// What the tests need of both drivers. Nothing is prepared, which an older PgBouncer would break.
 pub trait Sql: SqlStore + Clone + Debug {
@@ -106,6 +110,28 @@ macro_rules! on_both_routes {
 }
 pub(crate) use on_both_routes;
 
+/// Runs each `async fn([impl Sql; 2])` on both kinds of database.
+macro_rules! on_both_databases {
+    ($($case:ident),* $(,)?) => {
+        $(mod $case {
+            use super::*;
+
+            #[tokio::test]
+            async fn postgres() {
+                let database = bank().await;
+                $case([store_at(&database), store_at(&database)]).await;
+            }
+
+            #[tokio::test]
+            async fn sqlite() {
+                let directory = integration_tests::DataDir::create();
+                $case(sqlite_bank(&directory).await).await;
+            }
+        })*
+    };
+}
+pub(crate) use on_both_databases;
+
 /// A new database with accounts 1 and 2.
 pub async fn bank() -> Database {
     let database = Postgres::shared().await.create_database().await;
@@ -150,6 +176,69 @@ pub async fn writer<S: Store + Clone>(store: &S, name: &str, token: u64) -> Fenc
 
 pub async fn reader<S: Store + Clone>(store: &S, name: &str, token: u64) -> Fenced<S> {
     attached(store, fence(name, Mode::Reader, token)).claim().await.unwrap()
+}
+
+/// No renewal comes within a test, so a revoked holder learns nothing from the backend.
+pub fn locks() -> Locks {
+    let builder = Locks::builder(MemoryBackend::new());
+    builder.ttl(Duration::from_secs(3600)).timeout(PATIENCE).build().unwrap()
+}
+
+pub async fn start<S: Store + Clone>(tasks: &Tasks<S>, name: &str) -> Task<S> {
+    match tasks.resume(name).await.unwrap() {
+        Resume::Running(task) => task,
+        other => panic!("expected a running task, got {other:?}"),
+    }
+}
+
+/// A task of the only holder that there is.
+pub async fn task_in<S: Store + Clone>(store: &S) -> Task<S> {
+    start(&Tasks::new(locks(), store.clone()), "order").await
+}
+
+/// Waits until `count` sessions of the database wait for a lock.
+pub async fn await_waiting(database: &Database, count: i64) {
+    let observer = store_at(database);
+    let sql = "SELECT count(*) FROM pg_stat_activity
+        WHERE datname = current_database() AND wait_event_type = 'Lock'";
+    eventually(PATIENCE, "sessions wait", || async { observer.unfenced(sql).await >= Some(count) })
+        .await;
+}
+
+/// Stops every session that runs [`Latch::PASS`], until it is opened.
+pub struct Latch(PgConnection);
+
+impl Latch {
+    pub const PASS: &str = "pg_advisory_xact_lock_shared(7)";
+
+    pub async fn close(database: &Database) -> Self {
+        let mut connection = database.connection().await;
+        PostgresStore::run(&mut connection, "BEGIN; SELECT pg_advisory_xact_lock(7)")
+            .await
+            .unwrap();
+        Self(connection)
+    }
+
+    pub async fn await_arrival(&mut self) {
+        let stopped = "SELECT count(*) FROM pg_locks
+            WHERE objid = 7 AND NOT granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid))";
+        let connection = tokio::sync::Mutex::new(&mut self.0);
+        eventually(PATIENCE, "a session is stopped", || async {
+            PostgresStore::run(*connection.lock().await, stopped).await.unwrap() > Some(0)
+        })
+        .await;
+    }
+
+    pub async fn open(mut self) {
+        PostgresStore::run(&mut self.0, "COMMIT").await.unwrap();
+    }
+}
+
+/// The verdict and the words of one of `doctor`'s checks.
+pub async fn finding(store: &PostgresStore, check: &str) -> (Verdict, String) {
+    let findings = store.inspect(&Namespace::default(), PATIENCE).await;
+    let found = findings.into_iter().find(|finding| finding.check == check).expect(check);
+    (found.verdict, found.detail)
 }
 
 #[track_caller]

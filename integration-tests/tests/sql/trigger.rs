@@ -183,3 +183,39 @@ async fn warn_only_lets_the_change_through_and_names_the_lock() {
     assert!(warnings("TRUNCATE accounts").await.contains("WARNING:  LH003"));
     assert_eq!(bank.store.unfenced("SELECT count(*) FROM accounts").await, Some(0));
 }
+
+#[tokio::test]
+async fn a_generated_column_can_name_the_lock_unless_it_is_virtual() {
+    let bank = Bank::open(
+        Route::Direct,
+        "ALTER TABLE accounts
+        ADD stored text GENERATED ALWAYS AS ('account/' || id::text) STORED",
+    )
+    .await;
+    let protect = |expression| format!("SELECT leasehold.protect('accounts', $${expression}$$)");
+    let version = bank.store.unfenced("SELECT current_setting('server_version_num')::bigint").await;
+    if version >= Some(180_000) {
+        let add = "ALTER TABLE accounts ADD number bigint GENERATED ALWAYS AS (id) VIRTUAL";
+        bank.database.execute(add).await;
+    } else {
+        // Older servers have none, so only the catalog says that this column is one.
+        let add = "ALTER TABLE accounts ADD number bigint;
+            UPDATE pg_attribute SET attgenerated = 'v'
+            WHERE attrelid = 'accounts'::regclass AND attname = 'number'";
+        bank.database.as_superuser().execute(add).await;
+    }
+    for expression in ["number", "'account/' || number", "coalesce(number::text, stored)"] {
+        assert_eq!(bank.under(&[], &protect(expression)).await, "0A000", "{expression}");
+    }
+    bank.database.execute(&protect("stored")).await;
+    bank.needs(&[2], "DELETE FROM accounts WHERE id = 2").await;
+}
+
+#[tokio::test]
+async fn a_namespace_that_no_fence_can_have_is_refused() {
+    let bank = Bank::open(Route::Direct, "SELECT").await;
+    for namespace in ["''", "repeat('n', 257)", "'a' || chr(9)"] {
+        let protect = format!("SELECT leasehold.protect('accounts', 'id', {namespace})");
+        assert_eq!(bank.under(&[], &protect).await, "22023", "{namespace}");
+    }
+}

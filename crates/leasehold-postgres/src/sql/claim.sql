@@ -1,6 +1,6 @@
 -- Takes a gate, and ends the sessions that keep it. The caller has the mark locked and outranks it,
 -- so they are all old holders: no timeout could tell them from a live holder that is slow.
-CREATE FUNCTION leasehold.evict(gate bigint) RETURNS void
+CREATE OR REPLACE FUNCTION leasehold.evict(gate bigint) RETURNS void
 LANGUAGE plpgsql SET lock_timeout = '25ms' AS $$
 DECLARE
     blocker integer;
@@ -14,12 +14,23 @@ BEGIN
             FOR blocker IN SELECT pid FROM pg_locks
                 WHERE locktype = 'advisory' AND objsubid = 1 AND pid <> pg_backend_pid()
                 AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-                AND (classid::bigint << 32 | objid::bigint) = gate AND granted
+                -- Whoever has it alone is a claim that has just committed.
+                AND (classid::bigint << 32 | objid::bigint) = gate AND granted AND mode = 'ShareLock'
             LOOP
                 BEGIN
-                    PERFORM pg_terminate_backend(blocker);
-                EXCEPTION WHEN insufficient_privilege THEN
-                    denied := true;
+                    -- The session may have moved on to another holder's transaction. This lock, whose
+                    -- first key spells "leas", stops it from entering one between the look and the signal.
+                    -- A session that keeps even this lock is not spared for ever.
+                    IF pg_try_advisory_xact_lock(1818583411, blocker) OR attempt > 16 THEN
+                        PERFORM pg_terminate_backend(pid) FROM pg_locks
+                        WHERE locktype = 'advisory' AND objsubid = 1 AND pid = blocker
+                        AND (classid::bigint << 32 | objid::bigint) = gate AND granted;
+                    END IF;
+                    -- Leaving the block by an error gives that lock back.
+                    RAISE SQLSTATE 'LH000';
+                EXCEPTION
+                    WHEN SQLSTATE 'LH000' THEN NULL;
+                    WHEN insufficient_privilege THEN denied := true;
                 END;
             END LOOP;
         END;
@@ -34,7 +45,7 @@ BEGIN
 END $$;
 
 -- Locks the name's mark, after making one from the floor if there is none.
-CREATE FUNCTION leasehold.lock_or_make_mark(f leasehold.fence) RETURNS leasehold.marks
+CREATE OR REPLACE FUNCTION leasehold.lock_or_make_mark(f leasehold.fence) RETURNS leasehold.marks
 LANGUAGE plpgsql AS $$
 DECLARE
     mark leasehold.marks;
@@ -56,7 +67,7 @@ BEGIN
 END $$;
 
 -- Raises the mark to this fence. Call it in a transaction of its own, and commit before reading.
-CREATE FUNCTION leasehold.claim(fence text, OUT head bigint, OUT receipts bytea)
+CREATE OR REPLACE FUNCTION leasehold.claim(fence text, OUT head bigint, OUT receipts bytea)
 LANGUAGE plpgsql AS $$
 DECLARE
     f leasehold.fence := leasehold.parse(fence);
@@ -79,6 +90,7 @@ BEGIN
     END IF;
     -- Readers after the first shut out nobody.
     IF f.mode = 'w' OR mark.reader_token <= mark.writer_token THEN
+        PERFORM pg_advisory_xact_lock(leasehold.gate('c', f));
         PERFORM leasehold.evict(leasehold.gate('w', f));
         mark.epoch := mark.epoch + 1;
     END IF;

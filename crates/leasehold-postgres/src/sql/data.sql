@@ -1,35 +1,59 @@
 -- Applies a batch and gives its version, or NULL if a condition fails. A required version of NULL
 -- means absent, and a value of NULL deletes. The caller has checked the fence.
-CREATE FUNCTION leasehold.apply(
+CREATE OR REPLACE FUNCTION leasehold.apply(
     f leasehold.fence, required_keys text[], required_versions bigint[], changed_keys text[], new_values bytea[]
 ) RETURNS bigint
-LANGUAGE plpgsql AS $$
+-- Planning for each batch would cost more than a small one does, and a kept plan must suit a table that grows.
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
 DECLARE
     new_version bigint;
-    change record;
+    deleted_key text;
 BEGIN
-    FOR i IN 1..cardinality(required_keys) LOOP
-        IF required_versions[i] IS DISTINCT FROM (SELECT version FROM leasehold.data d
-            WHERE d.namespace = f.namespace AND d.name = f.name AND d.key = required_keys[i])
-        THEN
+    -- In a fenced transaction. Any other caller has taken its locks, as `write` does.
+    IF current_setting('leasehold.entered', true) <> '' THEN
+        -- Not the mark's row: a holder that froze before its COMMIT would keep that from a claim.
+        PERFORM pg_advisory_xact_lock(leasehold.gate('d', f));
+        IF current_setting('transaction_isolation') <> 'read committed' THEN
+            -- The snapshot is older than the lock. These fail with 40001 if a key has changed since.
+            PERFORM (SELECT true FROM leasehold.data d WHERE d.namespace = f.namespace AND d.name = f.name AND d.key = used.key FOR SHARE)
+            FROM unnest(required_keys || changed_keys) AS used (key);
+            FOR deleted_key IN INSERT INTO leasehold.data
+                SELECT f.namespace, f.name, used.key, 0, '' FROM unnest(required_keys || changed_keys) AS used (key)
+                ON CONFLICT DO NOTHING RETURNING key
+            LOOP
+                DELETE FROM leasehold.data d WHERE d.namespace = f.namespace AND d.name = f.name AND d.key = deleted_key;
+            END LOOP;
+        END IF;
+    END IF;
+    IF cardinality(required_keys) > 0 THEN
+        PERFORM FROM unnest(required_keys, required_versions) AS required (key, version)
+        WHERE required.version IS DISTINCT FROM (SELECT d.version FROM leasehold.data d
+            WHERE d.namespace = f.namespace AND d.name = f.name AND d.key = required.key) LIMIT 1;
+        IF FOUND THEN
             RETURN NULL;
         END IF;
-    END LOOP;
+    END IF;
+    -- If a crash could undo a step's intent, its effect would run twice.
+    IF current_setting('synchronous_commit') = 'off' THEN
+        SET LOCAL synchronous_commit = on;
+    END IF;
     new_version := nextval('leasehold.versions');
-    FOR change IN SELECT * FROM unnest(changed_keys, new_values) AS changes (key, value) LOOP
-        IF change.value IS NULL THEN
-            DELETE FROM leasehold.data d WHERE d.namespace = f.namespace AND d.name = f.name AND d.key = change.key;
-        ELSE
-            INSERT INTO leasehold.data VALUES (f.namespace, f.name, change.key, new_version, change.value)
-            ON CONFLICT (namespace, name, key) DO UPDATE SET version = excluded.version, value = excluded.value;
-        END IF;
-    END LOOP;
+    INSERT INTO leasehold.data
+    SELECT f.namespace, f.name, change.key, new_version, change.value
+    FROM unnest(changed_keys, new_values) AS change (key, value) WHERE change.value IS NOT NULL
+    ON CONFLICT (namespace, name, key) DO UPDATE SET version = excluded.version, value = excluded.value;
+    IF array_position(new_values, NULL) IS NOT NULL THEN
+        -- One by one, since for a list of keys the planner may walk all of the name's.
+        FOR deleted_key IN SELECT change.key FROM unnest(changed_keys, new_values) AS change (key, value) WHERE change.value IS NULL LOOP
+            DELETE FROM leasehold.data d WHERE d.namespace = f.namespace AND d.name = f.name AND d.key = deleted_key;
+        END LOOP;
+    END IF;
     RETURN new_version;
 END $$;
 
 -- A refusal is an outcome, not an error, since an error would put the values in the server's log.
 -- `number` is the token to beat, the moved head's version, or the new version.
-CREATE FUNCTION leasehold.write(
+CREATE OR REPLACE FUNCTION leasehold.write(
     fence text, follows bigint, new_receipts bytea, new_state text,
     required_keys text[], required_versions bigint[], changed_keys text[], new_values bytea[],
     OUT outcome text, OUT number bigint, OUT moved_receipts bytea
@@ -37,6 +61,8 @@ CREATE FUNCTION leasehold.write(
 DECLARE
     f leasehold.fence := leasehold.parse(fence);
     mark leasehold.marks;
+    -- Before the mark's row, so that a write that waits for a frozen transaction does not block a claim.
+    ignored text := pg_advisory_xact_lock(leasehold.gate('d', f));
 BEGIN
     SELECT * INTO mark FROM leasehold.marks m WHERE m.namespace = f.namespace AND m.name = f.name FOR NO KEY UPDATE;
     IF f.mode <> 'w' OR NOT leasehold.admits(mark, f) THEN
@@ -54,7 +80,7 @@ BEGIN
     END IF;
 END $$;
 
-CREATE FUNCTION leasehold.prune(fence text) RETURNS void
+CREATE OR REPLACE FUNCTION leasehold.prune(fence text) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     f leasehold.fence := leasehold.parse(fence);
@@ -64,7 +90,11 @@ BEGIN
     IF f.mode <> 'w' OR NOT leasehold.admits(mark, f) THEN
         PERFORM leasehold.refuse(mark, f);
     END IF;
+    PERFORM pg_advisory_xact_lock(leasehold.gate('c', f));
     PERFORM leasehold.evict(leasehold.gate('w', f));
+    IF current_setting('synchronous_commit') = 'off' THEN
+        SET LOCAL synchronous_commit = on;
+    END IF;
     DELETE FROM leasehold.data d WHERE d.namespace = f.namespace AND d.name = f.name;
     DELETE FROM leasehold.marks m WHERE m.namespace = f.namespace AND m.name = f.name;
     INSERT INTO leasehold.floors AS p VALUES (f.namespace, f.token)

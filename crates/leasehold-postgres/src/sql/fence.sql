@@ -1,10 +1,6 @@
-CREATE TYPE leasehold.fence AS (
-    mode text, token bigint, owner text, namespace text COLLATE "C", name text COLLATE "C"
-);
-
 -- NULL unless the result is UTF-8 without control characters, but for the one in internal names, and
 -- only what needs an escape has one.
-CREATE FUNCTION leasehold.percent_decode(encoded text) RETURNS text
+CREATE OR REPLACE FUNCTION leasehold.percent_decode(encoded text) RETURNS text
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     decoded text;
@@ -20,7 +16,7 @@ EXCEPTION WHEN data_exception THEN
     RETURN NULL;
 END $$;
 
-CREATE FUNCTION leasehold.parse(fence text) RETURNS leasehold.fence
+CREATE OR REPLACE FUNCTION leasehold.parse(fence text) RETURNS leasehold.fence
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     -- Most names hold no other escape, and need no decoding beyond this.
@@ -43,7 +39,7 @@ BEGIN
         USING ERRCODE = 'LH002', HINT = 'Pass the text v1:MODE:TOKEN:OWNER:NAMESPACE:NAME unchanged.';
 END $$;
 
-CREATE FUNCTION leasehold.admits(mark leasehold.marks, fence leasehold.fence) RETURNS boolean
+CREATE OR REPLACE FUNCTION leasehold.admits(mark leasehold.marks, fence leasehold.fence) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
     SELECT coalesce(CASE fence.mode
         WHEN 'w' THEN fence.token = mark.writer_token AND fence.owner = mark.writer_owner
@@ -53,7 +49,7 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- The detail is the token to beat and nothing else, so that programs can read it.
-CREATE FUNCTION leasehold.refuse(mark leasehold.marks, fence leasehold.fence) RETURNS void
+CREATE OR REPLACE FUNCTION leasehold.refuse(mark leasehold.marks, fence leasehold.fence) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     RAISE 'leasehold: token % for % is stale or has not been claimed', fence.token, to_json(fence.name)
@@ -63,19 +59,23 @@ END $$;
 
 -- A fenced transaction shares this advisory lock, and a claim that shuts it out takes it alone.
 -- Unlike FOR SHARE it queues fairly, writes nothing, and shows who holds it.
-CREATE FUNCTION leasehold.gate(mode text, fence leasehold.fence) RETURNS bigint
+-- Two more modes name other locks. Under 'd' the name's keys are checked and changed. 'c' is held from
+-- before old holders are ended until that commits, so that they can wait to learn why they were.
+CREATE OR REPLACE FUNCTION leasehold.gate(mode text, fence leasehold.fence) RETURNS bigint
 LANGUAGE sql IMMUTABLE AS $$
     SELECT hashtextextended((mode || fence.namespace || chr(10) || fence.name) COLLATE "C", 0)
 $$;
 
 -- `enter` for the library, which has parsed the fence already. Calling a procedure needs no plan.
-CREATE PROCEDURE leasehold.enter_parsed(f leasehold.fence)
+CREATE OR REPLACE PROCEDURE leasehold.enter_parsed(f leasehold.fence)
 LANGUAGE plpgsql AS $$
 DECLARE
     mark leasehold.marks;
-    -- An assignment is cheaper than PERFORM.
-    ignored text := pg_advisory_xact_lock_shared(leasehold.gate(f.mode, f));
+    -- Waits while `evict` is about to end this session. An assignment is cheaper than PERFORM.
+    ignored text := pg_advisory_lock_shared(1818583411, pg_backend_pid())::text
+        || pg_advisory_unlock_shared(1818583411, pg_backend_pid())::text;
 BEGIN
+    ignored := pg_advisory_xact_lock_shared(leasehold.gate(f.mode, f));
     IF current_setting('transaction_isolation') = 'read committed' OR current_setting('transaction_read_only') = 'on' THEN
         SELECT * INTO mark FROM leasehold.marks m WHERE m.namespace = f.namespace AND m.name = f.name;
     ELSE
@@ -93,7 +93,7 @@ BEGIN
 END $$;
 
 -- Fences the current transaction: the mark cannot change until it ends.
-CREATE FUNCTION leasehold.enter(fence text) RETURNS void
+CREATE OR REPLACE FUNCTION leasehold.enter(fence text) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     CALL leasehold.enter_parsed(leasehold.parse(fence));

@@ -1,11 +1,11 @@
--- Installs the schema "leasehold". One statement, safe to run again and from many sessions at once.
+-- Installs or upgrades the schema "leasehold". One statement, safe to run again, from many sessions
+-- at once, and while holders are at work.
 DO $install$ BEGIN
 
 PERFORM pg_advisory_xact_lock(hashtextextended('leasehold schema', 0));
 -- The catalog is queried because to_regclass could answer from before that wait.
-IF EXISTS (SELECT FROM pg_catalog.pg_tables WHERE schemaname = 'leasehold' AND tablename = 'layout') THEN
-    RETURN;
-END IF;
+IF NOT EXISTS (SELECT FROM pg_catalog.pg_tables WHERE schemaname = 'leasehold' AND tablename = 'layout') THEN
+
 -- IF NOT EXISTS would need the right to create schemas even when this one is there.
 IF NOT EXISTS (SELECT FROM pg_catalog.pg_namespace WHERE nspname = 'leasehold') THEN
     CREATE SCHEMA leasehold;

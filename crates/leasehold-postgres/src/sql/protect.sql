@@ -1,5 +1,5 @@
 -- Its arguments: the expression for a row's lock name, the namespace, and "warn" or "refuse".
-CREATE FUNCTION leasehold.require_fence() RETURNS trigger
+CREATE OR REPLACE FUNCTION leasehold.require_fence() RETURNS trigger
 LANGUAGE plpgsql AS $$
 DECLARE
     entered text := coalesce(current_setting('leasehold.entered', true), '');
@@ -33,14 +33,14 @@ BEGIN
 END $$;
 
 -- A table, its partitions and the tables that inherit from it.
-CREATE FUNCTION leasehold.family(target regclass) RETURNS SETOF regclass
+CREATE OR REPLACE FUNCTION leasehold.family(target regclass) RETURNS SETOF regclass
 LANGUAGE sql AS $$
     WITH RECURSIVE family (member) AS (
         SELECT target::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = member
     ) SELECT member::regclass FROM family
 $$;
 
-CREATE FUNCTION leasehold.unprotect(target regclass) RETURNS void
+CREATE OR REPLACE FUNCTION leasehold.unprotect(target regclass) RETURNS void
 LANGUAGE plpgsql SET client_min_messages = warning AS $$
 DECLARE
     member regclass;
@@ -53,7 +53,7 @@ BEGIN
 END $$;
 
 -- `name_expression` is SQL over the table's columns, as in a CHECK constraint: never pass user input.
-CREATE FUNCTION leasehold.protect(
+CREATE OR REPLACE FUNCTION leasehold.protect(
     target regclass, name_expression text, namespace text DEFAULT 'leasehold', warn_only boolean DEFAULT false
 ) RETURNS void
 LANGUAGE plpgsql AS $$
@@ -65,8 +65,25 @@ BEGIN
     IF num_nulls(target, name_expression, namespace, warn_only) > 0 THEN
         RAISE 'leasehold: no argument of protect may be NULL' USING ERRCODE = 'null_value_not_allowed';
     END IF;
+    IF octet_length(namespace) NOT BETWEEN 1 AND 256 OR namespace COLLATE "C" ~ '[[:cntrl:]]' THEN
+        RAISE 'leasehold: no fence can have this namespace: use 1 to 256 bytes, without control characters'
+            USING ERRCODE = 'invalid_parameter_value';
+    END IF;
     -- A bad expression fails now, and not with the first write.
     EXECUTE format('SELECT array_agg((%s)::text) FROM unnest(NULL::%s[])', name_expression, target);
+    -- A trigger sees NULL in a virtual column, so the expression must do without those.
+    FOR member IN SELECT attrelid FROM pg_attribute
+        WHERE attrelid IN (SELECT leasehold.family(target)) AND attgenerated = 'v' GROUP BY attrelid
+    LOOP
+        BEGIN
+            EXECUTE format('SELECT array_agg((%s)::text) FROM (SELECT %s FROM unnest(NULL::%s[])) AS unnest', name_expression,
+                (SELECT string_agg(quote_ident(attname), ', ') FROM pg_attribute
+                    WHERE attrelid = member AND attnum > 0 AND NOT attisdropped AND attgenerated <> 'v'), member);
+        EXCEPTION WHEN undefined_column THEN
+            RAISE 'leasehold: the expression uses a virtual generated column of %, which a trigger cannot read', member
+                USING ERRCODE = 'feature_not_supported', HINT = 'Write out the column''s own expression, or make it STORED.';
+        END;
+    END LOOP;
     PERFORM leasehold.unprotect(target);
     FOR member IN SELECT leasehold.family(target) LOOP
         -- Partitions get their parent's row trigger by themselves.

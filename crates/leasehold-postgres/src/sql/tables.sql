@@ -35,3 +35,7 @@ CREATE TABLE leasehold.floors (
     highest_pruned bigint NOT NULL
 );
 
+
+CREATE TYPE leasehold.fence AS (
+    mode text, token bigint, owner text, namespace text COLLATE "C", name text COLLATE "C"
+);

@@ -1,0 +1,113 @@
+//! The statements that change a name's keys, or remove the name.
+
+use std::time::Duration;
+
+use leasehold::adapter::{Head, Lane, Removal, Write, Written};
+use leasehold::{Batch, Error, Fence, Result, Version};
+
+use crate::database::Database;
+use crate::literal::{self, bytes, or_null, signed, text};
+
+/// The outcome, its number, and the receipts of a head that has moved.
+type Reply = (String, Option<i64>, Option<Vec<u8>>);
+
+/// The last four arguments of `leasehold.write` and `leasehold.apply`.
+fn operations<'a>(batch: &'a Batch, also_put: Option<(&'a str, &'a [u8])>) -> String {
+    let changes = || batch.changes().chain(also_put.map(|(key, value)| (key, Some(value))));
+    let arrays = [
+        literal::texts(batch.conditions().map(|(key, _)| key)),
+        literal::numbers(batch.conditions().map(|(_, version)| version.map(Version::get))),
+        literal::texts(changes().map(|(key, _)| key)),
+        literal::byte_strings(changes().map(|(_, value)| value)),
+    ];
+    arrays.join(", ")
+}
+
+pub(crate) async fn write(
+    database: &Database,
+    fence: &Fence,
+    Write { batch, follows, receipts, .. }: Write<'_>,
+    limit: Duration,
+) -> Result<Written> {
+    let sql = format!(
+        "SELECT * FROM leasehold.write({}, {}, {}, {}, {})",
+        literal::fence(fence),
+        signed(follows),
+        bytes(receipts),
+        or_null(batch.state(), text),
+        operations(batch, None),
+    );
+    written(fence, database.query(&sql, Some(fence), limit).await?.pop())
+}
+
+/// Does what `leasehold.write` does, with a lane's key for the head. It needs no function of its own,
+/// and so runs on every revision of the schema.
+pub(crate) async fn write_in_lane(
+    database: &Database,
+    fence: &Fence,
+    lane: Lane,
+    Write { batch, follows, receipts, .. }: Write<'_>,
+    limit: Duration,
+) -> Result<Written> {
+    let key = lane.key();
+    let operations = operations(batch, Some((&key, receipts)));
+    let (f, name) =
+        (literal::parsed_fence(fence), literal::is_name(fence.namespace(), fence.name()));
+    let (key, follows) = (text(&key), signed(follows));
+    let set_state = batch.state().map(|state| {
+        format!(
+            ", filed AS (UPDATE leasehold.marks SET state = {} FROM tried WHERE applied IS NOT NULL AND {name})",
+            text(state)
+        )
+    });
+    // The locks come first, in the order of `write`, so that the last statement sees what they waited for.
+    let sql = format!(
+        "SELECT FROM pg_advisory_xact_lock(leasehold.gate('d', {f})); \
+         SELECT FROM leasehold.marks WHERE {name} FOR NO KEY UPDATE; \
+         WITH mark AS (SELECT leasehold.admits(m, {f}) AS admitted, greatest(writer_token, reader_token) AS to_beat \
+                FROM leasehold.marks m WHERE {name} FOR NO KEY UPDATE), \
+            tried AS (SELECT mark.*, coalesce(lane.version, 0) AS lane_head, lane.value AS lane_receipts, \
+                    CASE WHEN admitted AND coalesce(lane.version, 0) = {follows} \
+                        THEN leasehold.apply({f}, {operations}) END AS applied \
+                FROM mark LEFT JOIN leasehold.data lane ON {name} AND key = {key}) {} \
+         SELECT CASE WHEN NOT admitted THEN 'fenced' WHEN lane_head <> {follows} THEN 'moved' \
+                WHEN applied IS NULL THEN 'conflict' ELSE 'applied' END, \
+            CASE WHEN admitted THEN coalesce(applied, lane_head) ELSE to_beat END, \
+            CASE WHEN applied IS NULL THEN lane_receipts END FROM tried",
+        set_state.unwrap_or_default(),
+    );
+    let reply = database.query(&sql, Some(fence), limit).await?.pop();
+    written(fence, Some(reply.ok_or_else(|| fence.refused(0))?))
+}
+
+fn written(fence: &Fence, reply: Option<Reply>) -> Result<Written> {
+    let (outcome, number, receipts) = reply.unwrap_or_default();
+    let number = number.unwrap_or(0).unsigned_abs();
+    match outcome.as_str() {
+        "applied" => Ok(Written::Applied(Version::new(number))),
+        "moved" => Ok(Written::Moved(Head::new(number, receipts.unwrap_or_default()))),
+        "conflict" => Ok(Written::Conflict),
+        "fenced" => Err(fence.refused(number)),
+        _ => Err(Error::unreadable("a reply from PostgreSQL")),
+    }
+}
+
+pub(crate) async fn remove(
+    database: &Database,
+    Removal { namespace, name, mark, only_if_empty, .. }: Removal<'_>,
+    limit: Duration,
+) -> Result<bool> {
+    let owner = mark.owner.map(|owner| format!(" {owner}")).unwrap_or_default();
+    let sql = format!(
+        "DO $remove$ DECLARE f leasehold.fence := ROW('w', 0, '', {}, {}); \
+            expected text := '{} {}{owner}'; keys_from text COLLATE \"C\" := {};\n{} $remove$; \
+         SELECT current_setting('leasehold.removed')::boolean",
+        text(namespace.as_str()),
+        text(name.as_str()),
+        mark.writer,
+        mark.reader,
+        or_null(only_if_empty.then_some(Lane::KEYS_END), text),
+        include_str!("sql/remove.sql"),
+    );
+    Ok(database.query::<(bool,)>(&sql, None, limit).await? == [(true,)])
+}

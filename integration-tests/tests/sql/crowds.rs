@@ -1,0 +1,84 @@
+//! More transactions at once than there are connections.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use integration_tests::{DataDir, Postgres, Proxy};
+use leasehold::{ErrorKind, Fenced, Task};
+use leasehold_postgres::PostgresStore as Pg;
+use sqlx::postgres::PgPoolOptions;
+use tokio::time::{sleep, timeout};
+
+use crate::support::*;
+
+/// Far less than the whole crowd takes.
+const TIMEOUT: Duration = Duration::from_secs(2);
+const STEPS: i64 = 300;
+
+/// `work_ms` makes the crowd outlast [`TIMEOUT`] on any machine.
+async fn all_steps_succeed<S: Sql>(store: S, work_ms: u64) {
+    store.unfenced("CREATE TABLE bookings (id bigint)").await;
+    let holder = task_in(&store).await;
+    let data = attached(&store, holder.data().fence().clone()).with_timeout(TIMEOUT);
+    let task = Task::attach(data).await.unwrap();
+    let book = async |id| {
+        let step = task.step(format!("book/{id}"), &()).transact(async |tx| {
+            sleep(Duration::from_millis(work_ms)).await;
+            S::run(tx, &format!("INSERT INTO bookings VALUES ({id})")).await
+        });
+        step.await.unwrap();
+    };
+    join_all((0..STEPS).map(book)).await;
+    assert_eq!(store.unfenced("SELECT count(*) FROM bookings").await, Some(STEPS));
+}
+
+#[tokio::test]
+async fn hundreds_of_steps_succeed_on_a_distant_postgres() {
+    let (database, proxy) = (bank().await, Proxy::start(Postgres::shared().await.address()).await);
+    proxy.delay(Duration::from_millis(20));
+    all_steps_succeed(store_at(&database.via(proxy.address())), 0).await;
+}
+
+#[tokio::test]
+async fn hundreds_of_steps_succeed_on_sqlite() {
+    let directory = DataDir::create();
+    let [store, _] = sqlite_bank(&directory).await;
+    all_steps_succeed(store, 8).await;
+}
+
+async fn holder_on(pool: PgPoolOptions, url: &str) -> Fenced<Pg> {
+    let store = Pg::from_pool(pool.max_connections(1).connect_lazy(url).unwrap());
+    writer(&store, "job", 1).await.with_timeout(TIMEOUT)
+}
+
+#[tokio::test]
+async fn a_transaction_may_keep_the_last_connection_for_longer_than_the_timeout() {
+    let holder = holder_on(PgPoolOptions::new(), &bank().await.url()).await;
+    let first = holder.begin().await.unwrap();
+    let (second, ()) = tokio::join!(holder.begin(), async {
+        sleep(TIMEOUT + TIMEOUT / 2).await;
+        first.commit().await.unwrap();
+    });
+    second.unwrap().commit().await.unwrap();
+}
+
+#[tokio::test]
+async fn the_wait_ends_if_the_pool_lends_nothing_for_its_own_timeout() {
+    let holder =
+        holder_on(PgPoolOptions::new().acquire_timeout(TIMEOUT), &bank().await.url()).await;
+    let _kept = holder.begin().await.unwrap();
+    let refused = timeout(PATIENCE, holder.begin()).await.unwrap();
+    assert!(fails_with(ErrorKind::Unavailable, refused).to_string().contains("used up"));
+}
+
+#[tokio::test]
+async fn the_wait_ends_if_the_server_is_silent() {
+    let (database, proxy) = (bank().await, Proxy::start(Postgres::shared().await.address()).await);
+    let pool = PgPoolOptions::new().acquire_timeout(PATIENCE * 100);
+    let holder = holder_on(pool, &database.via(proxy.address()).url()).await;
+    let _kept = holder.begin().await.unwrap();
+    proxy.freeze();
+    for refused in timeout(PATIENCE, join_all((0..50).map(|_| holder.begin()))).await.unwrap() {
+        fails_with(ErrorKind::Unavailable, refused);
+    }
+}
