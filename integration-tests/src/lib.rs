@@ -35,7 +35,9 @@ pub use self::names::unique;
 pub use self::pgbouncer::PgBouncer;
 pub use self::port::Port;
 pub use self::postgres::{Database, Postgres};
-pub use self::programs::{example_binary, faketime, leasehold_binary, python_with_redis, shell};
+pub use self::programs::{
+    example_binary, faketime, leasehold_binary, python_with_redis, released_binary, shell,
+};
 pub use self::proxy::{Connection, Proxy};
 pub use self::redis::{Redis, RedisSnapshot};
 pub use self::redis_cluster::RedisCluster;

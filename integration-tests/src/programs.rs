@@ -10,6 +10,11 @@ pub fn leasehold_binary() -> PathBuf {
     built("leasehold")
 }
 
+/// The last release's `leasehold` command, from `scripts/build-release`.
+pub fn released_binary() -> PathBuf {
+    built("leasehold-released")
+}
+
 /// The built example `name`, of any crate in the workspace.
 pub fn example_binary(name: &str) -> PathBuf {
     built(&format!("examples/{name}"))
@@ -31,11 +36,7 @@ fn built(path: &str) -> PathBuf {
     let test = env::current_exe().expect("find the test executable");
     // Cargo puts tests in PROFILE/deps and binaries in PROFILE.
     let binary = test.ancestors().nth(2).expect("find the build directory").join(path);
-    assert!(
-        binary.is_file(),
-        "{} is missing: run `cargo build --workspace --bins --examples` or scripts/test",
-        binary.display()
-    );
+    assert!(binary.is_file(), "{} is missing: scripts/test builds it", binary.display());
     binary
 }
 

@@ -66,7 +66,10 @@ impl Refusal {
     }
 
     pub(crate) fn in_doubt() -> Self {
-        Self::new(IN_DOUBT, "the request may have been applied: read before deciding what to do")
+        // The next request may get another handle, or another replica.
+        let message = "the request may have been applied, or may still be: \
+                       only a read under a new fence tells for certain";
+        Self::new(IN_DOUBT, message)
     }
 
     /// The handler has not run, so whatever became of the claim, the request was not applied.

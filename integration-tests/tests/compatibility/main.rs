@@ -3,6 +3,7 @@
 //! Each folder in `integration-tests/released` is from one release, and never changes.
 
 mod contracts;
+mod fleet;
 mod reading;
 mod site;
 mod writing;
@@ -50,6 +51,21 @@ macro_rules! on {
             #[tokio::test]
             async fn what_this_version_stores_opens_whole() {
                 write_and_read(Kind::$kind).await;
+            }
+
+            #[tokio::test]
+            async fn the_last_release_and_this_version_exclude_and_fence_each_other() {
+                fleet::both_exclude_and_fence_each_other(&Site::start(Kind::$kind).await).await;
+            }
+
+            #[tokio::test]
+            async fn the_last_release_and_this_version_run_steps_of_one_task_at_once() {
+                fleet::both_run_steps_of_one_task_at_once(&Site::start(Kind::$kind).await).await;
+            }
+
+            #[tokio::test]
+            async fn the_last_release_ignores_lanes_and_prunes_them() {
+                fleet::the_release_ignores_lanes_and_prunes_them(&Site::start(Kind::$kind).await).await;
             }
         }
     )*};

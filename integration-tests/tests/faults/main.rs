@@ -7,6 +7,7 @@ mod amnesia;
 mod batches;
 mod cancellation;
 mod clocks;
+mod doubt;
 mod floods;
 mod foreign;
 mod frozen;

@@ -3,6 +3,7 @@
 use clap::Args;
 use leasehold::Result;
 
+use super::put::with_advice;
 use crate::exit;
 use crate::settings::Settings;
 
@@ -14,7 +15,7 @@ pub struct Delete {
 
 impl Delete {
     pub async fn execute(self, settings: &Settings) -> Result<u8> {
-        settings.fenced()?.delete(&self.key).await?;
+        settings.fenced()?.delete(&self.key).await.map_err(with_advice)?;
         Ok(exit::SUCCESS)
     }
 }

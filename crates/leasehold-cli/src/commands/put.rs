@@ -5,7 +5,7 @@ use std::io::Read;
 use std::os::unix::ffi::OsStringExt;
 
 use clap::Args;
-use leasehold::{Error, Result, Store};
+use leasehold::{Error, ErrorKind, Result, Store};
 
 use crate::exit;
 use crate::settings::Settings;
@@ -28,9 +28,18 @@ impl Put {
             Some(value) => value.into_vec(),
             None => read_stdin(fenced.store().limits().value_bytes)?,
         };
-        fenced.put(&self.key, value).await?;
+        fenced.put(&self.key, value).await.map_err(with_advice)?;
         Ok(exit::SUCCESS)
     }
+}
+
+/// A later `get` is another process, which knows nothing of this write.
+pub fn with_advice(error: Error) -> Error {
+    if error.kind() != ErrorKind::Indeterminate {
+        return error;
+    }
+    let advice = "only a `get` inside a new `leasehold run` tells for certain";
+    Error::new(ErrorKind::Indeterminate, format!("{error}; {advice}"))
 }
 
 fn read_stdin(max_bytes: usize) -> Result<Vec<u8>> {

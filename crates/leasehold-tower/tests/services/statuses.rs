@@ -102,6 +102,7 @@ async fn a_failing_store_lets_nothing_through_and_stays_unnamed() {
         let of_layer = server.post(&writer(1), "A").await.unwrap();
         let of_handler = Refusal::from(Error::new(kind, ADDRESS)).into_http();
         assert_eq!((of_layer.status().as_u16(), of_handler.status().as_u16()), (503, status));
+        assert_eq!(of_handler.body().contains("a read under a new fence"), kind == Indeterminate);
         assert!(!format!("{of_layer:?}{of_handler:?}").contains(ADDRESS));
         assert!(!of_handler.headers().contains_key(TOKEN_TO_BEAT));
     }

@@ -1,0 +1,77 @@
+//! The last release's command, as `leasehold-released`, beside this one on the same servers.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use integration_tests::released_binary;
+use leasehold::adapter::{Lane, Write, Written};
+use leasehold::{Batch, Fence, Fenced, Name, Namespace, Unfenced};
+
+use crate::site::Site;
+
+/// Gives the stdout of a script that must succeed.
+async fn sh(site: &Site, script: &str) -> String {
+    let output =
+        site.sh(&format!("set -e; old={:?}; export old; {script}", released_binary())).await;
+    assert!(output.status.success(), "{script}: {output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+pub async fn both_exclude_and_fence_each_other(site: &Site) {
+    // The release comes first, so that it sets the server up.
+    for (first, second) in [("$old", "leasehold"), ("leasehold", "$old")] {
+        let script = format!(
+            r#"fence=$({first} run job -- sh -ec '{first} put key first; echo $LEASEHOLD_FENCE')
+            {second} run job -- {second} get key
+            LEASEHOLD_FENCE=$fence {first} put key late || echo " $?"
+            {first} run job -- env -u LEASEHOLD_HELD {second} run job --no-wait -- true || echo $?"#
+        );
+        assert_eq!(sh(site, &script).await, "first 76\n75\n");
+    }
+}
+
+/// The release may lose the race for its own steps, as it does beside itself. Nothing is repeated.
+pub async fn both_run_steps_of_one_task_at_once(site: &Site) {
+    let script = r#"
+        $old task create work
+        echo 'echo $1 >>effects; echo $1' >effect
+        cat >steps <<'END'
+            (for n in 1 2 3 4 5 6; do $old step old$n -- sh effect old$n || true; done >by_old) &
+            seq 40 | xargs -P4 -I@ leasehold step new@ -- sh effect new@ >by_new || exit
+            wait
+            for step in $(cat by_old); do leasehold step $step -- sh effect $step; done
+            for step in new1 new40 after; do $old step $step -- sh effect $step || exit; done
+END
+        leasehold task run work -- sh steps >/dev/null
+        $old task show work >/dev/null
+        cat effects"#;
+    let effects = sh(site, script).await;
+    let distinct = BTreeSet::from_iter(effects.lines());
+    assert_eq!(distinct.iter().filter(|step| step.starts_with("new")).count(), 40, "{effects}");
+    assert!(distinct.contains("after"), "{effects}");
+    assert_eq!(effects.lines().count(), distinct.len(), "an effect was repeated: {effects}");
+}
+
+pub async fn the_release_ignores_lanes_and_prunes_them(site: &Site) {
+    let fence: Fence =
+        sh(site, "$old run job -- printenv LEASEHOLD_FENCE").await.trim().parse().unwrap();
+    let (store, limit) = (site.store(), Duration::from_secs(30));
+    let first_in_lane = async |fence: &Fence| {
+        let batch = Batch::new().put("key", "in a lane");
+        let written = store.write_in_lane(fence, Lane::new(0), Write::new(&batch, 0, b""), limit);
+        let written = written.await.unwrap();
+        let Some(Written::Applied(version)) = written else { panic!("{written:?}") };
+        version
+    };
+    let in_lane = first_in_lane(&fence).await;
+
+    let script = format!("export LEASEHOLD_FENCE={fence}; $old get key; $old put key later");
+    assert_eq!(sh(site, &script).await, "in a lane");
+    let data = Unfenced::new(site.store(), Namespace::default(), Name::new("job").unwrap());
+    assert!(data.get_versioned("key").await.unwrap().unwrap().version > in_lane);
+
+    Fenced::attach(site.store(), fence).delete("key").await.unwrap();
+    sh(site, "$old prune --marks --older-than 0s").await;
+    let next = site.locks().lock("job").claim(&store).await.unwrap();
+    assert!(first_in_lane(next.fence()).await > in_lane);
+}
