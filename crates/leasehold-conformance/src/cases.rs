@@ -64,6 +64,7 @@ macro_rules! backend_tests {
                 abandoned_requests_for_permits_leave_nothing,
                 dead_holders_and_waiters_give_their_permits_back,
                 a_waiter_that_was_cut_off_still_counts_once_it_has_a_permit,
+                a_permit_is_lost_with_its_membership,
             }
             election on two_threads {
                 candidates_lead_in_order_and_observers_see_each,

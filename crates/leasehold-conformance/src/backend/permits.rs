@@ -11,7 +11,7 @@ use tokio::time::{sleep, timeout};
 
 use super::{DEAD_TTL, SHORT_TTL, Setup, Waiter, listed, try_once};
 use crate::store::set_of;
-use crate::support::{PATIENCE, eventually, fails_with, soon};
+use crate::support::{PATIENCE, eventually, fails_with, name, soon};
 
 fn pool(locks: &Locks, permits: u32) -> Acquire {
     locks.lock("pool").permits(permits)
@@ -163,4 +163,13 @@ pub async fn a_waiter_that_was_cut_off_still_counts_once_it_has_a_permit(setup: 
     assert_eq!(setup.holder("pool").await, Some(permit.token()));
     fails_with(Invalid, pool(&setup.locks, 2).await);
     fails_with(Busy, try_once(&setup.locks, "pool").await);
+}
+
+pub async fn a_permit_is_lost_with_its_membership(setup: Setup) {
+    let permit = pool(&setup.locks, 1).ttl(SHORT_TTL).await.unwrap();
+    let members = setup.backend.status(&setup.keyspace, &name("pool"), PATIENCE).await.unwrap();
+    assert!(setup.revoke("pool", members.unwrap().holders[0].token.unwrap()).await);
+
+    assert_eq!(soon("the holder is told", permit.lost()).await.kind(), LeaseLost);
+    setup.await_all_free().await;
 }

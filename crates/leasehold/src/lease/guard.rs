@@ -165,7 +165,7 @@ impl Guard {
         let Held { client, hold, keeper, releases } = &*self.0;
         let ended = hold.end(Ending::Released);
         releases.fetch_add(1, Ordering::Relaxed);
-        let companion = hold.companion.lock().take();
+        let companion = hold.take_companion();
         let entry = hold.entry(client);
         let was_kept = keeper.forget(hold);
         let released = entry.release().await;
@@ -187,8 +187,10 @@ impl Guard {
         Box::pin(async { drop(tokio::time::timeout(LEAVE_WITHIN, self.release()).await) })
     }
 
+    /// Holds `companion` for as long as this lock, and loses this lock with it.
     pub(super) fn accompanied_by(self, companion: Self) -> Self {
-        *self.0.hold.companion.lock() = Some(companion);
+        let its_hold = Arc::clone(&companion.0.hold);
+        self.0.hold.set_companion(companion, its_hold);
         self
     }
 

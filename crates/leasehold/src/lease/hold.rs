@@ -1,7 +1,8 @@
 //! The state of one granted lease.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use futures_util::future::select_all;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
@@ -50,7 +51,9 @@ pub(crate) struct Hold {
     /// Its place in the keeper's schedule.
     pub(super) due: Mutex<Instant>,
     /// Another lock that is held for exactly as long.
-    pub(crate) companion: Mutex<Option<Guard>>,
+    companion: Mutex<Option<Guard>>,
+    /// The companion's hold. This one ends with it.
+    depends_on: OnceLock<Arc<Self>>,
 }
 
 struct State {
@@ -80,7 +83,17 @@ impl Hold {
             ended: Notify::new(),
             due: Mutex::new(term.renew_at()),
             companion: Mutex::default(),
+            depends_on: OnceLock::new(),
         }
+    }
+
+    pub(super) fn set_companion(&self, guard: Guard, its_hold: Arc<Self>) {
+        *self.companion.lock() = Some(guard);
+        let _ = self.depends_on.set(its_hold);
+    }
+
+    pub(super) fn take_companion(&self) -> Option<Guard> {
+        self.companion.lock().take()
     }
 
     /// Every look at the state reads the clock first, so that a lease that ran out while this
@@ -91,6 +104,11 @@ impl Hold {
         if state.ending.is_none() && Instant::now() >= deadline {
             let capped = self.max_hold_until == Some(deadline);
             self.record(&mut state, if capped { Ending::MaxHold } else { Ending::Expired });
+        }
+        if state.ending.is_none()
+            && let Some(Err(ending)) = self.depends_on.get().map(|other| other.deadline())
+        {
+            self.record(&mut state, ending);
         }
         state
     }
@@ -108,7 +126,8 @@ impl Hold {
     }
 
     fn deadline_of(&self, term: Term) -> Instant {
-        self.max_hold_until.map_or(term.deadline(), |until| until.min(term.deadline()))
+        let companion = self.depends_on.get().map(|other| other.term().deadline());
+        [self.max_hold_until, companion].into_iter().flatten().fold(term.deadline(), Ord::min)
     }
 
     pub(crate) fn term(&self) -> Term {
@@ -154,7 +173,8 @@ impl Hold {
     /// Has its own timer, so that it fires even while a renewal hangs.
     pub(crate) async fn wait_for_end(&self) -> Ending {
         loop {
-            let ended = self.ended.notified();
+            let holds = [self].into_iter().chain(self.depends_on.get().map(Arc::as_ref));
+            let ended = select_all(holds.map(|hold| Box::pin(hold.ended.notified())));
             match self.deadline() {
                 Ok(deadline) => drop(timeout_at(deadline, ended).await),
                 Err(ending) => return ending,
@@ -164,7 +184,7 @@ impl Hold {
 
     /// This hold's entry at the backend, which is released when dropped.
     pub(crate) fn entry(&self, client: &Arc<Client>) -> Entry {
-        let _companion = self.companion.lock().take();
+        let _companion = self.take_companion();
         let ticket = Arc::clone(&self.ticket);
         Entry::new(Arc::clone(client), self.runtime.clone(), ticket, self.term().ttl()).granted()
     }

@@ -77,14 +77,17 @@ impl Semaphore<'_> {
         Target { max_hold: None, is_metered: false, ..self.target.clone() }
     }
 
-    /// Fails if the membership is lost during the wait: a permit without one would not be shown, nor
-    /// keep out the plain lock or another number of permits.
+    /// The wait and the permit both end with the membership: a permit without one would not be shown,
+    /// nor keep out the plain lock or another number of permits.
     async fn join(&self) -> Result<Guard> {
         let label = format!("{INTERNAL}{}", self.permits).into();
         let member = Target { mode: Mode::Reader, label, ..self.helper() };
         let member = member.acquire(self.give_up).await?;
         match member.run(self.take_permit(&member)).await {
-            Ok(Ok(permit)) => Ok(permit.accompanied_by(member)),
+            Ok(Ok(permit)) => {
+                let permit = permit.accompanied_by(member);
+                permit.check().map(|()| permit)
+            }
             Ok(Err(error)) | Err(error) => {
                 member.let_go().await;
                 Err(error)

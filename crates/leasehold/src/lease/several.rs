@@ -187,7 +187,9 @@ impl Guards {
             self.let_go().await;
             return Err(refusal.clone());
         }
-        Ok(FencedAll::new(self.clone(), claims.into_iter().collect::<Result<Vec<Fenced<S, A>>>>()?))
+        let each = claims.into_iter().collect::<Result<Vec<Fenced<S, A>>>>()?;
+        // One lease may have ended while the claim of another was under way.
+        self.check().map(|()| FencedAll::new(self.clone(), each))
     }
 
     /// Releases all, and gives the first error. See [`Guard::release`].

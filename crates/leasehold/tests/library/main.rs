@@ -16,6 +16,7 @@ mod own_task;
 mod parsers;
 mod rig;
 mod runtimes;
+mod several_leases;
 mod sharing;
 mod shutdown;
 mod spans;
