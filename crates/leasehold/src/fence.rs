@@ -16,6 +16,8 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'
 pub struct Token(u64);
 
 impl Token {
+    pub(crate) const MIN: Self = Self(1);
+
     /// The highest token, 2^53 - 1.
     pub const MAX: Self = Self((1 << 53) - 1);
 

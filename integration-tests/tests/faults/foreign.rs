@@ -1,10 +1,10 @@
-//! Sharing a lock with redis-py's `Lock` and with `etcdctl lock`.
+//! Sharing a lock with redis-py's `Lock` and with etcdctl's `lock` and `elect`.
 
 use std::process::Stdio;
 use std::time::Duration;
 
 use integration_tests::python_with_redis;
-use leasehold::{ErrorKind, Locks};
+use leasehold::{ErrorKind, LeaderChanges, Locks, Token};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
@@ -49,6 +49,10 @@ impl Foreigner {
             command = Command::new(python_with_redis());
             command.args(["-c", REDIS_PY, &site.server().address().port().to_string(), &key]);
         }
+        Self::spawn(command)
+    }
+
+    fn spawn(mut command: Command) -> Self {
         command.stdin(Stdio::null()).stdout(Stdio::piped()).kill_on_drop(true);
         let mut process = command.spawn().unwrap();
         let output = BufReader::new(process.stdout.take().unwrap()).lines();
@@ -132,4 +136,46 @@ async fn we_keep_a_foreign_client_out_until_we_let_go(kind: Kind) {
     ours.release().await.unwrap();
     assert_eq!(locks.status(NAME).await.unwrap().unwrap().holders[0].token, None);
     theirs.let_go().await;
+}
+
+async fn next_leader(changes: &mut LeaderChanges) -> Option<(String, bool)> {
+    let leader = timeout(SOON, changes.changed()).await.expect("no change").unwrap();
+    leader.map(|leader| (leader.value, leader.is_foreign))
+}
+
+run_on!(a_leader_from_gos_election_is_reported: etcd);
+async fn a_leader_from_gos_election_is_reported(kind: Kind) {
+    let site = Site::shared(kind).await;
+    let election = client_with_their_prefix(&site).election(NAME);
+    let mut changes = election.observe();
+    assert_eq!(next_leader(&mut changes).await, None);
+
+    let mut elect = site.etcd().etcdctl_command();
+    elect.args(["elect", &format!("{}{NAME}", their_prefix(&site)), "10.0.0.7:8080"]);
+    let theirs = Foreigner::spawn(elect);
+    assert_eq!(next_leader(&mut changes).await, Some(("10.0.0.7:8080".to_owned(), true)));
+    let revision = election.leader().await.unwrap().unwrap().token;
+
+    let ours = Waiter::start(election.campaign("ours"));
+    until_waiters(&client_with_their_prefix(&site), 1).await;
+    theirs.let_go().await;
+    let ours = ours.granted_within(SOON).await;
+    assert_eq!(next_leader(&mut changes).await, Some(("ours".to_owned(), false)));
+    assert!(Token::new(1).unwrap() < revision && revision < ours.token());
+}
+
+run_on!(whoever_has_set_the_lock_key_is_reported_as_leader: redis, redis_cluster);
+async fn whoever_has_set_the_lock_key_is_reported_as_leader(kind: Kind) {
+    let site = Site::shared(kind).await;
+    let key = format!("{}{NAME}", their_prefix(&site));
+    let mut changes = client_with_their_prefix(&site).election(NAME).observe();
+    for value in ["10.0.0.7:8080", "readers"] {
+        site.redis().command(&["SET", &key, value]).await;
+        assert_eq!(next_leader(&mut changes).await, Some((value.to_owned(), true)));
+    }
+    site.redis().command(&["DEL", &key]).await;
+    assert_eq!(next_leader(&mut changes).await, None);
+    // Redisson keeps a lock in a hash.
+    site.redis().command(&["HSET", &key, "owner", "1"]).await;
+    assert_eq!(next_leader(&mut changes).await, Some((String::new(), true)));
 }

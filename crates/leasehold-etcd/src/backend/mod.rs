@@ -183,7 +183,10 @@ impl Backend for EtcdBackend {
             (Some(entry), Some(remaining)) => {
                 Holder::new(entry.mode, entry.token, entry.label, remaining)
             }
-            (_, remaining) => Holder::foreign(remaining),
+            (_, remaining) => {
+                let revision = Token::new(found.create_revision().unsigned_abs()).ok();
+                Holder::foreign_with(found.value(), revision, remaining)
+            }
         };
         Ok((!found.is_empty())
             .then(|| LockStatus::new(name.clone(), found.iter().map(holder).collect(), waiters)))

@@ -207,5 +207,5 @@ fn holder((token, member, remaining_ms): (i64, Vec<u8>, i64)) -> Holder {
         let (mode, label) = (Mode::from_letter(fields.nth(1)?)?, fields.nth(1)?);
         Some(Holder::new(mode, Token::new(token.try_into().ok()?).ok()?, label, remaining?))
     };
-    ours().unwrap_or(Holder::foreign(remaining))
+    ours().unwrap_or_else(|| Holder::foreign_with(&member, None, remaining))
 }

@@ -1,11 +1,16 @@
 -- KEYS: the lock, its queue.
 -- Gives the number of waiters, and for each holder its token, member and milliseconds left.
+-- A foreign holder has the token 0, and in place of a member the start of its value.
 
 local lock, queue = KEYS[1], KEYS[2]
 local taken, token, holder = read_lock(lock)
 local live = call('ZCOUNT', queue, '-inf', -now_ms() - 1)
-if holder ~= 'readers' then
-  return { live, taken and { { token or 0, holder or '', call('PTTL', lock) } } or {} }
+if taken and not token then
+  local value = redis.pcall('GET', lock)
+  holder = type(value) == 'string' and string.sub(value, 1, 1024) or ''
+end
+if not token or holder ~= 'readers' then
+  return { live, taken and { { token or 0, holder, call('PTTL', lock) } } or {} }
 end
 
 local readers = {}

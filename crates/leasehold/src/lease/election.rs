@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 use tokio::time::sleep;
 
-use crate::{Acquire, Guard, Locks, Result, Token};
+use crate::{Acquire, Guard, Holder, Locks, Result, Token};
 
 const OBSERVE_EVERY: Duration = Duration::from_millis(100);
 const CAMPAIGN_PAUSE: Duration = Duration::from_millis(100);
@@ -30,8 +30,21 @@ pub struct Election {
 pub struct Leader {
     /// What it campaigned with.
     pub value: String,
-    /// Rises with each new leadership, even of the same process.
+    /// Rises with each new leadership, even of the same process. A foreign leader has no token: this
+    /// is then its key's create revision on etcd, and 1 on Redis. Do not compare those with tokens.
     pub token: Token,
+    /// Whether it uses another lock library.
+    pub is_foreign: bool,
+}
+
+impl Leader {
+    fn of(holder: Holder) -> Self {
+        if let (Some(value), Some(token)) = (holder.label, holder.token) {
+            return Self { value, token, is_foreign: false };
+        }
+        let (value, revision) = holder.foreign_entry.unwrap_or_default();
+        Self { value, token: revision.unwrap_or(Token::MIN), is_foreign: true }
+    }
 }
 
 impl Election {
@@ -52,14 +65,14 @@ impl Election {
         self.ttl.into_iter().fold(self.locks.lock(&self.name).label(value), Acquire::ttl)
     }
 
-    /// Who leads just now.
+    /// Who leads just now, be it a client of another library that shares the lock.
     ///
     /// # Errors
     /// Those of [`Locks::status`].
     pub async fn leader(&self) -> Result<Option<Leader>> {
         let holder =
             self.locks.status(&self.name).await?.and_then(|lock| lock.holders.into_iter().next());
-        Ok(holder.and_then(|holder| Some(Leader { value: holder.label?, token: holder.token? })))
+        Ok(holder.map(Leader::of))
     }
 
     /// The present leader, and then each change. It looks every 100 ms while it is polled, so it can

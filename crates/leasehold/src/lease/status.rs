@@ -38,6 +38,9 @@ pub struct Holder {
     pub remaining: Option<Duration>,
     /// The number of its permit, if the lock is a semaphore.
     pub permit: Option<u32>,
+    /// What a holder from another library has stored, and the server's number for that entry. It is
+    /// shown only as a [`Leader`](crate::Leader), since for a plain lock it is a random id.
+    pub(super) foreign_entry: Option<(String, Option<Token>)>,
 }
 
 impl Holder {
@@ -49,11 +52,31 @@ impl Holder {
             label: Some(label.into()),
             remaining: Some(remaining),
             permit: None,
+            foreign_entry: None,
         }
     }
 
     /// A holder that uses another lock library.
     pub fn foreign(remaining: Option<Duration>) -> Self {
-        Self { mode: Mode::Writer, token: None, label: None, remaining, permit: None }
+        Self {
+            mode: Mode::Writer,
+            token: None,
+            label: None,
+            remaining,
+            permit: None,
+            foreign_entry: None,
+        }
+    }
+
+    /// [`Holder::foreign`] for a backend that can read the holder's entry: its `value`, and its
+    /// `revision` if the server numbers its entries. [`Election::leader`](crate::Election::leader)
+    /// reports them.
+    pub fn foreign_with(
+        value: &[u8],
+        revision: Option<Token>,
+        remaining: Option<Duration>,
+    ) -> Self {
+        let value = String::from_utf8_lossy(value).into_owned();
+        Self { foreign_entry: Some((value, revision)), ..Self::foreign(remaining) }
     }
 }
