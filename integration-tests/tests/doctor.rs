@@ -1,6 +1,8 @@
 //! `leasehold doctor` on servers that are set up well and badly.
 
-use integration_tests::{Etcd, Port, Postgres, Redis, leasehold_binary};
+use std::time::Duration;
+
+use integration_tests::{Etcd, Port, Postgres, Redis, eventually, leasehold_binary};
 use serde_json::Value;
 use tokio::process::Command;
 
@@ -60,6 +62,26 @@ async fn a_redis_that_forgets_is_a_fault() {
         .exits(1);
     let store = Examination::of("--store", &redis.url()).await;
     store.says("eviction policy", "ok", "").says("persistence", "fault", "appendonly yes").exits(1);
+}
+
+#[tokio::test]
+async fn a_redis_store_that_does_not_wait_for_its_replicas_is_warned_of() {
+    let primary = Redis::start_with(&["--repl-diskless-sync-delay", "0"]).await;
+    let port = primary.address().port().to_string();
+    let _replica = Redis::start_with(&["--replicaof", "127.0.0.1", &port]).await;
+    eventually(Duration::from_secs(30), "the replica is online", || async {
+        primary.query::<String>(&["INFO", "replication"]).await.contains("state=online")
+    })
+    .await;
+
+    for (part, options, result, words) in [
+        ("--store", "", "warning", "add replicas=N"),
+        ("--store", "?replicas=1", "ok", "wait for 1"),
+        ("--store", "?replicas=2", "fault", "replicas=2"),
+        ("--backend", "", "ok", ""),
+    ] {
+        Examination::of(part, &(primary.url() + options)).await.says("replicas", result, words);
+    }
 }
 
 #[tokio::test]

@@ -38,13 +38,14 @@ pub(crate) async fn inspect(router: &Router, role: Role, limit: Duration) -> Vec
         Ok(primaries) => primaries,
         Err(error) => return unchecked(error).into(),
     };
+    let required = router.required_replicas();
     let (mut findings, mut ask) = (Vec::new(), redis::pipe());
     ask.cmd("INFO");
     for primary in primaries {
         let replies = router.send_to(&primary, Lane::Commands, &ask, limit).await;
         let info =
             replies.and_then(|mut replies| parse::<String>(replies.pop().unwrap_or_default()));
-        findings.extend(info.map_or_else(unchecked, |info| judge(&info, role)).map(
+        findings.extend(info.map_or_else(unchecked, |info| judge(&info, role, required)).map(
             |mut finding| {
                 finding.detail = format!("{}: {}", primary.address, finding.detail);
                 finding
@@ -54,7 +55,7 @@ pub(crate) async fn inspect(router: &Router, role: Role, limit: Duration) -> Vec
     findings
 }
 
-fn judge(info: &str, role: Role) -> [Finding; 3] {
+fn judge(info: &str, role: Role, required_replicas: u16) -> [Finding; 3] {
     let fields: HashMap<&str, &str> =
         info.lines().filter_map(|line| line.split_once(':')).collect();
     let field = |name: &str| fields.get(name).copied();
@@ -90,23 +91,44 @@ fn judge(info: &str, role: Role) -> [Finding; 3] {
         ),
         (None, _) => unknown(),
     };
-    let replicas = match (field("role"), field("connected_slaves")) {
+    let connected = field("connected_slaves").and_then(|count| count.parse().ok());
+    let replicas = match (field("role"), connected) {
         (Some("slave"), _) => {
             (Verdict::Fault, "this is a replica: give the URL of the primary".to_owned())
         }
-        (_, Some("0")) => (
-            Verdict::Warning,
-            "no replica can take over: add one, under Sentinel or Cluster".to_owned(),
-        ),
-        (_, Some(count)) => (
-            Verdict::Passed,
-            format!("{count}; a failover can lose recent writes unless the URL has replicas=N"),
-        ),
+        (_, Some(connected)) => judge_replicas(connected, required_replicas, role),
         (_, None) => unknown(),
     };
     let [first, second, third] = CHECKS;
     [(first, eviction), (second, persistence), (third, replicas)]
         .map(|(check, (verdict, detail))| Finding::new(check, verdict, detail))
+}
+
+fn judge_replicas(connected: u16, required: u16, role: Role) -> (Verdict, String) {
+    match (connected, required, role) {
+        _ if connected < required => (
+            Verdict::Fault,
+            format!(
+                "{connected} connected, and the URL has replicas={required}: bring them back, or lower that"
+            ),
+        ),
+        (0, ..) => (
+            Verdict::Warning,
+            "no replica can take over: add one, under Sentinel or Cluster".to_owned(),
+        ),
+        (_, 0, Role::Store) => (
+            Verdict::Warning,
+            format!(
+                "{connected}, but writes do not wait for them, so a failover can lose marks and \
+                 values, and steps can run again: add replicas=N to the URL"
+            ),
+        ),
+        (_, 0, Role::Backend) => (
+            Verdict::Passed,
+            format!("{connected}; a failover can lose recent writes unless the URL has replicas=N"),
+        ),
+        _ => (Verdict::Passed, format!("{connected}; writes wait for {required}")),
+    }
 }
 
 /// Without it waiters still get their turn, but only by polling.
