@@ -189,9 +189,11 @@ impl Cluster {
                 format!("etcd at {} did not answer in time", link.endpoint),
             ),
         };
-        let is_first = !link.abandoned.is_cancelled();
+        if !link.abandoned.is_cancelled() {
+            self.count_closed(&error);
+        }
         self.abandon(&link);
-        Err(if is_first { self.blame_certificate(error) } else { error })
+        Err(error)
     }
 
     pub(crate) fn abandon(&self, link: &Arc<Link>) {
@@ -254,9 +256,11 @@ impl Cluster {
         let fail = |error| classify(endpoint, error).error;
         let mut client =
             Client::connect([endpoint], Some(self.0.options.clone())).await.map_err(fail)?;
+        let doubts_certificate = self.uses_tls() && self.0.state.lock().closed_in_a_row > 0;
         // A frozen member accepts connections, and would cost the request one of its few attempts.
-        if self.0.endpoints.len() > 1 {
+        if self.0.endpoints.len() > 1 || doubts_certificate {
             client.txn(Txn::new()).await.map_err(fail)?;
+            self.0.state.lock().closed_in_a_row = 0;
         }
         Ok((
             at,
@@ -264,16 +268,28 @@ impl Cluster {
         ))
     }
 
-    /// Under TLS 1.3 a client certificate is refused after the handshake, and the driver can lose the
-    /// alert. All that shows then is that one new connection after another is closed.
-    fn blame_certificate(&self, error: Error) -> Error {
+    fn uses_tls(&self) -> bool {
+        self.0.url.scheme == "etcds"
+    }
+
+    /// Tells how many links in a row have now been closed without an answer.
+    fn count_closed(&self, error: &Error) -> u32 {
         let mut state = self.0.state.lock();
         let was_closed =
             error.kind() == ErrorKind::Indeterminate && !error.to_string().contains("in time");
         state.closed_in_a_row =
             if was_closed { state.closed_in_a_row.saturating_add(1) } else { 0 };
-        if self.0.url.scheme != "etcds"
-            || state.closed_in_a_row < CLOSED_FOR_CERTIFICATE
+        state.closed_in_a_row
+    }
+
+    /// Under TLS 1.3 a client certificate is refused after the handshake, and the driver can lose the
+    /// alert. All that shows then is that one new connection after another is closed.
+    ///
+    /// Only for the errors of connecting: `Denied` says "not applied", which a request that was sent
+    /// on a connection that broke may have been.
+    fn blame_certificate(&self, error: Error) -> Error {
+        if self.count_closed(&error) < CLOSED_FOR_CERTIFICATE
+            || !self.uses_tls()
             || error.to_string().contains("etcdserver")
         {
             return error;

@@ -6,6 +6,10 @@ use leasehold::{Error, ErrorKind};
 use tonic::Code;
 
 const LEASE_NOT_FOUND: &str = "lease not found";
+/// etcd applies the request that takes it over its quota, and answers with this all the same.
+const SPACE_EXCEEDED: &str = "space exceeded";
+/// The driver's and the server's words for a reply that is too large to be passed on.
+const REPLY_TOO_LARGE: [&str; 2] = ["decoded message length", "trying to send message larger"];
 
 pub(crate) struct Failure {
     pub(crate) error: Error,
@@ -17,13 +21,20 @@ pub(crate) fn is_lease_not_found(error: &Error) -> bool {
     error.kind() == ErrorKind::Unavailable && error.to_string().contains(LEASE_NOT_FOUND)
 }
 
+/// The request may have been applied, but it is over: unlike one that timed out, it cannot land later.
+pub(crate) fn is_space_exceeded(error: &Error) -> bool {
+    error.kind() == ErrorKind::Indeterminate && error.to_string().contains(SPACE_EXCEEDED)
+}
+
 pub(crate) fn classify(endpoint: &str, error: etcd_client::Error) -> Failure {
     let (code, text) = describe(&error);
     let has = |words: &[&str]| words.iter().any(|word| text.contains(word));
     let (kind, reconnect, fix) = if has(&[LEASE_NOT_FOUND, "too many requests"]) {
         (ErrorKind::Unavailable, false, "")
-    } else if has(&["space exceeded"]) {
-        (ErrorKind::Unavailable, false, "; compact and defragment etcd, then disarm its alarm")
+    } else if has(&[SPACE_EXCEEDED]) {
+        (ErrorKind::Indeterminate, false, "; compact and defragment etcd, then disarm its alarm")
+    } else if has(&REPLY_TOO_LARGE) {
+        (ErrorKind::Incompatible, false, "")
     } else if has(&["authentication failed", "user name is empty", "authentication is not enabled"])
     {
         (ErrorKind::Denied, true, "; check the user and password in the URL")

@@ -13,6 +13,7 @@ mod foreign;
 mod frozen;
 mod garbage;
 mod growth;
+mod late_errors;
 mod links;
 mod nonsense;
 mod refusals;

@@ -31,6 +31,9 @@ pub(super) enum Landing {
     Unknown {
         gate: i64,
     },
+    /// The acquire may have put either key, and is over. That spares closing the gate, which is a
+    /// put, and so fails while etcd is out of space.
+    Uncertain,
     Known {
         revision: i64,
         at: Instant,
@@ -149,11 +152,11 @@ impl Place {
         lease: &Arc<Lease>,
         limit: Duration,
     ) -> Result<bool> {
-        let mut found = false;
         if let Landing::Unknown { gate } = self.landing {
             Box::pin(lease.close_gate(space, gate, limit)).await?;
-            found = self.delete(space, lease, None, limit).await?;
         }
+        let is_known = matches!(self.landing, Landing::Known { .. });
+        let found = !is_known && self.delete(space, lease, None, limit).await?;
         Ok(found || self.delete(space, lease, self.number, limit).await?)
     }
 }

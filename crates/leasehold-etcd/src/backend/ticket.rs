@@ -16,7 +16,7 @@ use super::lease::Lease;
 use super::mirror::{Follower, Standing};
 use super::place::{Joining, Landing, Place};
 use super::steps::{Premise, Reply, Step};
-use crate::errors::is_lease_not_found;
+use crate::errors::{is_lease_not_found, is_space_exceeded};
 use crate::keys::gets;
 
 /// How often one attempt follows a changed offset, gate or lease before it leaves that to a retry.
@@ -205,6 +205,11 @@ impl EtcdTicket {
             Err(error) if is_lease_not_found(&error) => {
                 lease.retire();
                 Ok(None)
+            }
+            Err(error) if is_space_exceeded(&error) => {
+                self.state.lock().placed =
+                    Some((lease, Place { landing: Landing::Uncertain, ..place }));
+                return Err(error);
             }
             Err(error)
                 if matches!(error.kind(), ErrorKind::Indeterminate | ErrorKind::Incompatible) =>

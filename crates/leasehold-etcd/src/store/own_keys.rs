@@ -113,14 +113,10 @@ impl EtcdStore {
     }
 }
 
-/// Some errors can follow a txn that was applied: the quota's, and those about its reply.
+/// A reply that cannot be read may be that of a txn that was applied.
 pub(super) fn doubt_if_applied(error: Error) -> Error {
-    let message = error.to_string();
-    let is_late = error.kind() == ErrorKind::Incompatible
-        || ["space exceeded", "decoded message length"].iter().any(|sign| message.contains(sign));
-    // A refusal quotes the lock's name, which may hold any words.
-    if is_late && !matches!(error.kind(), ErrorKind::Fenced | ErrorKind::LeaseLost) {
-        return Error::new(ErrorKind::Indeterminate, message).with_source(error);
+    if error.kind() == ErrorKind::Incompatible {
+        return Error::new(ErrorKind::Indeterminate, error.to_string()).with_source(error);
     }
     error
 }
