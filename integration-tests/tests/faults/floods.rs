@@ -1,10 +1,12 @@
 //! However much a client asks of etcd at once, little of it may be on the wire, since renewals use the
 //! same connection. On Redis they have their own.
 
+use futures_util::FutureExt;
 use futures_util::future::{join_all, try_join_all};
 use integration_tests::eventually;
 use leasehold::adapter::Attempt;
 use leasehold::{Guard, Query};
+use tokio::task::coop::unconstrained;
 use tokio::time::timeout;
 
 use crate::support::*;
@@ -22,17 +24,31 @@ async fn hold_all(site: &Site) -> Vec<Guard> {
     try_join_all(names().map(|name| locks.lock(name).ttl(LONG_TTL).into_future())).await.unwrap()
 }
 
-/// On one thread, so that no watch is opened between the last reply and the hold.
 #[tokio::test]
 async fn waiting_for_many_names_opens_few_watches_at_once() {
     let site = Site::shared(Kind::Etcd).await;
     let (held, proxy) = (hold_all(&site).await, site.proxy().await);
     let backend = leasehold_connect::backend(&site.url_via(&proxy)).unwrap();
+    // With a connection and a lease at hand, one poll is enough to send an acquire.
+    let first = site.ticket(&*backend, NAME, LONG_TTL);
+    first.acquire(SOON).await.unwrap();
     let tickets = Vec::from_iter(names().map(|name| site.ticket(&*backend, &name, LONG_TTL)));
 
-    let attempts = try_join_all(tickets.iter().map(|ticket| ticket.acquire(SOON))).await.unwrap();
+    // A ticket opens its watch when it reads its reply, so none is polled again before the hold.
+    // Watches sent earlier could stall in the proxy uncounted, and keep the others from being sent.
+    let mut acquires = Vec::from_iter(tickets.iter().map(|ticket| ticket.acquire(SOON)));
+    for acquire in &mut acquires {
+        assert!(unconstrained(acquire).now_or_never().is_none());
+    }
+    let observer = site.client();
+    eventually(SOON, "every ticket is queued", || async {
+        let statuses = try_join_all(names().map(|name| observer.status(name))).await.unwrap();
+        statuses.iter().flatten().map(|status| status.waiters).sum::<usize>() == NAMES
+    })
+    .await;
     let connection = proxy.connections().pop().unwrap();
     connection.hold_requests();
+    let attempts = try_join_all(acquires).await.unwrap();
     assert!(attempts.iter().all(|attempt| matches!(attempt, Attempt::Queued { .. })));
 
     let is_replaced = || proxy.connections().last().unwrap().held_requests() == 0;
