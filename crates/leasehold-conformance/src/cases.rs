@@ -215,6 +215,9 @@ macro_rules! takeover_test {
                 a_revoked_holder_is_refused_though_its_successor_never_claims,
                 a_revocation_leaves_the_other_readers_and_permits_alone,
             }
+            wild on two_threads {
+                a_wild_token_costs_only_its_own_name,
+            }
         }
     };
 }

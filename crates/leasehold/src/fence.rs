@@ -42,7 +42,7 @@ impl Token {
     }
 
     /// The number.
-    pub fn get(self) -> u64 {
+    pub const fn get(self) -> u64 {
         self.0
     }
 }

@@ -16,6 +16,7 @@ mod growth;
 mod late_errors;
 mod links;
 mod nonsense;
+mod pruning;
 mod refusals;
 mod resends;
 mod support;

@@ -1,6 +1,7 @@
 //! The manual's shell and SQL blocks, run as they are written. Its Rust blocks are doctests.
 
 mod commands;
+mod mending;
 mod pages;
 mod recipes;
 mod terminal;

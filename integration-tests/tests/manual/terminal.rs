@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Output;
 
 use integration_tests::{DataDir, Database, Etcd, Postgres, Redis, shell};
+use leasehold::Fenced;
 
 pub struct Terminal {
     pub redis: Redis,
@@ -28,11 +29,22 @@ impl Terminal {
         Self { redis: Redis::start().await, database, folder }
     }
 
-    pub async fn try_run(&self, script: &str) -> Output {
-        let script = format!("set -e\n{script}")
-            .replace("redis://127.0.0.1", &self.redis.url())
+    async fn with_own_servers(&self, text: &str) -> String {
+        text.replace("redis://127.0.0.1", &self.redis.url())
             .replace("etcd://127.0.0.1", &Etcd::shared().await.url())
-            .replace("postgres://app@127.0.0.1/app", &self.database.url());
+            .replace("postgres://app@127.0.0.1/app", &self.database.url())
+    }
+
+    /// Claims `fence` at the store that has this `url` in the manual, as no command can.
+    pub async fn claim(&self, url: &str, fence: &str) {
+        let in_folder = format!("sqlite:{}/", self.folder.path().display());
+        let url = self.with_own_servers(url).await.replace("sqlite:", &in_folder);
+        let store = leasehold_connect::store(&url).unwrap();
+        drop(Fenced::attach(store, fence.parse().unwrap()).claim().await.unwrap());
+    }
+
+    pub async fn try_run(&self, script: &str) -> Output {
+        let script = self.with_own_servers(&format!("set -e\n{script}")).await;
         shell(self.folder.path(), &script).output().await.unwrap()
     }
 

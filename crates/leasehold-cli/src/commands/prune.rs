@@ -34,8 +34,14 @@ impl Prune {
         let what = leasehold::Prune::older_than(self.older_than)
             .prefix(self.prefix.unwrap_or_default())
             .marks(self.marks);
-        let Pruned { tasks, marks, .. } =
+        let Pruned { tasks, marks, wild, .. } =
             with_tasks(settings, async |tasks| tasks.prune(&what).await).await?;
+        if wild > 0 {
+            output::say(format_args!(
+                "warning: {wild} name(s) were left because of a wild token in their mark: \
+                 -v names them, and docs/operations.md tells how to mend them"
+            ));
+        }
         Ok(output::print(if self.json {
             listing::json(&json!({ "tasks": tasks, "marks": marks }))
         } else {

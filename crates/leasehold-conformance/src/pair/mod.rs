@@ -3,6 +3,7 @@
 pub mod composed;
 pub mod revoking;
 pub mod takeover;
+pub mod wild;
 
 use std::sync::Arc;
 

@@ -8,13 +8,11 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::floor::{check_floor, check_plausible};
 use super::keeper::Keepers;
 use crate::adapter::{Backend, Keyspace};
 use crate::retry::{retry, retry_read};
 use crate::{Error, ErrorKind, LockStatus, Name, Result, Token, meter};
-
-/// A floor must leave this many tokens, so that one wild claim cannot use up a namespace.
-const TOKENS_IN_RESERVE: u64 = 1 << 48;
 
 pub(crate) struct Client {
     pub(crate) backend: Box<dyn Backend>,
@@ -44,14 +42,14 @@ impl Client {
         retry_read(self.timeout, |limit| self.backend.status(&self.keyspace, name, limit)).await
     }
 
+    /// Raises the floor to the token that a store has `marked`, unless that is wild.
+    pub(crate) async fn catch_up(&self, name: &Name, marked: Token, granted: Token) -> Result<()> {
+        check_plausible(name, marked, granted)?;
+        self.raise_floor(name, marked).await
+    }
+
     pub(crate) async fn raise_floor(&self, name: &Name, floor: Token) -> Result<()> {
-        let highest_floor = Token::MAX.get() - TOKENS_IN_RESERVE;
-        if floor.get() > highest_floor {
-            return Err(Error::invalid(format!(
-                "a floor of {floor} for {name:?} would leave too few tokens; the most is \
-                 {highest_floor}: find out who claimed that token, and use another name"
-            )));
-        }
+        check_floor(name, floor)?;
         tracing::info!(%name, %floor, "raising the token floor");
         retry(self.timeout, |limit| self.backend.raise_floor(&self.keyspace, name, floor, limit))
             .await

@@ -107,7 +107,8 @@ impl Guard {
     /// # Errors
     /// `Fenced` if the store has seen a higher token. This guard is then finished and the backend's
     /// floor has been raised, so a new guard will pass. [`Acquire::claim`](crate::Acquire::claim)
-    /// takes that step for you. `Invalid` for a reader's guard.
+    /// takes that step for you. `Invalid` for a reader's guard, and for a token in the store that is
+    /// far above any that a backend gives out.
     ///
     /// # Cancel safety
     /// The claim may or may not be made. Claiming again is safe.
@@ -139,14 +140,15 @@ impl Guard {
     /// raises the backend's floor above its token to beat, ends this guard and releases the lock.
     ///
     /// # Errors
-    /// Those of [`Locks::raise_floor`](crate::Locks::raise_floor). The guard has ended all the same.
+    /// `Invalid` for a token far above any that a backend gives out, since other names share the
+    /// floor; otherwise the backend's. The guard has ended all the same.
     ///
     /// # Cancel safety
     /// If the future is dropped early, the guard may not have ended.
     pub async fn give_way(&self, refusal: Error) -> Result<()> {
         // Before the release, so that the next holder gets a token that passes.
         let floor = refusal.token_to_beat().unwrap_or(self.token());
-        let raised = self.0.client.raise_floor(self.name(), floor).await;
+        let raised = self.0.client.catch_up(self.name(), floor, self.token()).await;
         let _ = self.0.hold.end(Ending::Refused(refusal));
         let _ = self.release().await;
         raised

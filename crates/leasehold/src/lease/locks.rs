@@ -122,8 +122,9 @@ impl Locks {
         })
     }
 
-    /// Makes sure that later acquisitions of `name` get tokens above `floor`. Call it with
-    /// [`Error::token_to_beat`] when something other than [`Acquire::claim`] reports a refusal.
+    /// Makes sure that later acquisitions of `name` get tokens above `floor`. It may raise the tokens
+    /// of other names too, so give it only a number that you trust. For a refusal that a service
+    /// reports, use [`Guard::give_way`](crate::Guard::give_way), which does not follow a wild token.
     ///
     /// # Errors
     /// `Invalid` if fewer than 2^48 tokens would be left; otherwise the backend's.

@@ -4,6 +4,7 @@ pub(crate) mod acquire;
 mod client;
 pub(crate) mod election;
 mod entry;
+pub(crate) mod floor;
 pub(crate) mod guard;
 mod hold;
 mod keeper;

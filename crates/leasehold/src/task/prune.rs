@@ -6,10 +6,12 @@ use super::Tasks;
 use super::journal::has_open_steps;
 use super::record::{Record, from_ms, index};
 use super::tasks::let_go;
+use crate::adapter::Removal;
+use crate::lease::floor::{check_plausible, is_wild};
 use crate::name::INTERNAL;
 use crate::retry::{retry, retry_read};
 use crate::store::reads::Reads;
-use crate::{ErrorKind, Name, Query, Result, Store};
+use crate::{ErrorKind, Fenced, Guard, Name, Query, Result, Store, Token};
 
 /// What [`Tasks::prune`] removes.
 #[derive(Clone, Debug)]
@@ -44,8 +46,8 @@ impl Prune {
     }
 
     /// A task must have ended and have no unknown outcome. Any other name must have no keys.
-    async fn applies<S: Store>(&self, reads: &Reads<'_, S>, to_task: bool) -> Result<bool> {
-        if to_task {
+    async fn applies<S: Store>(&self, reads: &Reads<'_, S>, subject: Subject) -> Result<bool> {
+        if subject == Subject::Task {
             let is_old = |record: Record| {
                 record.phase.has_ended() && self.covers(from_ms(record.updated_ms))
             };
@@ -67,6 +69,15 @@ pub struct Pruned {
     pub tasks: u64,
     /// Idle marks.
     pub marks: u64,
+    /// Names that were left because their mark has a token far above any that a backend gives out.
+    /// Pruning one would make the store refuse every new name. A warning is logged for each.
+    pub wild: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Subject {
+    Task,
+    IdleMark,
 }
 
 impl<S: Store + Clone> Tasks<S> {
@@ -79,12 +90,13 @@ impl<S: Store + Clone> Tasks<S> {
     /// # Cancel safety
     /// Each name is removed whole or not at all.
     pub async fn prune(&self, what: &Prune) -> Result<Pruned> {
-        let (mut pruned, first) = (Pruned::default(), Query::prefix(&what.prefix));
+        let mut pruner = Pruner { tasks: self, what, must_claim: false, pruned: Pruned::default() };
+        let first = Query::prefix(&what.prefix);
         let mut next = Some(first.clone());
         while let Some(query) = next {
             let page = self.names(&[index::ENDED, index::UNSETTLED], &query).await?;
             for name in &page.items {
-                pruned.tasks += u64::from(self.prune_one(name, what, true).await?);
+                pruner.visit(name, Subject::Task).await?;
             }
             next = page.next;
         }
@@ -95,37 +107,88 @@ impl<S: Store + Clone> Tasks<S> {
             })
             .await?;
             for mark in page.items.iter().filter(|mark| what.covers(mark.claimed_at)) {
-                pruned.marks += u64::from(self.prune_one(&mark.name, what, false).await?);
+                pruner.visit(&mark.name, Subject::IdleMark).await?;
             }
             next = page.next;
         }
-        Ok(pruned)
+        Ok(pruner.pruned)
+    }
+}
+
+struct Pruner<'a, S> {
+    tasks: &'a Tasks<S>,
+    what: &'a Prune,
+    /// The store, or this account, can remove only names that it has claimed.
+    must_claim: bool,
+    pruned: Pruned,
+}
+
+impl<S: Store + Clone> Pruner<'_, S> {
+    async fn visit(&mut self, name: &Name, subject: Subject) -> Result<()> {
+        if !self.what.applies(&self.tasks.unfenced(name).reads(), subject).await? {
+            return Ok(());
+        }
+        match self.remove(name, subject).await {
+            Ok(true) if subject == Subject::Task => self.pruned.tasks += 1,
+            Ok(true) => self.pruned.marks += 1,
+            Ok(false) => {}
+            Err(error) if error.kind() == ErrorKind::Busy => {}
+            Err(error) if is_wild(&error) => {
+                tracing::warn!(%error, "a name was not pruned");
+                self.pruned.wild += 1;
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
     }
 
-    async fn prune_one(&self, name: &Name, what: &Prune, is_task: bool) -> Result<bool> {
-        if !what.applies(&self.unfenced(name).reads(), is_task).await? {
+    async fn remove(&mut self, name: &Name, subject: Subject) -> Result<bool> {
+        let lock = self.tasks.locks.lock_name(name.clone()).wait(Duration::ZERO);
+        if !self.must_claim {
+            let guard = lock.clone().await?;
+            let removed = self.remove_unclaimed(&guard, subject).await;
+            let _ = guard.release().await;
+            self.must_claim = removed.as_ref().is_err_and(|error| {
+                matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Denied) && !is_wild(error)
+            });
+            if !self.must_claim {
+                return removed;
+            }
+        }
+        let data = lock.claim(&self.tasks.store).await?;
+        let_go(&data, self.remove_claimed(&data, subject).await).await
+    }
+
+    /// The store's floor, which the first claim of any name must exceed, rises to the removed mark.
+    /// A claim would make that a fresh token, and refuse the first claims that are under way.
+    async fn remove_unclaimed(&self, guard: &Guard, subject: Subject) -> Result<bool> {
+        let Tasks { locks, store, .. } = self.tasks;
+        let (namespace, name, timeout) = (locks.namespace(), guard.name(), locks.timeout());
+        let mark = retry_read(timeout, |limit| store.mark(namespace, name, limit)).await?;
+        let Some(mark) = mark else { return Ok(false) };
+        // Read after the mark, so that no later holder can have written unnoticed.
+        if !self.what.applies(&self.tasks.unfenced(name).reads(), subject).await? {
             return Ok(false);
         }
-        let data = match self
-            .locks
-            .lock_name(name.clone())
-            .wait(Duration::ZERO)
-            .claim(&self.store)
-            .await
-        {
-            Err(error) if error.kind() == ErrorKind::Busy => return Ok(false),
-            data => data?,
-        };
-        let prune = async {
-            if !data.read(what.applies(&data.reads(), is_task)).await? {
-                return Ok(false);
+        if let Ok(marked) = Token::new(mark.highest()) {
+            check_plausible(name, marked, guard.token())?;
+            // The backend has gone backwards, and the store is about to refuse its tokens for new names.
+            if marked >= guard.token() {
+                locks.raise_floor(name, marked).await?;
             }
-            match retry(data.timeout(), |limit| self.store.prune(data.fence(), limit)).await {
-                // Someone has taken over, or this was the resend of a prune that worked.
-                Err(error) if error.kind() == ErrorKind::Fenced => Ok(false),
-                pruned => pruned.map(|()| true),
-            }
-        };
-        let_go(&data, prune.await).await
+        }
+        let removal = Removal::new(namespace, name, mark, subject == Subject::IdleMark);
+        retry(timeout, |limit| store.remove(removal, limit)).await
+    }
+
+    async fn remove_claimed(&self, data: &Fenced<S>, subject: Subject) -> Result<bool> {
+        if !data.read(self.what.applies(&data.reads(), subject)).await? {
+            return Ok(false);
+        }
+        match retry(data.timeout(), |limit| self.tasks.store.prune(data.fence(), limit)).await {
+            // Someone has taken over, or this was the resend of a prune that worked.
+            Err(error) if error.kind() == ErrorKind::Fenced => Ok(false),
+            pruned => pruned.map(|()| true),
+        }
     }
 }

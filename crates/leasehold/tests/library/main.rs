@@ -26,4 +26,5 @@ mod task_rig;
 mod task_steps;
 mod task_worker;
 mod turns;
+mod wild_tokens;
 mod writes;

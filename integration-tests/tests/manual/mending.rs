@@ -1,0 +1,68 @@
+//! Mending a name whose mark has a wild token.
+
+use integration_tests::{Etcd, unique};
+
+use crate::pages::block;
+use crate::terminal::Terminal;
+
+const PAGE: &str = "docs/operations.md";
+
+async fn mend(store: &str, script: String) {
+    let (terminal, namespace) = (Terminal::open().await, unique("wild"));
+    let script = script
+        .replace("'leasehold'", &format!("'{namespace}'"))
+        .replace("leasehold/", &format!("{namespace}/"));
+    let settings = format!(
+        "export LEASEHOLD_BACKEND=sqlite:leases.db LEASEHOLD_STORE={store} LEASEHOLD_NAMESPACE={namespace}"
+    );
+    let run = async |script: &str| terminal.try_run(&format!("{settings}\n{script}")).await;
+    let succeed = async |script: &str| terminal.run(&format!("{settings}\n{script}")).await;
+    let old = succeed(
+        "leasehold run account/42 -- sh -c 'leasehold put balance 7; echo $LEASEHOLD_FENCE'",
+    )
+    .await;
+    let wild = wild_fence(&namespace);
+    terminal.claim(store, &wild).await;
+
+    let refused = run("leasehold run account/42 -- true").await;
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("A wild token"), "{refused:?}");
+
+    succeed(&format!(
+        "cat >mend.sh <<'SCRIPT'\n{script}SCRIPT\n{}",
+        block(PAGE, "## A wild", "sh")
+    ))
+    .await;
+    for fence in [old.trim(), &wild] {
+        let late = run(&format!("LEASEHOLD_FENCE={fence} leasehold put balance 0")).await;
+        assert_eq!(late.status.code(), Some(76), "{late:?}");
+    }
+    let work =
+        "leasehold run account/42 -- sh -ec 'leasehold get balance; leasehold put balance 8'";
+    assert_eq!(succeed(work).await, "7");
+}
+
+fn wild_fence(namespace: &str) -> String {
+    format!("v1:w:{}:{}:{namespace}:account%2F42", (1_u64 << 53) - 1 - (1 << 48), "a".repeat(32))
+}
+
+#[tokio::test]
+async fn on_postgres() {
+    mend("postgres://app@127.0.0.1/app", block(PAGE, "for PostgreSQL:", "sh")).await;
+}
+
+#[tokio::test]
+async fn on_redis() {
+    mend("redis://127.0.0.1", block(PAGE, "For Redis", "sh")).await;
+}
+
+#[tokio::test]
+async fn on_etcd() {
+    let address = Etcd::shared().await.address().to_string();
+    mend("etcd://127.0.0.1", block(PAGE, "For etcd", "sh").replace("127.0.0.1:2379", &address))
+        .await;
+}
+
+#[tokio::test]
+async fn on_sqlite() {
+    mend("sqlite:data.db", block(PAGE, "For SQLite", "sh")).await;
+}
