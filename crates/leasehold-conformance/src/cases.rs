@@ -215,6 +215,10 @@ macro_rules! takeover_test {
                 a_revoked_holder_is_refused_though_its_successor_never_claims,
                 a_revocation_leaves_the_other_readers_and_permits_alone,
             }
+            cancelling on two_threads {
+                a_cancel_hands_the_task_to_no_waiter,
+                no_waiter_runs_though_the_holder_lets_go_during_a_cancel,
+            }
             wild on two_threads {
                 a_wild_token_costs_only_its_own_name,
             }

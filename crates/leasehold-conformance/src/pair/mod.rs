@@ -1,5 +1,6 @@
 //! The cases of a backend and a store together, a file per topic.
 
+pub mod cancelling;
 pub mod composed;
 pub mod revoking;
 pub mod takeover;

@@ -255,6 +255,12 @@ impl Ticket for EtcdTicket {
         entry::token(revision, place.offset).ok()
     }
 
+    fn queued_token(&self) -> Option<Token> {
+        let (_, place) = self.placed()?;
+        let Landing::Known { revision, .. } = place.landing else { return None };
+        entry::token(revision, place.offset).ok()
+    }
+
     async fn renew(&self, limit: Duration) -> Result<Option<Term>> {
         let (space, Some((lease, place))) = (&self.space, self.placed()) else { return Ok(None) };
         let term = lease.extend(space, limit).await?;

@@ -83,6 +83,10 @@ impl Ticket for RedisTicket {
         Some(token)
     }
 
+    fn queued_token(&self) -> Option<Token> {
+        Token::new(self.token.load(Ordering::Relaxed)).ok()
+    }
+
     async fn renew(&self, limit: Duration) -> Result<Option<Term>> {
         let term = self.term_from_now();
         let renew = Step::Renew(self.token.load(Ordering::Relaxed));

@@ -7,6 +7,7 @@ mod queues;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use leasehold::adapter::{
@@ -56,7 +57,8 @@ impl fmt::Debug for SqliteBackend {
 #[async_trait]
 impl Backend for SqliteBackend {
     fn ticket(&self, request: Request) -> Arc<dyn Ticket> {
-        Arc::new(SqliteTicket { shared: Arc::clone(&self.0), request: Arc::new(request) })
+        let (shared, request) = (Arc::clone(&self.0), Arc::new(request));
+        Arc::new(SqliteTicket { shared, request, queued_token: AtomicU64::new(0) })
     }
 
     async fn raise_floor(
@@ -117,6 +119,7 @@ impl Backend for SqliteBackend {
 struct SqliteTicket {
     shared: Arc<Shared>,
     request: Arc<Request>,
+    queued_token: AtomicU64,
 }
 
 #[async_trait]
@@ -124,6 +127,10 @@ impl Ticket for SqliteTicket {
     async fn acquire(&self, limit: Duration) -> Result<Attempt> {
         match self.shared.steps.call((Step::Acquire, Arc::clone(&self.request)), limit).await? {
             Outcome::Attempt(attempt) => Ok(attempt),
+            Outcome::Queued(token, term) => {
+                self.queued_token.store(token.get(), Ordering::Relaxed);
+                Ok(Attempt::Queued { term, recheck: None })
+            }
             _ => Ok(Attempt::Busy),
         }
     }
@@ -131,6 +138,10 @@ impl Ticket for SqliteTicket {
     async fn woken(&self) -> Option<Token> {
         self.shared.poller.turn_of(self.request.owner).await;
         None
+    }
+
+    fn queued_token(&self) -> Option<Token> {
+        Token::new(self.queued_token.load(Ordering::Relaxed)).ok()
     }
 
     async fn renew(&self, limit: Duration) -> Result<Option<Term>> {

@@ -145,6 +145,7 @@ pub(super) enum Step {
 
 pub(super) enum Outcome {
     Attempt(Attempt),
+    Queued(Token, Term),
     Renewed(Term),
     Released,
     Missing,
@@ -168,7 +169,7 @@ impl BatchSender for Steps {
             let term = Term::new(before_begin, request.ttl);
             let mut entry = EntryRow { connection: &mut transaction, request: &request, now, term };
             outcomes.push(Ok(match step {
-                Step::Acquire => Outcome::Attempt(entry.acquire().await?),
+                Step::Acquire => entry.acquire().await?,
                 Step::Renew => {
                     entry.extend().await?.map_or(Outcome::Missing, |_| Outcome::Renewed(term))
                 }
@@ -192,7 +193,7 @@ impl EntryRow<'_> {
         self.now + signed(self.request.ttl.as_millis())
     }
 
-    async fn acquire(&mut self) -> Result<Attempt> {
+    async fn acquire(&mut self) -> Result<Outcome> {
         let token = match self.extend().await? {
             Some(token) => token,
             None => self.insert().await?,
@@ -204,12 +205,13 @@ impl EntryRow<'_> {
         ));
         let waiting = waiting.bind(self.now).bind(self.request.owner.to_string());
         let waiting: Vec<bool> = waiting.fetch_all(&mut *self.connection).await.map_err(failure)?;
+        let token = Token::from_stored(token)?;
         if waiting == [false] {
-            Ok(Attempt::Held { token: Token::from_stored(token)?, term: self.term })
+            Ok(Outcome::Attempt(Attempt::Held { token, term: self.term }))
         } else if self.request.queue {
-            Ok(Attempt::Queued { term: self.term, recheck: None })
+            Ok(Outcome::Queued(token, self.term))
         } else {
-            self.remove().await.map(|_| Attempt::Busy)
+            self.remove().await.map(|_| Outcome::Attempt(Attempt::Busy))
         }
     }
 

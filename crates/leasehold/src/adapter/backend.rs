@@ -83,6 +83,13 @@ pub trait Ticket: Send + Sync + 'static {
     /// [`Ticket::acquire`], as after a gap in a push channel.
     async fn woken(&self) -> Option<Token>;
 
+    /// The token of the entry that the last [`Attempt::Queued`] told of. With it,
+    /// [`Tasks::cancel`](crate::Tasks::cancel) shuts out the waiters ahead of it. With `None`, the default,
+    /// one of them can begin a step if the holder lets go during the cancel.
+    fn queued_token(&self) -> Option<Token> {
+        None
+    }
+
     /// Extends the lease of a holder. `None` if its entry is gone, which is never recreated.
     async fn renew(&self, limit: Duration) -> Result<Option<Term>>;
 

@@ -9,6 +9,7 @@ pub(crate) mod guard;
 mod hold;
 mod keeper;
 pub(crate) mod locks;
+mod overtake;
 mod permits;
 pub(crate) mod revoke;
 pub(crate) mod several;

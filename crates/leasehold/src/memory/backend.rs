@@ -239,6 +239,10 @@ impl Ticket for MemoryTicket {
         None
     }
 
+    fn queued_token(&self) -> Option<Token> {
+        self.with_queue(|queue, at, _| Some(queue.get(at?)?.token))
+    }
+
     async fn renew(&self, _: Duration) -> Result<Option<Term>> {
         Ok(self.with_queue(|queue, at, _| Some(self.extend(queue.get_mut(at?)?))))
     }

@@ -1,7 +1,6 @@
-//! Changing a task from outside. An operator is a writer like any other: it takes the task's lock
-//! and claims it.
+//! Changing a task from outside. An operator is a writer like any other: it queues for the task's
+//! lock and claims it.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -16,8 +15,7 @@ use crate::{Error, Fenced, Name, Result, Store};
 
 /// Long enough to wait out another operator or a worker's glance, but not a run.
 const BRIEF_WAIT: Duration = Duration::from_secs(1);
-const REVOKE_PAUSE: Duration = Duration::from_millis(20);
-/// Shared by all who cancel, so that they queue instead of revoking each other.
+/// A cancel by 0.1.0 revokes every holder that has another label.
 const CANCELLING: &str = "leasehold: cancelling the task";
 
 fn no_such_task(name: &Name) -> Error {
@@ -27,6 +25,7 @@ fn no_such_task(name: &Name) -> Error {
 impl<S: Store + Clone> Tasks<S> {
     /// Ends a task, and tells whether it had not ended before. A worker that holds it loses its lease,
     /// and the store refuses its writes from now on. A step that it was running stays unknown.
+    /// Those who wait to resume the task find it cancelled.
     ///
     /// # Errors
     /// `Invalid` if there is no such task; otherwise those of [`Acquire::claim`](crate::Acquire::claim).
@@ -35,35 +34,24 @@ impl<S: Store + Clone> Tasks<S> {
         if self.existing(&name).await?.phase.has_ended() {
             return Ok(false);
         }
-        let lock = self.locks.lock(name.as_str()).label(CANCELLING).wait(self.locks.timeout());
-        let data = tokio::select! {
-            biased;
-            data = lock.claim(&self.store) => data?,
-            Err(error) = self.revoke_others(&name) => return Err(error),
-        };
-        let record = data.read(Record::load(&data.reads())).await?;
-        let cancel = |record: &mut Record| (!record.phase.has_ended()).then_some(Phase::Cancelled);
-        let_go(&data, change(&data, record, cancel).await).await
+        let turn =
+            self.locks.lock_name(name.with_part("cancel")).wait(self.locks.timeout()).await?;
+        let cancelled = self.cancel_in_turn(&name).await;
+        turn.let_go().await;
+        cancelled
     }
 
-    /// Clears the queue ahead of those who cancel, one holder at a time.
-    async fn revoke_others(&self, name: &Name) -> Result<Infallible> {
-        loop {
-            let holders = self
-                .locks
-                .status(name.as_str())
-                .await?
-                .map(|lock| lock.holders)
-                .unwrap_or_default();
-            let others: Vec<_> = holders
-                .into_iter()
-                .filter(|holder| holder.label.as_deref() != Some(CANCELLING))
-                .collect();
-            for token in others.into_iter().filter_map(|holder| holder.token) {
-                self.locks.revoke(name.as_str(), token).await?;
-            }
-            tokio::time::sleep(REVOKE_PAUSE).await;
+    async fn cancel_in_turn(&self, name: &Name) -> Result<bool> {
+        // Another claim would send the task's waiters to the back of the queue once more.
+        if self.existing(name).await?.phase.has_ended() {
+            return Ok(false);
         }
+        let cancel = |data: Fenced<S>| async move {
+            let record = data.read(Record::load(&data.reads())).await?;
+            change(&data, record, |record| (!record.phase.has_ended()).then_some(Phase::Cancelled))
+                .await
+        };
+        self.locks.overtake(name, CANCELLING, &self.store, cancel).await
     }
 
     /// Makes a suspended task runnable, and tells whether it was suspended. A wake that comes before

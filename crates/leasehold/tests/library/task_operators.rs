@@ -5,7 +5,7 @@ use std::time::Duration;
 use leasehold::{ErrorKind, Prune, Query, Result, Resume, StepError, TaskStatus};
 
 use crate::faulty::{Fault, Op};
-use crate::rig::{JOB, Rig, assert_invalid, fails_with};
+use crate::rig::{JOB, Rig, TTL, assert_invalid, fails_with};
 use crate::task_rig::{TestTask, gives, times_out};
 
 #[tokio::test(start_paused = true)]
@@ -28,6 +28,40 @@ async fn simultaneous_cancels_do_not_shut_each_other_out() {
     let (first, second) = tokio::join!(tasks.cancel(JOB), tasks.cancel(JOB));
     assert_ne!(first.unwrap(), second.unwrap());
     assert_eq!(rig.info(JOB).await.status, TaskStatus::Cancelled);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cancel_that_the_store_denies_leaves_the_holder_alone() {
+    let rig = Rig::new();
+    let held = rig.start(JOB).await;
+    rig.faults.once(Op::Claim, Fault::Fail(ErrorKind::Denied));
+    fails_with(ErrorKind::Denied, rig.tasks().cancel(JOB).await);
+    assert_eq!(rig.rival.status(JOB).await.unwrap().unwrap().waiters, 0);
+    tokio::time::sleep(TTL).await;
+    held.finish(&()).await.unwrap();
+}
+
+/// The rig's backend does not tell the tokens of waiters.
+#[tokio::test(start_paused = true)]
+async fn a_slow_cancel_hands_an_idle_holders_task_to_no_waiter() {
+    let rig = Rig::new();
+    let (tasks, _held) = (rig.tasks(), rig.start(JOB).await);
+    rig.faults.always(Op::Write, Fault::SlowRequest(TTL / 2));
+    let (first, second, cancelled) =
+        tokio::join!(biased; tasks.resume(JOB), tasks.resume(JOB), tasks.cancel(JOB));
+    assert!(cancelled.unwrap());
+    for found in [first, second] {
+        assert!(matches!(found, Ok(Resume::Cancelled)), "{found:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cancel_passes_a_mark_that_is_ahead_of_the_backend() {
+    let rig = Rig::new();
+    let _held = rig.start(JOB).await;
+    rig.mark(1000).await;
+    assert!(rig.tasks().cancel(JOB).await.unwrap());
+    assert!(rig.is_free().await);
 }
 
 #[tokio::test(start_paused = true)]
