@@ -116,19 +116,38 @@ impl Line {
             self.head = Some(link.head(timeout).await.inspect_err(|error| self.fail(link, error))?);
         }
         let (id, followed) = (self.last.next(), self.head().version);
+        let mut is_refused = false;
         match self.send(link, batch, retry).await? {
             None => return Ok(None),
             Some(Written::Applied(version)) => return Ok(Some(version)),
             Some(Written::Moved(_)) => self.losses += 1,
-            // A copy that is still on its way could yet find its conditions met, or meet these.
-            Some(Written::Conflict) if self.is_unsettled => self.settle(link, timeout).await?,
-            Some(Written::Conflict) => return Err(conflict(link)),
+            Some(Written::Conflict) => {
+                // A copy that is still on its way could yet find its conditions met, or meet these.
+                is_refused = !self.is_unsettled;
+                self.settle_conflict(link, batch, retry, timeout).await?;
+            }
         }
         match Receipts::read(self.head(), link.fence.token())?.fate(id, followed) {
             Fate::Applied(version) => Ok(Some(version)),
+            _ if is_refused => Err(conflict(link)),
             Fate::Forgotten if retry.in_doubt => Err(overtaken()),
             Fate::NotApplied | Fate::Forgotten => Ok(None),
         }
+    }
+
+    /// A version never comes back, but absence does: another lane can delete a key without moving
+    /// this head. A late duplicate of the refused `batch`, as from a proxy that retries, would then apply.
+    async fn settle_conflict<S: Store>(
+        &mut self,
+        link: &Link<S>,
+        batch: &Batch,
+        retry: &mut Retry,
+        timeout: Duration,
+    ) -> Result<()> {
+        let may_yet_apply =
+            self.may_have_lanes && batch.conditions().any(|(_, version)| version.is_none());
+        self.is_unsettled |= may_yet_apply;
+        self.settle(link, timeout).await.inspect_err(|_| retry.in_doubt |= may_yet_apply)
     }
 
     /// Sends `batch` as the next write until the store answers. `None` if it has no lanes.

@@ -75,19 +75,23 @@ async fn a_later_conflict_does_not_pass_for_settling() {
 
 #[tokio::test(start_paused = true)]
 async fn no_copy_of_a_write_lands_after_its_conflict() {
-    let rig = Rig::new();
-    let handle = rig.claim().await;
-    handle.put("key", "earlier").await.unwrap();
-    rig.faults.once(Op::Write, Fault::Fail(Indeterminate));
-    fails_with(Conflict, handle.write(create("key")).await);
+    // Without a retry, the copy is a duplicate that the handle knows nothing of.
+    for is_retried in [true, false] {
+        let rig = Rig::new();
+        let handle = rig.claim().await;
+        handle.put("key", "earlier").await.unwrap();
+        if is_retried {
+            rig.faults.once(Op::Write, Fault::Fail(Indeterminate));
+        }
+        fails_with(Conflict, handle.write(create("key")).await);
 
-    // A write in a lane, like a SQL step, can meet the condition and leave the head alone.
-    let (delete, lane) = (Batch::new().delete("key"), leasehold::adapter::Lane::new(0));
-    let delete = leasehold::adapter::Write::new(&delete, 0, b"");
-    rig.sound_store.write_in_lane(handle.fence(), lane, delete, ms(1)).await.unwrap();
-    let late = rig.faults.replay_writes(&rig.sound_store).await;
-    let unanswered = &late[1];
-    assert!(matches!(unanswered, Written::Moved(_)), "{unanswered:?}");
+        // A write in a lane, like a SQL step, can meet the condition and leave the head alone.
+        let (delete, lane) = (Batch::new().delete("key"), leasehold::adapter::Lane::new(0));
+        let delete = leasehold::adapter::Write::new(&delete, 0, b"");
+        rig.sound_store.write_in_lane(handle.fence(), lane, delete, ms(1)).await.unwrap();
+        let late = rig.faults.replay_writes(&rig.sound_store).await;
+        assert!(late.iter().all(|copy| matches!(copy, Written::Moved(_))), "{late:?}");
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -54,12 +54,13 @@ async fn writes_with_a_key_in_common_keep_their_order_and_others_overtake_them()
 
     let refusals = Vec::from_iter(written.iter().map(|it| it.as_ref().err().map(|it| it.kind())));
     assert_eq!(refusals, [None, None, None, None, Some(Conflict), None, None]);
-    assert_eq!(rig.faults.commits(), [&["first"][..], &["b", "c", "e"], &["a", "b"], &["d"]]);
+    // The empty write stops duplicates of the refused one.
+    assert_eq!(rig.faults.commits(), [&["first"][..], &["b", "c", "e"], &["a", "b"], &["d"], &[]]);
     assert_eq!(rig.stored("b").await.unwrap(), "last");
 }
 
 #[tokio::test(start_paused = true)]
-async fn refused_writes_fail_alone_and_cost_the_others_one_more_commit() {
+async fn refused_writes_fail_alone_and_the_others_still_share_a_commit() {
     let rig = Rig::new();
     let handle = rig.claim().await;
     let is_taken = |number: &u32| number % 10 == 5;
@@ -75,7 +76,8 @@ async fn refused_writes_fail_alone_and_cost_the_others_one_more_commit() {
         let stored = rig.stored(&number.to_string()).await.unwrap();
         assert_eq!((written.err().map(|error| error.kind()), stored.as_str()), expected);
     }
-    assert_eq!(rig.faults.commits().len(), 10 + 3);
+    let sizes = Vec::from_iter(rig.faults.commits().iter().skip(10).map(Vec::len));
+    assert_eq!(sizes, [1, 99, 0, 89]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,8 +1,9 @@
 //! Two handles under one fence read and write one key, through heads, lanes and receipts.
 //!
 //! An attempt is either answered, or times out and leaves a copy in the network that may land late,
-//! often or never. To keep the search small, only the first handle's attempts time out. Its caller
-//! may also give up or drop a call at any point.
+//! often or never. An answered attempt may leave a duplicate too, unless so many handles write that
+//! receipts are dropped. To keep the search small, only the first handle's attempts leave copies.
+//! Its caller may also give up or drop a call at any point.
 
 mod store;
 mod tests;
@@ -18,12 +19,14 @@ const REFUSED: &str = "a write that was refused never applies";
 const SETTLED: &str = "a write in doubt never applies after its handle's next answer";
 const CALLS: usize = 2;
 /// Each may cost an empty write, so without a bound the heads would rise for ever.
-const TIMEOUTS: u8 = 2;
+const COPIES: u8 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Flaw {
     ReadWithoutSettling,
     ConflictWithoutSettling,
+    /// A conflict is settled only after a timeout.
+    DuplicatesIgnored,
     LaneChangeInDoubt,
     /// Any move of the head is taken to be another handle's.
     ReceiptsIgnored,
@@ -65,6 +68,8 @@ struct Handle {
     is_in_doubt: bool,
     /// It sends an empty write before it goes on with the call.
     is_settling: bool,
+    /// The call ends in a conflict, unless settling finds that a duplicate has applied.
+    is_refused: bool,
     records: [Record; CALLS],
 }
 
@@ -73,13 +78,14 @@ struct State {
     store: Store,
     handles: [Handle; 2],
     network: Vec<Write>,
-    timeouts: u8,
+    copies: u8,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Action {
     Start(usize, Call),
     Answer(usize),
+    AnswerAndDuplicate(usize),
     TimeOut(usize),
     GiveUp(usize),
     ChangeLane(usize),
@@ -90,7 +96,7 @@ impl Handle {
     fn end(&mut self, told: Told) {
         self.records[usize::from(self.ended)].told = Some(told);
         (self.call, self.is_in_doubt, self.is_settling) = (None, false, false);
-        self.ended += 1;
+        (self.ended, self.is_refused) = (self.ended + 1, false);
     }
 
     fn is_reading(&self) -> bool {
@@ -137,6 +143,8 @@ impl Handles {
         let written = state.land(request);
         let handle = &mut state.handles[at];
         if written == Written::Conflict {
+            handle.is_refused = !handle.is_unsettled;
+            handle.is_unsettled |= !self.has(Flaw::DuplicatesIgnored);
             handle.is_settling = handle.is_unsettled && !self.has(Flaw::ConflictWithoutSettling);
             if !handle.is_settling {
                 handle.end(Told::Conflict);
@@ -155,6 +163,7 @@ impl Handles {
         };
         match fate {
             Fate::Applied => handle.end(Told::Written),
+            _ if handle.is_refused => handle.end(Told::Conflict),
             Fate::Forgotten if was_in_doubt => handle.end(Told::Indeterminate),
             Fate::Forgotten | Fate::NotApplied => {}
         }
@@ -186,8 +195,13 @@ impl Model for Handles {
             }
             actions.push(Action::Answer(at));
             if at == 0 && !handle.is_reading() {
-                actions.extend((state.timeouts < TIMEOUTS).then_some(Action::TimeOut(at)));
                 actions.push(Action::GiveUp(at));
+                if state.copies < COPIES {
+                    actions.push(Action::TimeOut(at));
+                    actions.extend(
+                        (!state.store.is_crowded).then_some(Action::AnswerAndDuplicate(at)),
+                    );
+                }
             }
             if handle.lane == 0 && (!handle.is_unsettled || self.has(Flaw::LaneChangeInDoubt)) {
                 actions.push(Action::ChangeLane(at));
@@ -208,9 +222,14 @@ impl Model for Handles {
                 next.handles[at].end(Told::Read)
             }
             Action::Answer(at) => self.answer(&mut next, at),
+            Action::AnswerAndDuplicate(at) => {
+                post(&mut next.network, state.request_of(at));
+                next.copies += 1;
+                self.answer(&mut next, at);
+            }
             Action::TimeOut(at) => {
                 post(&mut next.network, state.request_of(at));
-                next.timeouts += 1;
+                next.copies += 1;
                 let handle = &mut next.handles[at];
                 handle.is_unsettled = true;
                 handle.is_in_doubt |= !handle.is_settling;

@@ -26,6 +26,12 @@ fn a_conflict_reported_while_a_copy_is_in_flight_is_contradicted() {
 }
 
 #[test]
+fn a_conflict_that_leaves_the_head_alone_is_contradicted_by_a_duplicate() {
+    let run = counterexample(Handles(Some(Flaw::DuplicatesIgnored)), REFUSED);
+    assert!(run.contains(&Action::AnswerAndDuplicate(0)));
+}
+
+#[test]
 fn changing_lane_in_doubt_applies_a_write_twice_or_late() {
     for property in [ONCE, SETTLED] {
         let run = counterexample(Handles(Some(Flaw::LaneChangeInDoubt)), property);
