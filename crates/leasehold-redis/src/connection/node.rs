@@ -1,14 +1,15 @@
 //! The connections to one server.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use deadpool_redis::{Connection, Manager, Pool, PoolError};
-use leasehold::adapter::in_own_task;
+use leasehold::adapter::{in_own_task, wait_in_line};
 use leasehold::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 use redis::aio::{ConnectionLike, MultiplexedConnection, PubSub};
-use redis::{AsyncConnectionConfig, Pipeline, RedisConnectionInfo, Value};
+use redis::{AsyncConnectionConfig, Pipeline, RedisConnectionInfo, RedisResult, Value};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::config::{Address, Config};
@@ -47,8 +48,13 @@ pub(crate) struct Node {
 /// A connection that stays checked out, since every checkout costs a round trip.
 #[derive(Default)]
 struct Kept {
-    connection: Mutex<Option<Arc<MultiplexedConnection>>>,
+    connection: Mutex<Option<Arc<Pipelined>>>,
     connecting: tokio::sync::Mutex<()>,
+}
+
+struct Pipelined {
+    connection: MultiplexedConnection,
+    replies: AtomicU64,
 }
 
 impl Node {
@@ -114,13 +120,32 @@ impl Node {
                 in_own_task(connect).await.map_err(Error::without_doubt)?
             }
         };
-        let replies =
-            self.exchange(&mut MultiplexedConnection::clone(&connection), pipeline, deadline).await;
+        let replies = self.exchange_in_line(&connection, pipeline, limit).await;
         if replies.is_err() {
             // A frozen link gives no error, so a timeout counts as one.
             kept.connection.lock().take_if(|current| Arc::ptr_eq(current, &connection));
         }
         replies
+    }
+
+    /// Replies come in order. So while others get theirs, this request is only waiting behind them,
+    /// as it may for long if their values are large.
+    async fn exchange_in_line(
+        &self,
+        line: &Pipelined,
+        pipeline: &Pipeline,
+        limit: Duration,
+    ) -> Result<Vec<Value>> {
+        let (mut connection, mut seen) =
+            (line.connection.clone(), line.replies.load(Ordering::Relaxed));
+        let is_moving = || {
+            let replies = line.replies.load(Ordering::Relaxed);
+            std::mem::replace(&mut seen, replies) != replies
+        };
+        let request = connection.req_packed_commands(pipeline, 0, pipeline.len());
+        let replies = self.replies(wait_in_line(request, limit, is_moving).await)?;
+        line.replies.fetch_add(1, Ordering::Relaxed);
+        Ok(replies)
     }
 
     async fn send_validated(
@@ -135,36 +160,30 @@ impl Node {
             pool.retain(|_, _| false);
             self.no_connection()
         })??;
-        let replies = self.exchange(&mut connection, pipeline, reply_by).await;
+        let request = connection.req_packed_commands(pipeline, 0, pipeline.len());
+        let replies = self.replies(timeout_at(reply_by, request).await.ok());
         if replies.is_err() {
             drop(Connection::take(connection));
         }
         replies
     }
 
-    async fn exchange(
-        &self,
-        connection: &mut MultiplexedConnection,
-        pipeline: &Pipeline,
-        deadline: Instant,
-    ) -> Result<Vec<Value>> {
-        match timeout_at(deadline, connection.req_packed_commands(pipeline, 0, pipeline.len()))
-            .await
-        {
-            Ok(replies) => replies.map_err(|error| transport_error(&self.address, error)),
-            Err(_) => {
-                let message = format!("Redis at {} did not answer in time", self.address);
-                Err(Error::new(ErrorKind::Indeterminate, message))
-            }
-        }
+    /// `None` is a timeout.
+    fn replies(&self, answer: Option<RedisResult<Vec<Value>>>) -> Result<Vec<Value>> {
+        let silence = || {
+            let message = format!("Redis at {} did not answer in time", self.address);
+            Error::new(ErrorKind::Indeterminate, message)
+        };
+        answer.ok_or_else(silence)?.map_err(|error| transport_error(&self.address, error))
     }
 
-    async fn connect(&self, kept: &Kept) -> Result<Arc<MultiplexedConnection>> {
+    async fn connect(&self, kept: &Kept) -> Result<Arc<Pipelined>> {
         let _connecting = kept.connecting.lock().await;
         if let Some(connection) = kept.connection.lock().clone() {
             return Ok(connection);
         }
-        let connection = Arc::new(Connection::take(self.check_out(&self.pool).await?));
+        let connection = Connection::take(self.check_out(&self.pool).await?);
+        let connection = Arc::new(Pipelined { connection, replies: AtomicU64::new(0) });
         *kept.connection.lock() = Some(Arc::clone(&connection));
         Ok(connection)
     }
