@@ -24,6 +24,12 @@ async fn mend(store: &str, script: String) {
     let wild = wild_fence(&namespace);
     terminal.claim(store, &wild).await;
 
+    terminal.claim(store, &wild.replace("account%2F42", "idle")).await;
+    let pruned = run("leasehold -v prune --older-than 0 --marks").await;
+    let warnings = String::from_utf8_lossy(&pruned.stderr);
+    assert!(pruned.status.success(), "{pruned:?}");
+    assert!(warnings.contains("1 name(s) were left") && warnings.contains("idle"), "{warnings}");
+
     let refused = run("leasehold run account/42 -- true").await;
     assert!(String::from_utf8_lossy(&refused.stderr).contains("A wild token"), "{refused:?}");
 
