@@ -1,8 +1,9 @@
 //! Fresh servers on loopback for one workload.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use integration_tests::{DataDir, Etcd, Postgres, Redis, unique};
+use integration_tests::{DataDir, Etcd, Postgres, Proxy, Redis, unique};
 use leasehold::{Locks, Store};
 
 use crate::Result;
@@ -76,6 +77,27 @@ impl Server {
 
     pub fn store(&self) -> Result<Arc<dyn Store>> {
         Ok(leasehold_connect::store(&self.url())?)
+    }
+
+    /// The store behind a proxy that adds `round_trip`. It works for as long as the proxy lives.
+    pub async fn distant_store(&self, round_trip: Duration) -> Result<(Arc<dyn Store>, Proxy)> {
+        let (url, proxy) = match self {
+            Self::Redis(redis) => {
+                let proxy = Proxy::start(redis.address()).await;
+                (redis.url_via(&proxy), proxy)
+            }
+            Self::Etcd(etcd) => {
+                let proxy = Proxy::start(etcd.address()).await;
+                (etcd.url_via(&proxy), proxy)
+            }
+            Self::Postgres(postgres) => {
+                let proxy = Proxy::start(postgres.address()).await;
+                (postgres.database().via(proxy.address()).url(), proxy)
+            }
+            Self::Sqlite(_) => return Err("SQLite has no server to be far from".into()),
+        };
+        proxy.delay(round_trip);
+        Ok((leasehold_connect::store(&url)?, proxy))
     }
 }
 

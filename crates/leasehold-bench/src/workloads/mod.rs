@@ -30,6 +30,8 @@ pub enum Workload {
 
     /// The cost of a task's steps
     Steps,
+    /// Many steps of one task at once, far from the store
+    ParallelSteps,
     /// The cost of finding abandoned tasks
     Sweeps,
 }
@@ -46,6 +48,7 @@ impl Workload {
             Self::Takeover => scale::takeover(options, report).await,
 
             Self::Steps => tasks::steps(options, report).await,
+            Self::ParallelSteps => tasks::parallel_steps(options, report).await,
             Self::Sweeps => tasks::sweeps(options, report).await,
         }
     }

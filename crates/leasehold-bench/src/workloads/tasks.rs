@@ -1,15 +1,16 @@
-//! Steps and sweeps must not get slower as journals grow and finished tasks pile up.
+//! What steps and sweeps cost as journals grow, steps run at once and finished tasks pile up.
 
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use etcd_client::CompactionOptions;
+use futures_util::future::try_join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use integration_tests::Etcd;
 use leasehold::{Query, Resume, Store, Task, Tasks};
 
-use crate::figures::{Report, Target, ratios};
+use crate::figures::{Report, Spread, Target, ratios};
 use crate::servers::{Kind, Server, memory_locks};
 use crate::{Options, Result};
 
@@ -73,6 +74,39 @@ pub async fn steps(options: &Options, report: &mut Report) -> Result<()> {
             ratios(&late, &early),
             Some(Target::AtMost(1.2)),
         );
+    }
+    Ok(())
+}
+
+pub async fn parallel_steps(options: &Options, report: &mut Report) -> Result<()> {
+    const ROUND_TRIP: Duration = Duration::from_millis(20);
+    const LONE_STEPS: usize = 5;
+    let count = options.scaled(1000);
+    // A transaction of etcd holds a tenth of the operations that the others take.
+    let targets = [(Kind::Redis, 20.0), (Kind::Etcd, 40.0), (Kind::Postgres, 20.0)];
+    for (kind, target) in targets.into_iter().filter(|(kind, _)| options.wants(*kind)) {
+        let server = Server::start(kind).await;
+        let (store, _proxy) = server.distant_store(ROUND_TRIP).await?;
+        let tasks = Tasks::new(memory_locks()?, store);
+        let (mut one, mut all) = (Vec::new(), Vec::new());
+        for round in 0..options.rounds {
+            let task = start(&tasks, &format!("wide-{round}")).await?;
+            let mut lone = Vec::new();
+            for number in count..count + LONE_STEPS {
+                lone.push(run_steps(&task, number..number + 1).await?.as_secs_f64() * 1000.0);
+            }
+            one.push(Spread::of(lone).median);
+
+            let started = Instant::now();
+            try_join_all((0..count).map(|number| run_steps(&task, number..number + 1))).await?;
+            all.push(started.elapsed().as_secs_f64() * 1000.0);
+            task.finish(&()).await?;
+        }
+        let workload = format!("parallel steps at {ROUND_TRIP:?}, {}", kind.name());
+        report.add(&workload, "ms for one step", one.clone(), None);
+        report.add(&workload, &format!("ms for {count} at once"), all.clone(), None);
+        let measure = format!("time of {count} at once / of one");
+        report.add(&workload, &measure, ratios(&all, &one), Some(Target::AtMost(target)));
     }
     Ok(())
 }
