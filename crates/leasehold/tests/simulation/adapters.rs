@@ -4,15 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leasehold::adapter::{
-    Attempt, Head, KeyRange, Keyspace, MarkAge, Request, Term, Ticket, View, Write, Written,
-    async_trait,
+    Attempt, Head, KeyRange, Keyspace, Lane, Limits, Mark, MarkAge, Removal, Request, Term, Ticket,
+    Values, View, Write, Written, async_trait,
 };
 use leasehold::{
-    Backend, Fence, LockStatus, Name, Namespace, Page, Query, Result, Store, Token, Value,
+    Backend, Batch, Fence, LockStatus, Name, Namespace, Page, Query, Result, Store, Token, Value,
 };
 
 use crate::link::Link;
 use crate::updates;
+use crate::world::World;
 
 /// Sends `$call` with its own copy of each value, since it may land late and more than once.
 macro_rules! send {
@@ -110,11 +111,29 @@ fn title(verb: &str, fence: &Fence) -> String {
     format!("{verb} {} under {}", fence.name(), fence.token())
 }
 
+fn observe(world: &World, batch: &Batch, written: &Written) {
+    match written {
+        Written::Applied(_) => world.record.lock().applied.extend(updates::added_by(batch)),
+        Written::Moved(head) => world.note("head moved", head.version),
+        _ => {}
+    }
+}
+
 #[async_trait]
 impl Store for Link {
+    /// Small, so that concurrent writes do not always fit in one commit.
+    fn limits(&self) -> Limits {
+        Limits::new(1 << 20, 8)
+    }
+
     async fn claim(&self, fence: &Fence, limit: Duration) -> Result<Head> {
-        let store = &self.world.store;
-        send!(self, limit, title("claim", fence), [store, fence], store.claim(&fence, limit).await)
+        let world = &self.world;
+        send!(self, limit, title("claim", fence), [world, fence], {
+            let head = world.store.claim(&fence, limit).await?;
+            let claims = &mut world.record.lock().highest_claims;
+            claims.insert(fence.name().to_string(), fence.token().get());
+            Ok(head)
+        })
     }
 
     async fn head(&self, fence: &Fence, limit: Duration) -> Result<Head> {
@@ -131,24 +150,52 @@ impl Store for Link {
         })
     }
 
+    async fn get_many(&self, view: View<'_>, keys: &[&str], limit: Duration) -> Result<Values> {
+        let (store, fence) = (&self.world.store, view.fence().cloned());
+        let (space, name) = (view.namespace(), view.name());
+        // A store may answer for only the first few.
+        let answered = keys.iter().take(self.world.roll(1..8) as usize);
+        let keys = Vec::from_iter(answered.map(|key| key.to_string()));
+        send!(self, limit, format!("get {name} {keys:?}"), [store, fence, space, name, keys], {
+            let view = fence.as_ref().map_or(View::unfenced(&space, &name), View::fenced);
+            store.get_many(view, &Vec::from_iter(keys.iter().map(String::as_str)), limit).await
+        })
+    }
+
     async fn keys(&self, view: View<'_>, range: &KeyRange, limit: Duration) -> Result<Vec<String>> {
-        self.world.store.keys(view, range, limit).await
+        let (store, fence) = (&self.world.store, view.fence().cloned());
+        let (space, name) = (view.namespace(), view.name());
+        send!(self, limit, format!("list {name}"), [store, fence, space, name, range], {
+            let view = fence.as_ref().map_or(View::unfenced(&space, &name), View::fenced);
+            store.keys(view, &range, limit).await
+        })
     }
 
     async fn write(&self, fence: &Fence, write: Write<'_>, limit: Duration) -> Result<Written> {
         let (world, Write { batch, follows, receipts, .. }) = (&self.world, write);
-        let what = format!("{} after {follows}", title("write", fence));
+        let what = format!("{} after {follows}: {batch:?}", title("write", fence));
         send!(self, limit, what, [world, fence, batch, receipts], {
-            let written =
-                world.store.write(&fence, Write::new(&batch, follows, &receipts), limit).await;
-            match written {
-                Ok(Written::Applied(_)) => {
-                    world.record.lock().applied.extend(updates::added_by(&batch))
-                }
-                Ok(Written::Moved(_)) => world.note("head moved", follows),
-                _ => {}
-            }
-            written
+            let write = Write::new(&batch, follows, &receipts);
+            let written = world.store.write(&fence, write, limit).await?;
+            observe(&world, &batch, &written);
+            Ok(written)
+        })
+    }
+
+    async fn write_in_lane(
+        &self,
+        fence: &Fence,
+        lane: Lane,
+        write: Write<'_>,
+        limit: Duration,
+    ) -> Result<Option<Written>> {
+        let (world, Write { batch, follows, receipts, .. }) = (&self.world, write);
+        let what = format!("{} in {lane:?} after {follows}: {batch:?}", title("write", fence));
+        world.note("lane", self.client);
+        send!(self, limit, what, [world, fence, batch, receipts], {
+            let write = Write::new(&batch, follows, &receipts);
+            let written = world.store.write_in_lane(&fence, lane, write, limit).await?;
+            Ok(written.inspect(|written| observe(&world, &batch, written)))
         })
     }
 
@@ -174,5 +221,20 @@ impl Store for Link {
     async fn prune(&self, fence: &Fence, limit: Duration) -> Result<()> {
         let store = &self.world.store;
         send!(self, limit, title("prune", fence), [store, fence], store.prune(&fence, limit).await)
+    }
+
+    async fn mark(&self, space: &Namespace, name: &Name, limit: Duration) -> Result<Option<Mark>> {
+        let store = &self.world.store;
+        send!(self, limit, format!("mark {name}"), [store, space, name], {
+            store.mark(&space, &name, limit).await
+        })
+    }
+
+    async fn remove(&self, removal: Removal<'_>, limit: Duration) -> Result<bool> {
+        let (store, Removal { namespace, name, mark, only_if_empty, .. }) =
+            (&self.world.store, removal);
+        send!(self, limit, format!("remove {name}"), [store, namespace, name], {
+            store.remove(Removal::new(&namespace, &name, mark, only_if_empty), limit).await
+        })
     }
 }

@@ -26,13 +26,19 @@ enum Fault {
 pub struct Link {
     pub world: Arc<World>,
     pub client: usize,
+    /// A sound request or reply takes less than this.
+    one_way_ms: u64,
     /// A fault that hits every request until then, so that retries run out.
     spell: Arc<Mutex<Option<(Fault, Instant)>>>,
 }
 
 impl Link {
     pub fn new(world: &Arc<World>, client: usize) -> Self {
-        Self { world: Arc::clone(world), client, spell: Arc::default() }
+        Self { world: Arc::clone(world), client, one_way_ms: 5, spell: Arc::default() }
+    }
+
+    pub fn at_distance(self, one_way_ms: u64) -> Self {
+        Self { one_way_ms, ..self }
     }
 
     pub fn locks(&self) -> Locks {
@@ -83,23 +89,23 @@ impl Link {
         }
         let launch = |max_ms| self.launch(what.clone(), self.world.millis(0..max_ms), request());
         let reply = match fault {
-            None => Some(launch(5)),
+            None => Some(launch(self.one_way_ms)),
             Some(Fault::Refuse) => return Err(Error::new(ErrorKind::Unavailable, "refused")),
             Some(Fault::LoseRequest) => None,
             Some(Fault::LoseReply) => {
-                drop(launch(5));
+                drop(launch(self.one_way_ms));
                 None
             }
             Some(Fault::Delay) => Some(launch(self.lateness())),
             Some(Fault::Duplicate) => {
                 drop(launch(self.lateness()));
-                Some(launch(5))
+                Some(launch(self.one_way_ms))
             }
         };
         let answer = async {
             let Some(reply) = reply else { return std::future::pending().await };
             let reply = reply.await.unwrap();
-            sleep(self.world.millis(0..5)).await;
+            sleep(self.world.millis(0..self.one_way_ms)).await;
             reply
         };
         let silence = |_| Err(Error::new(ErrorKind::Indeterminate, "no answer"));

@@ -3,6 +3,8 @@
 #![cfg(test)]
 
 mod adapters;
+mod callers;
+mod history;
 mod link;
 mod tasks;
 mod updates;
@@ -30,12 +32,20 @@ fn simulate(seed: u64, claims: Claims) -> Record {
     runtime.block_on(async {
         let world = World::new(seed);
         let work = async {
-            tokio::join!(updates::run(&world, claims), tasks::run(&world), roll_backs(&world)).0
+            let (outcomes, log, (), ()) = tokio::join!(
+                updates::run(&world, claims),
+                callers::run(&world),
+                tasks::run(&world),
+                roll_backs(&world)
+            );
+            (outcomes, log)
         };
-        let outcomes = timeout(STORM + 15 * TTL, work).await;
-        world.require(outcomes.is_ok(), "work did not resume after the storm");
+        let results = timeout(STORM + 15 * TTL, work).await;
+        world.require(results.is_ok(), "work did not resume after the storm");
         require_nothing_left(&world).await;
-        updates::audit(&world, &outcomes.unwrap_or_default()).await;
+        let (outcomes, log) = results.unwrap_or_default();
+        updates::audit(&world, &outcomes).await;
+        callers::audit(&world, &log);
         std::mem::take(&mut *world.record.lock())
     })
 }
@@ -85,9 +95,12 @@ fn every_promise_holds_under_faults() {
     println!("{totals:#?}");
     let faults = ["Refuse", "LoseRequest", "LoseReply", "Delay", "Duplicate", "stall", "rollback"];
     let effects = ["floor", "head moved", "run broke off", "unknown outcome", "update Ok(())"];
+    let calls = ["read", "listed", "wrote", "conflicted", "in doubt", "dropped", "lane", "parcel"];
     let errors = ["Fenced", "LeaseLost", "Unavailable", "Indeterminate"]
         .map(|kind| format!("update Err({kind})"));
-    for kind in faults.into_iter().chain(effects).chain(errors.iter().map(String::as_str)) {
+    for kind in
+        faults.into_iter().chain(effects).chain(calls).chain(errors.iter().map(String::as_str))
+    {
         assert!(totals.contains_key(kind), "no run had a case of {kind:?}: raise {SEEDS}");
     }
 }

@@ -1,18 +1,20 @@
 //! Clients race to finish the same tasks, whose steps call a remote system.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use leasehold::{ErrorKind, Result, Resume, Task, Tasks};
+use leasehold::{ErrorKind, Fenced, Guard, Result, Resume, Task, Tasks};
 use parking_lot::Mutex;
 use tokio::time::sleep;
 
 use crate::link::Link;
-use crate::world::World;
+use crate::world::{TIMEOUT, World};
 
 const CLIENTS: [usize; 2] = [10, 11];
+const PARCELS: usize = 5;
 
 /// Facts about tasks, each of which must have one value however many runs observe it.
 #[derive(Default)]
@@ -66,6 +68,7 @@ async fn perform(link: &Link, task: &Task<Link>, facts: &Facts) -> Result<u64> {
         Ok::<_, Infallible>(unique())
     });
     facts.observe(world, format!("the receipt of {name}"), charge.await?);
+    ship_all(link, task, facts).await?;
     let email = task.step("email", &()).run(|_| async move {
         facts.observe(world, format!("the only email of {name}"), unique());
         link.work().await;
@@ -79,4 +82,49 @@ async fn perform(link: &Link, task: &Task<Link>, facts: &Facts) -> Result<u64> {
     }
     let result = unique();
     task.finish(&result).await.map(|()| result)
+}
+
+/// Runs steps in parallel, and now and then the same ones in an attached task too.
+async fn ship_all(link: &Link, task: &Task<Link>, facts: &Facts) -> Result<()> {
+    let world = &link.world;
+    let own = join_all((0..PARCELS).map(|parcel| ship(link, task, parcel, facts)));
+    let attached = async {
+        if !(world.is_stormy() && world.chance(30)) {
+            return;
+        }
+        let link = Link::new(world, link.client);
+        let data = Fenced::attach(link.clone(), task.data().fence().clone()).with_timeout(TIMEOUT);
+        if let Ok(task) = Task::attach(data).await {
+            join_all((0..PARCELS).rev().map(|parcel| ship(&link, &task, parcel, facts))).await;
+        }
+    };
+    tokio::join!(biased; own, attached).0.into_iter().collect()
+}
+
+async fn ship(link: &Link, task: &Task<Link>, parcel: usize, facts: &Facts) -> Result<()> {
+    let (world, step) = (&link.world, format!("parcel/{parcel}"));
+    let (label, has_run) = (format!("the label of {step} of {}", task.name()), Cell::new(false));
+    let shipped = task.step(&step, &()).run(|_| async {
+        // The same fact as below, so a second run of the effect shows, and so does a wrong replay.
+        let number = world.roll(0..1 << 50);
+        facts.observe(world, label.clone(), number);
+        sleep(world.millis(0..40)).await;
+        has_run.set(true);
+        Ok::<_, Infallible>(number)
+    });
+    match shipped.await {
+        Ok(number) => {
+            world.note("parcel", &label);
+            facts.observe(world, label, number);
+            Ok(())
+        }
+        Err(error) => {
+            let is_held = task.data().guard().is_some_and(Guard::is_held);
+            world.require(
+                !(has_run.get() && is_held),
+                format_args!("{label} was dropped while the lease lasted: {error}"),
+            );
+            if error.kind() == ErrorKind::UnknownOutcome { Ok(()) } else { Err(error) }
+        }
+    }
 }

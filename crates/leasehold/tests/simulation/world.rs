@@ -26,6 +26,8 @@ pub struct Record {
     pub counts: BTreeMap<String, usize>,
     /// Each update that the store applied, as often as it did.
     pub applied: Vec<String>,
+    /// By name, whether or not the claimant got the reply.
+    pub highest_claims: BTreeMap<String, u64>,
     pub violations: Vec<String>,
 }
 
