@@ -26,6 +26,11 @@ pub(crate) fn is_space_exceeded(error: &Error) -> bool {
     error.kind() == ErrorKind::Indeterminate && error.to_string().contains(SPACE_EXCEEDED)
 }
 
+pub(crate) fn is_reply_too_large(error: &Error) -> bool {
+    error.kind() == ErrorKind::Incompatible
+        && REPLY_TOO_LARGE.iter().any(|words| error.to_string().contains(words))
+}
+
 pub(crate) fn classify(endpoint: &str, error: etcd_client::Error) -> Failure {
     let (code, text) = describe(&error);
     let has = |words: &[&str]| words.iter().any(|word| text.contains(word));

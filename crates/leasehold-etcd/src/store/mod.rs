@@ -20,6 +20,7 @@ pub use self::own_keys::{EtcdReads, EtcdWrites};
 use self::record::{Record, Snapshot, fields, index_prefix, revision_of, value};
 use crate::admin;
 use crate::cluster::Cluster;
+use crate::errors::is_reply_too_large;
 use crate::keys::{all_gets, get_range, gets, revision, suffix, unreadable};
 use crate::layout::LAYOUT;
 
@@ -241,7 +242,7 @@ impl Store for EtcdStore {
     async fn get_many(&self, view: View<'_>, keys: &[&str], limit: Duration) -> Result<Values> {
         match self.values(view, keys, MAX_OPERATIONS, limit).await {
             // etcd cannot stop a txn at a number of bytes.
-            Err(error) if error.kind() == ErrorKind::Invalid && keys.len() > VALUES_THAT_FIT => {
+            Err(error) if is_reply_too_large(&error) && keys.len() > VALUES_THAT_FIT => {
                 self.values(view, keys, VALUES_THAT_FIT, limit).await
             }
             values => values,
