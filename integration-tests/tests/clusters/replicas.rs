@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use integration_tests::{Proxy, Redis, eventually};
-use leasehold::{Error, ErrorKind, Locks, Name, Store, Token};
+use leasehold::{Error, ErrorKind, Fenced, Locks, Name, Store, Token};
 use leasehold_redis::redis::cmd;
 use leasehold_redis::{RedisBackend, RedisStore, RedisWrites};
 
@@ -156,7 +156,10 @@ async fn no_kind_of_write_succeeds_without_the_replica() {
     assert_unacknowledged(claim, ErrorKind::Indeterminate);
     assert_unacknowledged(prune, ErrorKind::Indeterminate);
     assert_eq!(pair.primary.query::<u32>(&["GET", "own"]).await, 2, "it was resent");
-    assert_eq!(count(&data).await, 2, "reads do not wait");
+    let other = Fenced::attach(store.clone(), data.fence().clone());
+    assert_eq!(count(&other).await, 2, "reads do not wait");
+    // A failover could still take the put back, so its own handle must not show it as done.
+    assert_unacknowledged(data.get("count").await, ErrorKind::Unavailable);
 }
 
 #[test]
