@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::FutureExt;
+use futures_util::future::try_join_all;
 use leasehold::{Batch, ErrorKind, Fenced, Query, Result};
 use tokio::sync::Notify;
 
@@ -169,5 +170,35 @@ async fn many_locks_share_a_client(kind: Kind) {
     let observer = site.observer();
     for number in 0..names {
         assert_eq!(observer.text(&number.to_string(), "count").await, Some(WRITES.to_string()));
+    }
+}
+
+on_every_store!(many_large_values_at_once);
+async fn many_large_values_at_once(kind: Kind) {
+    const VALUES: u8 = 4;
+    const BYTES: usize = 256 << 10;
+    let (site, names) = (Site::new(kind, NEARBY).await, scaled(25));
+    let _turn = take_the_processor().await;
+    let (locks, store) = (site.locks(), site.store());
+    all_succeed((0..names).map(|number| {
+        let (locks, store) = (locks.clone(), store.clone());
+        async move {
+            let data = locks.lock(number.to_string()).claim(&store).await?;
+            let round_trips = (0..VALUES).map(async |byte| {
+                let (key, value) = (byte.to_string(), vec![byte; BYTES]);
+                data.put(&key, value.clone()).await?;
+                assert!(data.get(&key).await? == Some(value), "{key} of {number} has changed");
+                Result::Ok(())
+            });
+            try_join_all(round_trips).await?;
+            data.release().await
+        }
+    }))
+    .await;
+
+    let observer = site.observer();
+    for number in 0..names {
+        let keys = observer.data(&number.to_string()).keys(&Query::all()).await.unwrap();
+        assert_eq!(keys.items.len(), usize::from(VALUES));
     }
 }
