@@ -188,7 +188,7 @@ impl Worker<'_> {
         for (place, fence) in fences.iter().enumerate() {
             if let Err(error) = fence.enter(&mut tx).await {
                 // The successor of an earlier one may have ended the session. `FencedAll` asks too.
-                for earlier in &fences[..place] {
+                for earlier in fences.iter().take(place) {
                     earlier.check().await?;
                 }
                 return Err(error.into());

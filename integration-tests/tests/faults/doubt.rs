@@ -11,7 +11,7 @@ use crate::support::*;
 type Account = Fenced<Arc<dyn Store>>;
 
 fn locks() -> Locks {
-    let builder = Locks::builder(MemoryBackend::new()).namespace(&unique("doubt"));
+    let builder = Locks::builder(MemoryBackend::new()).namespace(unique("doubt"));
     builder.ttl(LONG_TTL).timeout(SOON).build().unwrap()
 }
 
