@@ -34,6 +34,8 @@ pub(crate) struct Schema {
     pub(crate) part: &'static str,
     pub(crate) layout: Layout,
     pub(crate) sql: &'static str,
+    /// How long to wait for the file, given the limit of one attempt.
+    pub(crate) patience: fn(Duration) -> Duration,
 }
 
 pub(crate) struct Database {
@@ -132,12 +134,12 @@ impl Database {
     where
         F: Future<Output = sqlx::Result<T>>,
     {
-        let mut had_turn = false;
+        let (patience, mut had_turn) = (self.schema.patience, false);
         let attempts = async {
             had_turn = true;
-            self.unless_blocked(limit, attempt).await
+            self.unless_blocked(patience(limit), attempt).await
         };
-        let answer = turns.run(limit, attempts).await;
+        let answer = turns.run(patience(limit), attempts).await;
         if had_turn { answer } else { Err(self.blocked()) }
     }
 
@@ -183,7 +185,7 @@ impl Database {
     }
 
     async fn ensure_tables(&self, limit: Duration) -> Result<()> {
-        let Schema { part, layout, sql } = *self.schema;
+        let Schema { part, layout, sql, .. } = *self.schema;
         let ensure = || async {
             // Looks first, so that reading a file does not need its write lock.
             let look = || async { stored_layout(&mut *self.pool().acquire().await?, part).await };

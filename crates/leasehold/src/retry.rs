@@ -16,13 +16,22 @@ const MAX_PAUSE: Duration = Duration::from_millis(400);
 const ADAPTER_GRACE: Duration = Duration::from_millis(50);
 
 tokio::task_local! {
-    /// Time that the attempt being polled has spent in a queue of this process.
-    static EXCUSED: Cell<Duration>;
+    /// Of the operation whose attempt is being polled. Waiting in a queue of this process moves it.
+    static DEADLINE: Cell<Instant>;
 }
 
 /// Gives `waited` back to the operation whose attempt is being polled, if there is one.
 pub(crate) fn excuse(waited: Duration) {
-    let _ = EXCUSED.try_with(|excused| excused.set(excused.get().saturating_add(waited)));
+    let _ = DEADLINE.try_with(|deadline| deadline.set(deadline.get() + waited));
+}
+
+/// The time that the caller's whole operation has left, or `limit` outside one.
+///
+/// An adapter can wait this long in place of one attempt's `limit`, where a further attempt would
+/// only begin the same wait again.
+pub fn time_left(limit: Duration) -> Duration {
+    let left = |deadline: &Cell<Instant>| deadline.get().saturating_duration_since(Instant::now());
+    DEADLINE.try_with(left).unwrap_or(limit)
 }
 
 pub(crate) fn check_timeout(timeout: Duration) -> Result<Duration> {
@@ -120,7 +129,7 @@ impl Retry {
         check_timeout(self.timeout)?;
         let answer = {
             let request = pin!(attempt(self.limit()));
-            EXCUSED.scope(Cell::default(), self.by_the_deadline(request)).await
+            DEADLINE.scope(Cell::new(self.deadline), self.by_the_deadline(request)).await
         };
         let result = answer.unwrap_or_else(|| {
             let (kind, silence) = (ErrorKind::Indeterminate, "the server did not answer");
@@ -140,9 +149,9 @@ impl Retry {
     async fn by_the_deadline<F: Future + Unpin>(&mut self, mut request: F) -> Option<F::Output> {
         loop {
             let answer = timeout_at(self.deadline + ADAPTER_GRACE, &mut request).await.ok();
-            let excused = EXCUSED.try_with(Cell::take).unwrap_or_default();
-            self.deadline += excused;
-            if answer.is_some() || excused.is_zero() {
+            let waited_for = self.deadline;
+            self.deadline = DEADLINE.try_with(Cell::get).unwrap_or(waited_for);
+            if answer.is_some() || self.deadline == waited_for {
                 return answer;
             }
         }

@@ -6,6 +6,7 @@ use futures_util::future::join_all;
 use integration_tests::{DataDir, Postgres, Proxy};
 use leasehold::{ErrorKind, Fenced, Task};
 use leasehold_postgres::PostgresStore as Pg;
+use leasehold_sqlite::SqliteStore;
 use sqlx::postgres::PgPoolOptions;
 use tokio::time::{sleep, timeout};
 
@@ -44,6 +45,23 @@ async fn hundreds_of_steps_succeed_on_sqlite() {
     let directory = DataDir::create();
     let [store, _] = sqlite_bank(&directory).await;
     all_steps_succeed(store, 8).await;
+}
+
+#[tokio::test]
+async fn sqlite_transactions_that_each_outlast_an_attempt_all_get_their_turn() {
+    let directory = DataDir::create();
+    let [store, _] = sqlite_bank(&directory).await;
+    store.unfenced("CREATE TABLE bookings (id bigint)").await;
+    let holder = writer(&store, "job", 1).await.with_timeout(TIMEOUT);
+    let transact = async |number| {
+        let mut transaction = holder.begin().await.unwrap();
+        sleep(TIMEOUT / 2).await;
+        let book = format!("INSERT INTO bookings VALUES ({number})");
+        SqliteStore::run(&mut transaction, &book).await.unwrap();
+        transaction.commit().await.unwrap();
+    };
+    join_all((0..10).map(transact)).await;
+    assert_eq!(store.unfenced("SELECT count(*) FROM bookings").await, Some(10));
 }
 
 async fn holder_on(pool: PgPoolOptions, url: &str) -> Fenced<Pg> {

@@ -11,8 +11,13 @@ use tokio::time::Instant;
 use super::clock::{boot_id, now_ms};
 use crate::database::{Database, Schema, Transaction, commit, failure, signed};
 
-static SCHEMA: Schema =
-    Schema { part: "backend", layout: Layout::new(1, 1), sql: include_str!("schema.sql") };
+static SCHEMA: Schema = Schema {
+    part: "backend",
+    layout: Layout::new(1, 1),
+    sql: include_str!("schema.sql"),
+    // A lease counts from when it was asked for, so a late grant would be a short one.
+    patience: |limit| limit,
+};
 
 /// True for an `entry` that no live entry ahead of it excludes. `?1` is the time.
 macro_rules! holds {

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leasehold::adapter::{
-    Head, KeyRange, Lane, Layout, Mark, MarkAge, Removal, Values, View, Write, Written, async_trait,
+    Head, KeyRange, Lane, Layout, Mark, MarkAge, Removal, Values, View, Write, Written,
+    async_trait, time_left,
 };
 use leasehold::{Fence, Name, Namespace, Page, Query, Result, Store, Value};
 use sqlx::{Connection, SqlitePool};
@@ -16,8 +17,13 @@ use sqlx::{Connection, SqlitePool};
 use self::rows::Rows;
 use crate::database::{Database, Schema, commit, failure, signed};
 
-static SCHEMA: Schema =
-    Schema { part: "store", layout: Layout::new(1, 1), sql: include_str!("schema.sql") };
+static SCHEMA: Schema = Schema {
+    part: "store",
+    layout: Layout::new(1, 1),
+    sql: include_str!("schema.sql"),
+    // A transaction may outlast an attempt, and a new attempt would go to the end of the line.
+    patience: time_left,
+};
 
 /// Keeps data and enforces fences for processes on one host. The file must be on a local disk.
 #[derive(Clone, Debug)]

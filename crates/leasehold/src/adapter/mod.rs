@@ -41,4 +41,4 @@ pub use self::url::{ServerUrl, TlsFiles, redact};
 pub use crate::error::quoted;
 pub use crate::lease::timing::Term;
 pub use crate::page::KeyRange;
-pub use crate::retry::retry;
+pub use crate::retry::{retry, time_left};
