@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use tokio::runtime::{self, Handle};
 use tokio::sync::oneshot;
 use tokio::task::yield_now;
-use tokio::time::Instant;
+use tokio::time::{self, Instant};
 
 use super::commit::commit;
 use super::line::Line;
@@ -41,6 +41,8 @@ pub(super) struct Writer {
 #[derive(Default)]
 struct State {
     latest: Option<WeakShared<Commit>>,
+    /// When the latest commit began, and its callers' timeout.
+    terms: Option<(Instant, Duration)>,
     /// Each has a [`Worker`]. Runtimes are kept apart, since one can idle or end before another.
     queues: Vec<(runtime::Id, WriteQueue)>,
 }
@@ -54,6 +56,14 @@ impl State {
         self.queues.iter_mut().find(|(runtime, _)| *runtime == on).map(|(_, queue)| queue)
     }
 
+    /// Fails the queued jobs for which `is_overdue` holds, given since when they have waited.
+    fn give_up(&mut self, is_overdue: impl Fn(&Job, Instant) -> bool, cause: Error) {
+        let error = cause.recast(ErrorKind::Unavailable, "an earlier write is stuck");
+        for (_, queue) in &mut self.queues {
+            queue.take_if(&is_overdue).into_iter().for_each(|job| job.reply(Err(error.clone())));
+        }
+    }
+
     fn start<S: Store>(
         &mut self,
         link: &Arc<Link<S>>,
@@ -61,6 +71,7 @@ impl State {
         presences: Vec<Presence>,
     ) -> Shared<Commit> {
         let (link, runtime) = (Arc::clone(link), Handle::current());
+        self.terms = jobs.first().map(|job| (Instant::now(), job.timeout));
         let commit = async move {
             let mut while_awaited = pin!(async {
                 tokio::select! {
@@ -105,16 +116,27 @@ impl Writer {
     }
 
     /// After an attempt has failed with `error`, answers those in the queue for whom the store has
-    /// been silent for about their timeout. Only that ends a wait for one's turn.
+    /// been silent for about their timeout.
     pub(super) fn give_up_overdue(&self, answered_at: Option<Instant>, error: &Error) {
         // Retries end a little early too, and those who came with that commit end with it.
         let is_overdue = |job: &Job, since: Instant| {
             since.max(answered_at.unwrap_or(since)).elapsed() >= job.timeout / 4 * 3
         };
-        let error = error.clone().recast(ErrorKind::Unavailable, "an earlier write is stuck");
-        for (_, queue) in &mut self.state.lock().queues {
-            queue.take_if(is_overdue).into_iter().for_each(|job| job.reply(Err(error.clone())));
-        }
+        self.state.lock().give_up(is_overdue, error.clone());
+    }
+
+    /// The same for a caller that has waited for its `timeout`, behind a commit with a longer one,
+    /// whose attempts would fail too late.
+    fn give_up_behind_patient(&self, timeout: Duration) {
+        let mut state = self.state.lock();
+        let is_stuck =
+            |(began, longer): &(Instant, Duration)| *longer > timeout && began.elapsed() >= timeout;
+        let Some((began, _)) = state.terms.filter(is_stuck) else { return };
+        let is_overdue = |job: &Job, since: Instant| {
+            job.timeout <= timeout && since.max(began).elapsed() >= job.timeout
+        };
+        let silence = format!("the store has not answered for {timeout:.1?}");
+        state.give_up(is_overdue, Error::new(ErrorKind::Unavailable, silence));
     }
 }
 
@@ -153,13 +175,20 @@ impl<S: Store> Link<S> {
         timeout: Duration,
     ) -> Result<Version> {
         let timeout = check_timeout(timeout.min(MAX_TIMEOUT))?;
-        let ((reply_to, reply), (presence, _present)) = (oneshot::channel(), oneshot::channel());
+        let ((reply_to, mut reply), (presence, _present)) =
+            (oneshot::channel(), oneshot::channel());
         if let Some(own) =
             self.start_or_queue(Job { purpose, batch, timeout, reply_to }, presence)?
         {
             own.await;
         }
-        reply.await.unwrap_or_else(|_| {
+        let reply = loop {
+            match time::timeout(timeout, &mut reply).await {
+                Ok(reply) => break reply,
+                Err(_) => self.writer.give_up_behind_patient(timeout),
+            }
+        };
+        reply.unwrap_or_else(|_| {
             Err(Error::new(ErrorKind::Indeterminate, "the write's runtime has shut down"))
         })
     }

@@ -142,6 +142,19 @@ async fn a_write_that_is_dropped_while_it_waits_is_never_sent() {
     assert_eq!(rig.faults.commits(), [["first"], ["last"]]);
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_write_keeps_its_own_timeout_behind_one_with_a_longer() {
+    let rig = Rig::new();
+    let handle = rig.claim().await;
+    let [patient, hasty] = [30_000, 200].map(|limit| handle.clone().with_timeout(ms(limit)));
+    rig.faults.once(Op::Write, Fault::SlowRequest(ms(3000)));
+    let (slow, refused) =
+        tokio::join!(biased; patient.put("slow", ""), timeout(ms(210), hasty.put("hasty", "")));
+    slow.unwrap();
+    fails_with(Unavailable, refused.unwrap());
+    assert_eq!(rig.faults.commits(), [["slow"]]);
+}
+
 #[test]
 fn a_handle_goes_on_after_the_runtime_of_its_waiting_writes_has_shut_down() {
     let (rig, first, second) = (Rig::new(), runtime(), runtime());
