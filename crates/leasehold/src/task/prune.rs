@@ -2,6 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
+use tokio::time::{Instant, sleep};
+
 use super::Tasks;
 use super::journal::has_open_steps;
 use super::record::{Record, from_ms, index};
@@ -12,6 +14,10 @@ use crate::name::INTERNAL;
 use crate::retry::{retry, retry_read};
 use crate::store::reads::Reads;
 use crate::{ErrorKind, Fenced, Guard, Name, Query, Result, Store, Token};
+
+/// A removed token raises the floor, which refuses the first claims that are under way with lower ones.
+/// So a name is removed only when it is this old, and they have arrived.
+const CLAIMS_ARRIVE_WITHIN: Duration = Duration::from_secs(1);
 
 /// What [`Tasks::prune`] removes.
 #[derive(Clone, Debug)]
@@ -45,19 +51,24 @@ impl Prune {
         time.elapsed().unwrap_or_default() >= self.older_than
     }
 
-    /// A task must have ended and have no unknown outcome. Any other name must have no keys.
-    async fn applies<S: Store>(&self, reads: &Reads<'_, S>, subject: Subject) -> Result<bool> {
-        if subject == Subject::Task {
-            let is_old = |record: Record| {
-                record.phase.has_ended() && self.covers(from_ms(record.updated_ms))
-            };
-            return Ok(
-                Record::load(reads).await?.is_some_and(is_old) && !has_open_steps(reads).await?
-            );
+    /// Since when the name has been idle, if it may go. A task must have ended and have no unknown
+    /// outcome. Any other name must have no keys.
+    async fn idle_since<S: Store>(
+        &self,
+        reads: &Reads<'_, S>,
+        subject: Subject,
+    ) -> Result<Option<SystemTime>> {
+        if let Subject::IdleMark { claimed_at } = subject {
+            let [internal, own] = [Query::prefix(INTERNAL), Query::all()].map(|all| all.size(1));
+            let is_empty = reads.any_keys(&internal).await?.items.is_empty()
+                && reads.any_keys(&own).await?.items.is_empty();
+            return Ok(is_empty.then_some(claimed_at));
         }
-        let [internal, own] = [Query::prefix(INTERNAL), Query::all()].map(|query| query.size(1));
-        Ok(reads.any_keys(&internal).await?.items.is_empty()
-            && reads.any_keys(&own).await?.items.is_empty())
+        let ended = Record::load(reads).await?.filter(|record| record.phase.has_ended());
+        match ended.map(|record| from_ms(record.updated_ms)) {
+            Some(time) if self.covers(time) && !has_open_steps(reads).await? => Ok(Some(time)),
+            _ => Ok(None),
+        }
     }
 }
 
@@ -77,7 +88,7 @@ pub struct Pruned {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Subject {
     Task,
-    IdleMark,
+    IdleMark { claimed_at: SystemTime },
 }
 
 impl<S: Store + Clone> Tasks<S> {
@@ -95,8 +106,9 @@ impl<S: Store + Clone> Tasks<S> {
         let mut next = Some(first.clone());
         while let Some(query) = next {
             let page = self.names(&[index::ENDED, index::UNSETTLED], &query).await?;
+            let listed_at = Instant::now();
             for name in &page.items {
-                pruner.visit(name, Subject::Task).await?;
+                pruner.visit(name, Subject::Task, listed_at).await?;
             }
             next = page.next;
         }
@@ -106,8 +118,10 @@ impl<S: Store + Clone> Tasks<S> {
                 self.store.marks(self.locks.namespace(), &query, limit)
             })
             .await?;
+            let listed_at = Instant::now();
             for mark in page.items.iter().filter(|mark| what.covers(mark.claimed_at)) {
-                pruner.visit(&mark.name, Subject::IdleMark).await?;
+                let subject = Subject::IdleMark { claimed_at: mark.claimed_at };
+                pruner.visit(&mark.name, subject, listed_at).await?;
             }
             next = page.next;
         }
@@ -124,9 +138,13 @@ struct Pruner<'a, S> {
 }
 
 impl<S: Store + Clone> Pruner<'_, S> {
-    async fn visit(&mut self, name: &Name, subject: Subject) -> Result<()> {
-        if !self.what.applies(&self.tasks.unfenced(name).reads(), subject).await? {
-            return Ok(());
+    async fn visit(&mut self, name: &Name, subject: Subject, listed_at: Instant) -> Result<()> {
+        let idle_since = self.what.idle_since(&self.tasks.unfenced(name).reads(), subject).await?;
+        let Some(idle_since) = idle_since else { return Ok(()) };
+        // The time since the listing bounds the wait where another host's clock is ahead.
+        let age = idle_since.elapsed().unwrap_or_default().max(listed_at.elapsed());
+        if let Some(rest) = CLAIMS_ARRIVE_WITHIN.checked_sub(age) {
+            sleep(rest).await;
         }
         match self.remove(name, subject).await {
             Ok(true) if subject == Subject::Task => self.pruned.tasks += 1,
@@ -167,7 +185,7 @@ impl<S: Store + Clone> Pruner<'_, S> {
         let mark = retry_read(timeout, |limit| store.mark(namespace, name, limit)).await?;
         let Some(mark) = mark else { return Ok(false) };
         // Read after the mark, so that no later holder can have written unnoticed.
-        if !self.what.applies(&self.tasks.unfenced(name).reads(), subject).await? {
+        if self.what.idle_since(&self.tasks.unfenced(name).reads(), subject).await?.is_none() {
             return Ok(false);
         }
         if let Ok(marked) = Token::new(mark.highest()) {
@@ -177,12 +195,12 @@ impl<S: Store + Clone> Pruner<'_, S> {
                 locks.raise_floor(name, marked).await?;
             }
         }
-        let removal = Removal::new(namespace, name, mark, subject == Subject::IdleMark);
+        let removal = Removal::new(namespace, name, mark, subject != Subject::Task);
         retry(timeout, |limit| store.remove(removal, limit)).await
     }
 
     async fn remove_claimed(&self, data: &Fenced<S>, subject: Subject) -> Result<bool> {
-        if !data.read(self.what.applies(&data.reads(), subject)).await? {
+        if data.read(self.what.idle_since(&data.reads(), subject)).await?.is_none() {
             return Ok(false);
         }
         match retry(data.timeout(), |limit| self.tasks.store.prune(data.fence(), limit)).await {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use leasehold::{ErrorKind, Prune, Query, Result, Resume, StepError, TaskStatus};
+use leasehold::{ErrorKind, Name, Prune, Query, Result, Resume, StepError, Store, TaskStatus};
 
 use crate::faulty::{Fault, Op};
 use crate::rig::{JOB, Rig, TTL, assert_invalid, fails_with};
@@ -73,6 +73,31 @@ async fn pruning_spares_what_is_too_young() {
         let what = Prune::older_than(Duration::from_secs(seconds)).marks(true);
         let pruned = rig.tasks().prune(&what).await.unwrap();
         assert_eq!((pruned.tasks, pruned.marks), expected);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn pruning_a_fresh_name_refuses_no_claim_that_is_under_way() {
+    for is_task in [true, false] {
+        let rig = Rig::new();
+        let distant = rig.locks.lock("new").await.unwrap();
+        if is_task {
+            rig.start(JOB).await.finish(&()).await.unwrap();
+        } else {
+            rig.claim().await.release().await.unwrap();
+        }
+        rig.faults.once(Op::Claim, Fault::SlowRequest(Duration::from_millis(200)));
+        let (tasks, what) = (rig.tasks(), Prune::older_than(Duration::ZERO).marks(true));
+        let (claimed, pruned) = tokio::join!(biased; distant.claim(&rig.store), tasks.prune(&what));
+        claimed.unwrap().release().await.unwrap();
+        assert_eq!(pruned.unwrap().tasks, u64::from(is_task));
+        assert!(
+            rig.sound_store
+                .mark(rig.locks.namespace(), &Name::new(JOB).unwrap(), TTL)
+                .await
+                .unwrap()
+                .is_none()
+        );
     }
 }
 
