@@ -16,6 +16,8 @@ use crate::errors::classify;
 use crate::lending::Line;
 
 const MAX_OWN_CONNECTIONS: u16 = 8;
+/// Longer statements go one at a time, or the small ones would wait for the locks of them all.
+const LARGE_STATEMENT_BYTES: usize = 4 << 20;
 /// A connection that has been idle for longer is tested before it is used.
 const TRUSTED_IDLE: Duration = Duration::from_secs(1);
 
@@ -28,6 +30,7 @@ pub(crate) struct Database {
     own: OnceLock<PgPool>,
     /// One for each of the own connections.
     turns: Turns,
+    large_turns: Turns,
     line: Line,
     schema: OnceCell<()>,
 }
@@ -55,6 +58,7 @@ impl Database {
     ) -> Self {
         Self {
             turns: Turns::new(own_connections(&pool_options)),
+            large_turns: Turns::new(1),
             line: Line::new(pool_options.get_max_connections()),
             connect_options,
             pool_options,
@@ -116,7 +120,11 @@ impl Database {
     where
         T: for<'r> FromRow<'r, PgRow>,
     {
-        self.turns.run(limit, self.send_now(sql, fence, limit)).await
+        let request = self.turns.run(limit, self.send_now(sql, fence, limit));
+        if sql.len() > LARGE_STATEMENT_BYTES {
+            return Box::pin(self.large_turns.run(limit, request)).await;
+        }
+        request.await
     }
 
     async fn send_now<T>(&self, sql: &str, fence: Option<&Fence>, limit: Duration) -> Result<Vec<T>>

@@ -64,6 +64,24 @@ async fn sqlite_transactions_that_each_outlast_an_attempt_all_get_their_turn() {
     assert_eq!(store.unfenced("SELECT count(*) FROM bookings").await, Some(10));
 }
 
+#[tokio::test]
+async fn large_writes_of_one_store_go_one_at_a_time() {
+    let database = bank().await;
+    let store = Pg::connect(&database.url()).await.unwrap();
+    let count_overlaps = "CREATE TABLE overlaps_seen (key text);
+        CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            INSERT INTO overlaps_seen SELECT NEW.key WHERE NOT pg_try_advisory_xact_lock(1);
+            PERFORM pg_sleep(0.5);
+            RETURN NULL;
+        END $$;
+        CREATE TRIGGER linger AFTER INSERT ON leasehold.data FOR EACH ROW EXECUTE FUNCTION linger()";
+    database.execute(count_overlaps).await;
+    let put =
+        async |name| writer(&store, name, 1).await.put("key", vec![7; 3 << 20]).await.unwrap();
+    join_all(["a", "b", "c"].map(put)).await;
+    assert_eq!(store.unfenced("SELECT count(*) FROM overlaps_seen").await, Some(0));
+}
+
 async fn holder_on(pool: PgPoolOptions, url: &str) -> Fenced<Pg> {
     let store = Pg::from_pool(pool.max_connections(1).connect_lazy(url).unwrap());
     writer(&store, "job", 1).await.with_timeout(TIMEOUT)
