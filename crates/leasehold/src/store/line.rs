@@ -64,7 +64,8 @@ impl Line {
     ) -> Result<Version> {
         let extra = Duration::from_secs((batch.value_bytes() / BYTES_PER_EXTRA_SECOND) as u64);
         for round in 0..MAX_LOSSES {
-            // A round that was lost to another handle is no fault of the server.
+            self.learn_head(link, timeout).await?;
+            // Only now: neither a wait for that read nor a round lost to another handle is the server's fault.
             let mut retry = Retry::new(timeout + extra);
             match self.round(link, batch, &mut retry, timeout).await {
                 Ok(Some(version)) => {
@@ -103,6 +104,17 @@ impl Line {
         Ok(())
     }
 
+    async fn learn_head<S: Store>(&mut self, link: &Link<S>, timeout: Duration) -> Result<()> {
+        if self.head.is_none() {
+            link.check_locally()?;
+            self.head = Some(link.head(timeout).await.inspect_err(|error| {
+                self.fail(link, error);
+                link.note(Access::Write, error);
+            })?);
+        }
+        Ok(())
+    }
+
     /// Gives `None` if the write was not applied and never will be, so that it may be made anew.
     async fn round<S: Store>(
         &mut self,
@@ -111,10 +123,6 @@ impl Line {
         retry: &mut Retry,
         timeout: Duration,
     ) -> Result<Option<Version>> {
-        link.check_locally()?;
-        if self.head.is_none() {
-            self.head = Some(link.head(timeout).await.inspect_err(|error| self.fail(link, error))?);
-        }
         let (id, followed) = (self.last.next(), self.head().version);
         let mut is_refused = false;
         match self.send(link, batch, retry).await? {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use leasehold::adapter::{
     Attempt, Head, KeyRange, Keyspace, Lane, Mark, MarkAge, Removal, Request, Term, Ticket, Values,
-    View, Write, Written, async_trait,
+    View, Write, Written, async_trait, wait_in_line,
 };
 use leasehold::{
     Backend, Batch, Error, ErrorKind, Fence, LockStatus, MemoryBackend, MemoryStore, Name,
@@ -33,6 +33,8 @@ pub enum Fault {
     SlowRequest(Duration),
     /// Is applied at once, and answered this much later.
     SlowReply(Duration),
+    /// Waits this long behind other callers' requests, which the server answers.
+    Queued(Duration),
     /// Takes a millisecond each way.
     Latency,
     /// Is neither applied nor answered, whatever its limit.
@@ -142,6 +144,10 @@ async fn inflict<T>(fault: Option<Fault>, request: impl Future<Output = Result<T
         Some(Fault::LoseReply) => {
             drop(request.await);
             return Err(Error::new(ErrorKind::Indeterminate, "injected loss"));
+        }
+        Some(Fault::Queued(wait)) => {
+            wait_in_line(sleep(wait), Duration::from_millis(10), || true).await;
+            return request.await;
         }
         Some(Fault::Ignore) => panic!("only a request with an empty answer can be ignored"),
         Some(Fault::SlowRequest(delay)) => (delay, Duration::ZERO),

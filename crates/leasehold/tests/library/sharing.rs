@@ -100,6 +100,17 @@ async fn waiting_for_a_turn_is_not_charged_to_the_timeout() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_first_write_is_not_charged_for_the_queued_read_of_its_head() {
+    let rig = Rig::new();
+    let holder = rig.claim().await;
+    let attached = Fenced::attach(holder.store().clone(), holder.fence().clone());
+    rig.faults.once(Op::Read, Fault::Queued(attached.timeout() * 2));
+    rig.faults.always(Op::Write, Fault::Latency);
+    attached.put("key", "value").await.unwrap();
+    assert_eq!(rig.stored("key").await.unwrap(), "value");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_silent_store_costs_all_who_wait_about_one_timeout() {
     let rig = Rig::new();
     let handle = rig.claim().await.with_timeout(ms(300));
