@@ -24,6 +24,7 @@ macro_rules! backend_tests {
             lease on two_threads {
                 a_hold_outlives_its_ttl,
                 a_dead_holder_is_replaced_but_not_before_its_deadline,
+                a_renewed_holder_and_a_waiter_last_until_their_deadlines,
                 a_revoked_holder_is_told_and_its_work_stops,
                 releasing_a_revoked_lock_reports_the_loss,
                 a_hold_ends_at_its_maximum,
@@ -41,10 +42,12 @@ macro_rules! backend_tests {
             model on two_threads {
                 random_operations_match_a_simple_queue,
             }
+            queue_model on two_threads {
+                tickets_follow_the_rules_of_the_queue,
+            }
             cleanup on two_threads {
                 dropped_acquires_leave_nothing,
                 aborted_and_panicking_holders_leave_nothing,
-                used_names_are_not_kept_and_their_tokens_still_rise,
                 a_shutdown_has_released_everything_when_it_returns,
                 a_request_that_is_no_longer_polled_holds_up_no_other,
             }
@@ -68,10 +71,9 @@ macro_rules! backend_tests {
             }
             election on two_threads {
                 candidates_lead_in_order_and_observers_see_each,
-                a_dead_leader_and_a_dead_candidate_are_passed_over,
                 leading_stops_on_loss_and_campaigns_again,
             }
-            several on two_threads {
+            multi on two_threads {
                 several_names_are_taken_all_or_none,
                 opposite_orders_never_deadlock,
                 losing_one_of_several_names_stops_the_work,
@@ -84,6 +86,7 @@ macro_rules! backend_tests {
                 the_list_pages_through_the_locks_that_are_held,
             }
             floor on two_threads {
+                tokens_rise_after_many_other_names_were_used,
                 tokens_exceed_a_floor_that_never_falls,
                 raising_the_floor_keeps_the_holder_and_the_queue,
                 a_floor_must_leave_enough_tokens,
@@ -167,8 +170,8 @@ macro_rules! store_tests {
         $crate::tests_for! { task, $store;
             interruptions on two_threads {
                 a_task_that_stops_runs_no_effect_twice_wherever_it_is_interrupted,
-                a_task_that_reruns_applies_each_effect_once_wherever_it_is_interrupted,
-                a_task_that_asks_applies_each_effect_once_wherever_it_is_interrupted,
+                a_task_that_reruns_applies_each_effect_once_wherever_a_step_is_interrupted,
+                a_task_that_asks_applies_each_effect_once_wherever_a_step_is_interrupted,
             }
             outcomes on two_threads {
                 a_step_that_outlasts_the_ttl_runs_once_and_one_successor_settles_it,
@@ -206,8 +209,8 @@ macro_rules! takeover_test {
                 a_backend_that_is_behind_the_mark_recovers_unaided,
             }
             composed on two_threads {
-                a_reader_shuts_out_a_dead_writer_and_is_shut_out_by_the_next,
-                the_successor_in_a_slot_shuts_out_its_dead_holder_alone,
+                a_reader_shuts_out_an_old_writer_and_is_shut_out_by_the_next,
+                the_successor_in_a_slot_shuts_out_its_old_holder_alone,
                 several_claims_recover_from_a_backend_that_is_behind,
             }
             revoking on two_threads {

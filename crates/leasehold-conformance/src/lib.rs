@@ -23,14 +23,17 @@
 //!
 //! They run in real time, with leases of 2 s or more, and break no connection. What an adapter does
 //! when its server is slow, down or restored needs tests of its own.
+//!
+//! To test your own code against failing requests, see [`fault`].
 
 // This crate is test code, which fails by panicking.
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
+mod awkward;
 #[doc(hidden)]
 pub mod backend;
 mod cases;
-mod interposed;
+pub mod fault;
 #[doc(hidden)]
 pub mod pair;
 #[doc(hidden)]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::runtime::Builder;
 
-const CASE_LIMIT: Duration = Duration::from_secs(120);
+const CASE_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub fn one_thread(test: impl Future<Output = ()>) {
     Builder::new_current_thread().enable_all().build().unwrap().block_on(test);
@@ -16,5 +16,5 @@ pub fn two_threads(test: impl Future<Output = ()>) {
 
 /// Turns a hang into a failure.
 pub async fn bounded(case: impl Future<Output = ()>) {
-    tokio::time::timeout(CASE_LIMIT, case).await.expect("the case hangs");
+    tokio::time::timeout(CASE_TIMEOUT, case).await.expect("the case hangs");
 }

@@ -11,8 +11,9 @@ use tokio::task::JoinHandle;
 use tower_layer::Layer;
 use tower_service::Service;
 
+use crate::future::BoxFuture;
+use crate::headers::FENCE;
 use crate::refusal::stale_answer;
-use crate::{BoxFuture, FENCE};
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -21,8 +22,8 @@ type BoxError = Box<dyn std::error::Error + Send + Sync>;
 /// The guard is the [`Guard`] among the request's extensions, or else the [fixed](Self::guard) one.
 /// A request with neither goes out unchanged.
 ///
-/// On a stale answer the layer raises the backend's floor and releases the guard, and then hands
-/// that answer to the caller, who must start over with a new guard.
+/// On a stale answer the layer raises the backend's token floor and releases the guard, and then
+/// hands that answer to the caller, who must start over with a new guard.
 ///
 /// # Errors
 /// Once the guard has ended nothing is sent, and the call fails with a boxed [`leasehold::Error`].

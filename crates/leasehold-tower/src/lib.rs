@@ -36,22 +36,12 @@
 //! ```
 
 mod client;
+mod future;
+mod headers;
 mod refusal;
 mod server;
 
-use std::pin::Pin;
-
-use http::HeaderName;
-
 pub use client::{SendFence, SendFenceLayer, WatchedBody};
+pub use headers::{FENCE, TOKEN_TO_BEAT};
 pub use refusal::Refusal;
 pub use server::{FencedBody, RequireFence, RequireFenceLayer, Turn};
-
-/// The request header, or gRPC metadata key, that carries a fence as text.
-pub const FENCE: HeaderName = HeaderName::from_static("leasehold-fence");
-
-/// The response header, or gRPC metadata key, that only the answer to a stale fence has: the token
-/// that the next claim must exceed, or 0 if the store knows none.
-pub const TOKEN_TO_BEAT: HeaderName = HeaderName::from_static("leasehold-token-to-beat");
-
-type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;

@@ -7,7 +7,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
 use leasehold::{Error, ErrorKind, Token};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-use crate::TOKEN_TO_BEAT;
+use crate::headers::TOKEN_TO_BEAT;
 
 const GRPC: &str = "application/grpc";
 const GRPC_STATUS: HeaderName = HeaderName::from_static("grpc-status");

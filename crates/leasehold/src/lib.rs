@@ -51,39 +51,42 @@
 //! See [`adapter`]. What these docs do not show is not part of the API.
 
 pub mod adapter;
+mod contract;
 mod error;
 mod fence;
+mod fenced;
 mod lease;
+mod lock;
 mod memory;
 mod meter;
 mod name;
 mod page;
 mod random;
 mod retry;
-mod store;
 mod task;
 
-pub use adapter::backend::Backend;
-pub use adapter::store::Store;
+pub use contract::backend::Backend;
+pub use contract::batch::{Batch, Value, Version};
+pub use contract::status::{Holder, LockStatus};
+pub use contract::store::Store;
 pub use error::{Error, ErrorKind, Result};
 pub use fence::{Fence, Mode, Owner, Token};
-pub use lease::acquire::Acquire;
-pub use lease::election::{Election, Leader, LeaderChanges};
+pub use fenced::handle::Fenced;
+pub use fenced::multi::FencedAll;
+pub use fenced::revoke::Revoked;
+pub use fenced::unfenced::Unfenced;
 pub use lease::guard::Guard;
-pub use lease::locks::{Locks, LocksBuilder};
-pub use lease::revoke::Revoked;
-pub use lease::several::{AcquireAll, Guards};
-pub use lease::status::{Holder, LockStatus};
+pub use lock::election::{Election, Leader, LeaderChanges};
+pub use lock::locks::{Locks, LocksBuilder};
+pub use lock::markers::{ReadOnly, ReadWrite};
+pub use lock::multi::{AcquireAll, Guards};
+pub use lock::request::Acquire;
 pub use memory::{MemoryBackend, MemoryStore};
 pub use meter::describe_metrics;
 pub use name::{Name, Namespace};
 pub use page::{Page, Query};
 #[doc(hidden)]
 pub use random::seed_this_thread;
-pub use store::batch::{Batch, Value, Version};
-pub use store::fenced::{Fenced, ReadOnly, ReadWrite};
-pub use store::fenced_all::FencedAll;
-pub use store::unfenced::Unfenced;
 pub use task::{
     IdempotencyKey, Json, Prune, Pruned, Resume, Step, StepError, StepInfo, StepState, Task,
     TaskInfo, TaskStatus, Tasks, Worker,

@@ -1,4 +1,4 @@
-//! The one retry policy: a budget per operation, a limit per attempt, and jittered pauses.
+//! The one retry policy: a timeout per operation, a shorter one per attempt, and jittered pauses.
 
 use std::cell::Cell;
 use std::pin::pin;
@@ -25,13 +25,13 @@ pub(crate) fn excuse(waited: Duration) {
     let _ = DEADLINE.try_with(|deadline| deadline.set(deadline.get() + waited));
 }
 
-/// The time that the caller's whole operation has left, or `limit` outside one.
+/// The time that the caller's whole operation has left, or `timeout` outside one.
 ///
-/// An adapter can wait this long in place of one attempt's `limit`, where a further attempt would
+/// An adapter can wait this long in place of one attempt's `timeout`, where a further attempt would
 /// only begin the same wait again.
-pub fn time_left(limit: Duration) -> Duration {
+pub fn time_left(timeout: Duration) -> Duration {
     let left = |deadline: &Cell<Instant>| deadline.get().saturating_duration_since(Instant::now());
-    DEADLINE.try_with(left).unwrap_or(limit)
+    DEADLINE.try_with(left).unwrap_or(timeout)
 }
 
 pub(crate) fn check_timeout(timeout: Duration) -> Result<Duration> {
@@ -76,7 +76,7 @@ where
 pub(crate) struct Retry {
     timeout: Duration,
     deadline: Instant,
-    attempt_limit: Duration,
+    attempt_timeout: Duration,
     failures: u32,
     /// Names the cause, if the last attempt runs out of time without an error of its own.
     last_error: Option<Error>,
@@ -91,15 +91,15 @@ impl Retry {
         Self {
             timeout,
             deadline,
-            attempt_limit: timeout / 3,
+            attempt_timeout: timeout / 3,
             failures: 0,
             last_error: None,
             in_doubt: false,
         }
     }
 
-    pub(crate) fn attempts_within(mut self, limit: Duration) -> Self {
-        self.attempt_limit = self.attempt_limit.min(limit);
+    pub(crate) fn attempts_within(mut self, timeout: Duration) -> Self {
+        self.attempt_timeout = self.attempt_timeout.min(timeout);
         self
     }
 
@@ -115,10 +115,10 @@ impl Retry {
         }
     }
 
-    pub(crate) fn limit(&self) -> Duration {
+    pub(crate) fn next_timeout(&self) -> Duration {
         match self.failures {
-            0 => self.attempt_limit,
-            _ => self.attempt_limit.min(self.deadline.saturating_duration_since(Instant::now())),
+            0 => self.attempt_timeout,
+            _ => self.attempt_timeout.min(self.deadline.saturating_duration_since(Instant::now())),
         }
     }
 
@@ -128,7 +128,7 @@ impl Retry {
     {
         check_timeout(self.timeout)?;
         let answer = {
-            let request = pin!(attempt(self.limit()));
+            let request = pin!(attempt(self.next_timeout()));
             DEADLINE.scope(Cell::new(self.deadline), self.by_the_deadline(request)).await
         };
         let result = answer.unwrap_or_else(|| {

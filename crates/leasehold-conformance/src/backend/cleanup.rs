@@ -38,18 +38,6 @@ pub async fn aborted_and_panicking_holders_leave_nothing(setup: Setup) {
     setup.await_all_free().await;
 }
 
-pub async fn used_names_are_not_kept_and_their_tokens_still_rise(setup: Setup) {
-    let first = setup.hold("first").await;
-    first.release().await.unwrap();
-    let use_once = async |number: u32| {
-        setup.hold(&format!("job/{number}")).await.release().await.unwrap();
-    };
-    stream::iter(0..500).for_each_concurrent(AT_ONCE, use_once).await;
-
-    setup.await_all_free().await;
-    assert!(setup.hold("first").await.token() > first.token());
-}
-
 pub async fn a_shutdown_has_released_everything_when_it_returns(setup: Setup) {
     let leaving = setup.builder().build().unwrap();
     let theirs = setup.hold("theirs").await;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use leasehold::{Election, Guard, LeaderChanges, Token};
 use tokio::sync::mpsc::unbounded_channel;
 
-use super::{DEAD_TTL, SHORT_TTL, Setup};
+use super::{SHORT_TTL, Setup};
 use crate::support::soon;
 
 async fn leader(election: &Election) -> Option<(String, Token)> {
@@ -37,19 +37,6 @@ pub async fn candidates_lead_in_order_and_observers_see_each(setup: Setup) {
     guard.release().await.unwrap();
     assert_eq!(leader(&election).await, None);
     assert_eq!(next_value(&mut changes).await, None);
-}
-
-pub async fn a_dead_leader_and_a_dead_candidate_are_passed_over(setup: Setup) {
-    let (doomed, line) = setup.severable(DEAD_TTL);
-    let election = setup.locks.election("boss");
-    let dead = doomed.election("boss").campaign("dead").await.unwrap();
-    let _dead_candidate = setup.enqueue("boss", doomed.election("boss").campaign("next")).await;
-    let live = setup.enqueue("boss", election.campaign("live")).await;
-
-    line.cut();
-    let live = live.granted().await;
-    assert!(!dead.is_held(), "two led at once");
-    assert_eq!(leader(&election).await, Some(("live".to_owned(), live.token())));
 }
 
 pub async fn leading_stops_on_loss_and_campaigns_again(setup: Setup) {

@@ -9,7 +9,7 @@ use leasehold::ErrorKind::{Busy, LeaseLost};
 use tokio::time::{Instant, sleep};
 
 use super::{Setup, try_once};
-use crate::support::{PATIENCE, fails_with};
+use crate::support::{TIMEOUT, fails_with};
 
 pub async fn a_held_lock_is_busy_for_every_client(setup: Setup) {
     let other_client = setup.builder().build().unwrap();
@@ -40,7 +40,7 @@ pub async fn a_timed_wait_gives_up_and_leaves_the_queue(setup: Setup) {
     assert!(started.elapsed() >= wait);
     setup.await_waiters("job", 0).await;
 
-    let patient = setup.enqueue("job", setup.locks.lock("job").wait(PATIENCE)).await;
+    let patient = setup.enqueue("job", setup.locks.lock("job").wait(TIMEOUT)).await;
     holder.release().await.unwrap();
     assert!(patient.granted().await.token() > holder.token());
 }

@@ -1,5 +1,6 @@
-//! Lifting tokens above what a store has seen.
+//! Tokens never fall, and can be lifted above what a store has seen.
 
+use futures_util::{StreamExt, stream};
 use leasehold::ErrorKind::{Busy, Invalid};
 use leasehold::Token;
 
@@ -14,6 +15,17 @@ async fn next_token(setup: &Setup) -> Token {
     assert_eq!(setup.holder("job").await, Some(guard.token()));
     guard.release().await.unwrap();
     guard.token()
+}
+
+/// A backend keeps nothing for a free name, and must not start its tokens again for that.
+pub async fn tokens_rise_after_many_other_names_were_used(setup: Setup) {
+    let first = setup.hold("job").await;
+    first.release().await.unwrap();
+    let use_once = async |number: u32| {
+        setup.hold(&format!("other/{number}")).await.release().await.unwrap();
+    };
+    stream::iter(0..500).for_each_concurrent(25, use_once).await;
+    assert!(setup.hold("job").await.token() > first.token());
 }
 
 pub async fn tokens_exceed_a_floor_that_never_falls(setup: Setup) {

@@ -33,6 +33,26 @@ pub async fn a_dead_holder_is_replaced_but_not_before_its_deadline(setup: Setup)
     assert!(successor.token() > dead_token);
 }
 
+pub async fn a_renewed_holder_and_a_waiter_last_until_their_deadlines(setup: Setup) {
+    // Two TTLs, so that they share no lease.
+    let renewed = async {
+        let dead = setup.ticket("renewed", DEAD_TTL);
+        dead.hold().await;
+        let term = dead.renew().await.unwrap();
+        let _successor = soon("the takeover", setup.locks.lock("renewed")).await.unwrap();
+        assert!(Instant::now() >= term.deadline(), "two holders at once");
+    };
+    // A waiter that is woken holds the lock under the term that it got in the queue.
+    let queued = async {
+        let holder = setup.hold("queued").await;
+        let term = setup.ticket("queued", SHORT_TTL).queue().await;
+        holder.release().await.unwrap();
+        let _successor = soon("the takeover", setup.locks.lock("queued")).await.unwrap();
+        assert!(Instant::now() >= term.deadline(), "a waiter was overtaken within its term");
+    };
+    tokio::join!(renewed, queued);
+}
+
 pub async fn a_revoked_holder_is_told_and_its_work_stops(setup: Setup) {
     let revoked = setup.locks.lock("job").ttl(SHORT_TTL).await.unwrap();
     let bystander = setup.locks.lock("other").ttl(SHORT_TTL).await.unwrap();

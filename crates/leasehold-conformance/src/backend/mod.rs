@@ -1,31 +1,35 @@
 //! The cases of a backend, a file per topic.
 
+mod bare_ticket;
 pub mod cleanup;
 pub mod election;
 pub mod exclusion;
 pub mod floor;
 pub mod lease;
 pub mod model;
+pub mod multi;
 pub mod names;
 pub mod permits;
 pub mod queue;
+pub mod queue_model;
 mod severable;
-pub mod several;
 pub mod shared;
 pub mod status;
 pub mod tickets;
+mod waiter;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use leasehold::adapter::{Attempt, Keyspace, Request, Term, Ticket, retry};
+use leasehold::adapter::{Keyspace, Request};
 use leasehold::{Acquire, Backend, Guard, Locks, LocksBuilder, Query, Result, Token};
-use tokio::task::JoinHandle;
 
-use crate::support::{PATIENCE, all_pages, eventually, name, random_namespace, soon};
+pub(crate) use self::bare_ticket::BareTicket;
+pub(crate) use self::waiter::Waiter;
+use crate::support::{TIMEOUT, all_pages, eventually, name, random_namespace};
 
-/// Neither expires nor comes up for renewal within `PATIENCE`, so neither can hide a missed
+/// Neither expires nor comes up for renewal within `TIMEOUT`, so neither can hide a missed
 /// release or wake-up.
 pub(crate) const LONG_TTL: Duration = Duration::from_secs(120);
 /// For live clients whose renewals a case has to see.
@@ -90,13 +94,13 @@ impl Setup {
     /// Asks the backend itself, which also lists the internal locks of a semaphore.
     pub(crate) async fn await_all_free(&self) {
         self.locks.flush().await.unwrap();
-        let list = async |query: &Query| self.backend.list(&self.keyspace, query, PATIENCE).await;
+        let list = async |query: &Query| self.backend.list(&self.keyspace, query, TIMEOUT).await;
         let free = async || all_pages(Query::all(), &list).await.is_empty();
         eventually("every lock is free", free).await;
     }
 
     pub(crate) async fn revoke(&self, lock: &str, token: Token) -> bool {
-        self.backend.revoke(&self.keyspace, &name(lock), token, PATIENCE).await.unwrap()
+        self.backend.revoke(&self.keyspace, &name(lock), token, TIMEOUT).await.unwrap()
     }
 
     pub(crate) fn ticket(&self, lock: &str, ttl: Duration) -> BareTicket {
@@ -107,7 +111,7 @@ impl Setup {
 
 fn builder(backend: &Arc<dyn Backend>, keyspace: &Keyspace) -> LocksBuilder {
     let builder = Locks::builder(Arc::clone(backend));
-    builder.namespace(keyspace.namespace().as_str()).ttl(LONG_TTL).timeout(PATIENCE)
+    builder.namespace(keyspace.namespace().as_str()).ttl(LONG_TTL).timeout(TIMEOUT)
 }
 
 pub(crate) async fn try_once(locks: &Locks, lock: &str) -> Result<Guard> {
@@ -117,57 +121,4 @@ pub(crate) async fn try_once(locks: &Locks, lock: &str) -> Result<Guard> {
 pub(crate) async fn listed(locks: &Locks, query: Query) -> BTreeSet<String> {
     let statuses = all_pages(query, async |query| locks.list(query).await).await;
     statuses.iter().map(|status| status.name.as_str().to_owned()).collect()
-}
-
-/// An acquisition in a task of its own.
-pub(crate) struct Waiter(JoinHandle<Result<Guard>>);
-
-impl Waiter {
-    pub(crate) fn spawn<A: 'static>(acquire: Acquire<A>) -> Self {
-        Self(tokio::spawn(acquire.into_future()))
-    }
-
-    pub(crate) fn is_waiting(&self) -> bool {
-        !self.0.is_finished()
-    }
-
-    pub(crate) async fn granted(self) -> Guard {
-        soon("the waiter acquires", self.0).await.unwrap().unwrap()
-    }
-
-    pub(crate) async fn cancel(self) {
-        self.0.abort();
-        assert!(self.0.await.expect_err("the waiter still waits").is_cancelled());
-    }
-}
-
-/// A ticket that nothing renews or cleans up. Left alone, it is a dead holder or waiter.
-pub(crate) struct BareTicket(Arc<dyn Ticket>);
-
-impl BareTicket {
-    async fn acquire(&self) -> Attempt {
-        retry(PATIENCE, |limit| self.0.acquire(limit)).await.unwrap()
-    }
-
-    pub(crate) async fn hold(&self) -> (Token, Term) {
-        match self.acquire().await {
-            Attempt::Held { token, term } => (token, term),
-            other => panic!("expected to hold the lock, got {other:?}"),
-        }
-    }
-
-    pub(crate) async fn queue(&self) -> Term {
-        match self.acquire().await {
-            Attempt::Queued { term, .. } => term,
-            other => panic!("expected to wait, got {other:?}"),
-        }
-    }
-
-    pub(crate) async fn renew(&self) -> Option<Term> {
-        retry(PATIENCE, |limit| self.0.renew(limit)).await.unwrap()
-    }
-
-    pub(crate) async fn release(&self) -> bool {
-        self.0.release(PATIENCE).await.unwrap()
-    }
 }

@@ -1,4 +1,5 @@
-//! Random operations on a few locks, compared with a plain queue after each one.
+//! Random operations through `Locks`, on plain locks and a semaphore, compared with a list of the
+//! callers after each one.
 
 use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
@@ -14,9 +15,9 @@ use rand::{RngExt, SeedableRng};
 use tokio::time::{Instant, sleep};
 
 use super::{DEAD_TTL, Setup, Waiter};
-use crate::support::{PATIENCE, fails_with, soon};
+use crate::support::{TIMEOUT, fails_with, soon};
 
-const SEED_VARIABLE: &str = "LEASEHOLD_MODEL_SEED";
+pub(super) const SEED_VARIABLE: &str = "LEASEHOLD_MODEL_SEED";
 const SEEDS: [u64; 3] = [1, 2, 3];
 const OPERATIONS: usize = 80;
 /// Two plain locks, then the semaphore.
@@ -26,17 +27,20 @@ const PERMITS: u32 = 2;
 const POLL: Duration = Duration::from_millis(5);
 
 pub async fn random_operations_match_a_simple_queue(setup: Setup) {
-    let seeds = match std::env::var(SEED_VARIABLE) {
+    // Side by side, so that they wait for their real expiries together.
+    join_all(seeds().into_iter().map(|seed| run(&setup, seed))).await;
+}
+
+pub(super) fn seeds() -> Vec<u64> {
+    match std::env::var(SEED_VARIABLE) {
         Ok(seed) => vec![seed.parse().expect("the seed is a whole number")],
         Err(_) => SEEDS.to_vec(),
-    };
-    // Side by side, so that they wait for their real expiries together.
-    join_all(seeds.into_iter().map(|seed| run(&setup, seed))).await;
+    }
 }
 
 async fn run(setup: &Setup, seed: u64) {
     let (mut random, mut history) = (StdRng::seed_from_u64(seed), String::new());
-    let mut queues: [Queue; LOCKS] = std::array::from_fn(|lock| Queue::new(setup, seed, lock));
+    let mut queues: [Lock; LOCKS] = std::array::from_fn(|lock| Lock::new(setup, seed, lock));
     let death_at = random.random_range(0..OPERATIONS);
     let operations = async {
         for id in 0..OPERATIONS {
@@ -45,7 +49,7 @@ async fn run(setup: &Setup, seed: u64) {
             let operation = queue.choose(&mut random, dies);
             history += &format!("{id:3}  {}  {operation:?}\n", queue.name);
             queue.apply(id, operation).await;
-            join_all(queues.iter_mut().map(Queue::compare)).await;
+            join_all(queues.iter_mut().map(Lock::compare)).await;
         }
     };
     let outcome = AssertUnwindSafe(operations).catch_unwind().await;
@@ -88,7 +92,7 @@ fn holding(queue: &[(usize, Role)]) -> usize {
 }
 
 /// One lock's model, beside its real holders and waiters.
-struct Queue<'a> {
+struct Lock<'a> {
     setup: &'a Setup,
     locks: Locks,
     name: String,
@@ -100,7 +104,7 @@ struct Queue<'a> {
     highest: BTreeMap<Option<u32>, Token>,
 }
 
-impl<'a> Queue<'a> {
+impl<'a> Lock<'a> {
     fn new(setup: &'a Setup, seed: u64, lock: usize) -> Self {
         Self {
             setup,
@@ -230,7 +234,7 @@ impl<'a> Queue<'a> {
         let (holders, waiters) = self.model.split_at(holding(&self.model));
         let mut expected = Vec::from_iter(holders.iter().map(holder));
         expected.sort_by(|a, b| a.0.cmp(&b.0));
-        let (expected, give_up) = ((expected, waiters.len()), Instant::now() + PATIENCE);
+        let (expected, deadline) = ((expected, waiters.len()), Instant::now() + TIMEOUT);
         loop {
             let found = self.status().await;
             for (id, waiter) in &self.waiters {
@@ -239,7 +243,7 @@ impl<'a> Queue<'a> {
             if found == expected && self.waiters_have_their_places().await {
                 break;
             }
-            assert!(Instant::now() < give_up, "{}: {found:?}, not {expected:?}", self.name);
+            assert!(Instant::now() < deadline, "{}: {found:?}, not {expected:?}", self.name);
             sleep(POLL).await;
         }
         self.guards.values().for_each(|guard| guard.check().unwrap());
@@ -257,15 +261,15 @@ impl<'a> Queue<'a> {
         (holders, status.waiters)
     }
 
-    /// A semaphore counts a waiter a moment before it reaches the gate, which fixes its place.
+    /// A semaphore counts a waiter a moment before it reaches the queue lock, which fixes its place.
     async fn waiters_have_their_places(&self) -> bool {
         if !self.is_semaphore {
             return true;
         }
         let Setup { backend, keyspace, .. } = self.setup;
-        let gate = Name::from_stored(&format!("{}\u{1f}gate", self.name)).unwrap();
-        let gate = backend.status(keyspace, &gate, PATIENCE).await.unwrap();
-        gate.map_or(0, |gate| gate.holders.len() + gate.waiters) == self.waiters.len()
+        let queue_lock = Name::from_stored(&format!("{}\u{1f}gate", self.name)).unwrap();
+        let queue_lock = backend.status(keyspace, &queue_lock, TIMEOUT).await.unwrap();
+        queue_lock.map_or(0, |lock| lock.holders.len() + lock.waiters) == self.waiters.len()
     }
 
     async fn clear(self) {

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use futures_util::future::join_all;
 use leasehold::ErrorKind::Busy;
 use leasehold::{Locks, Query};
 
 use super::{Setup, listed, try_once};
-use crate::support::{awkward_texts, fails_with};
+use crate::awkward::awkward_texts;
+use crate::support::fails_with;
 
 pub async fn awkward_names_are_independent_locks(setup: Setup) {
     let mut guards = Vec::new();
@@ -14,13 +16,19 @@ pub async fn awkward_names_are_independent_locks(setup: Setup) {
     for name in awkward_texts().iter().rev() {
         guards.push(setup.hold(name).await);
     }
-    for guard in guards {
+    let names = guards.iter().map(|guard| guard.name().as_str());
+    let waiters = join_all(names.map(|name| setup.enqueue(name, setup.locks.lock(name)))).await;
+    // In turn, so that a release which frees another name shows.
+    for (guard, waiter) in guards.iter().zip(&waiters) {
         let name = guard.name().as_str();
         assert_eq!(setup.holder(name).await, Some(guard.token()), "{name:?}");
-        let waiter = setup.enqueue(name, setup.locks.lock(name)).await;
+        assert!(waiter.is_waiting(), "{name:?}");
         guard.release().await.unwrap();
-        waiter.granted().await.release().await.unwrap();
     }
+    join_all(
+        waiters.into_iter().map(async |waiter| waiter.granted().await.release().await.unwrap()),
+    )
+    .await;
     setup.await_all_free().await;
 }
 

@@ -10,19 +10,18 @@ use leasehold::{Acquire, Guard, Locks, Name, Query};
 use tokio::time::{sleep, timeout};
 
 use super::{DEAD_TTL, SHORT_TTL, Setup, Waiter, listed, try_once};
-use crate::store::set_of;
-use crate::support::{PATIENCE, eventually, fails_with, name, soon};
+use crate::support::{TIMEOUT, eventually, fails_with, name, set_of, soon};
 
 fn pool(locks: &Locks, permits: u32) -> Acquire {
     locks.lock("pool").permits(permits)
 }
 
-/// The status counts a waiter a moment before it has its place, which is at an internal lock.
+/// The status counts a waiter a moment before it has its place, which is at the queue lock.
 async fn line_up(setup: &Setup, acquire: Acquire) -> Waiter {
-    let gate = Name::from_stored("pool\u{1f}gate").unwrap();
+    let queue_lock = Name::from_stored("pool\u{1f}gate").unwrap();
     let length = async || {
-        let status = setup.backend.status(&setup.keyspace, &gate, PATIENCE).await.unwrap();
-        status.map_or(0, |gate| gate.holders.len() + gate.waiters)
+        let status = setup.backend.status(&setup.keyspace, &queue_lock, TIMEOUT).await.unwrap();
+        status.map_or(0, |lock| lock.holders.len() + lock.waiters)
     };
     let before = length().await;
     let waiter = Waiter::spawn(acquire);
@@ -167,7 +166,7 @@ pub async fn a_waiter_that_was_cut_off_still_counts_once_it_has_a_permit(setup: 
 
 pub async fn a_permit_is_lost_with_its_membership(setup: Setup) {
     let permit = pool(&setup.locks, 1).ttl(SHORT_TTL).await.unwrap();
-    let members = setup.backend.status(&setup.keyspace, &name("pool"), PATIENCE).await.unwrap();
+    let members = setup.backend.status(&setup.keyspace, &name("pool"), TIMEOUT).await.unwrap();
     assert!(setup.revoke("pool", members.unwrap().holders[0].token.unwrap()).await);
 
     assert_eq!(soon("the holder is told", permit.lost()).await.kind(), LeaseLost);

@@ -6,7 +6,8 @@ use futures_util::future::join_all;
 use leasehold::{Mode, Query};
 
 use super::{Setup, listed};
-use crate::support::{AWKWARD_PREFIXES, all_pages, awkward_texts, starting_with};
+use crate::awkward::{AWKWARD_PREFIXES, awkward_texts, starting_with};
+use crate::support::all_pages;
 
 pub async fn status_shows_the_holder_and_counts_the_waiters(setup: Setup) {
     const LABEL: &str = "nightly: \"report\" | 100% {é}, 1 2";

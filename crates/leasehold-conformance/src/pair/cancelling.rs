@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use leasehold::adapter::{Write, Written, async_trait};
-use leasehold::{Fence, Guard, Locks, Result, Resume, Store, Tasks};
+use leasehold::adapter::async_trait;
+use leasehold::{Guard, Locks, Result, Resume, Store, Tasks};
 use tokio::time::sleep;
 
 use super::Setup;
-use crate::interposed::{Interposed, Interposer};
+use crate::fault::{Call, Faulty, Hook, Reply};
 use crate::support::soon;
 
 /// Cancels through `operator`, given the holder's guard, while three wait to resume the task.
@@ -39,14 +39,9 @@ pub async fn a_cancel_hands_the_task_to_no_waiter(setup: Setup) {
 struct HolderLetsGo(Guard, Locks);
 
 #[async_trait]
-impl Interposer for HolderLetsGo {
-    async fn write(
-        &self,
-        store: &dyn Store,
-        fence: &Fence,
-        write: Write<'_>,
-        limit: Duration,
-    ) -> Result<Written> {
+impl Hook for HolderLetsGo {
+    async fn send(&self, call: Call) -> Result<Reply> {
+        let (Some(fence), Some(_)) = (call.fence(), call.write()) else { return call.send().await };
         let _ = self.0.release().await;
         soon("the waiters are behind the operator", async {
             loop {
@@ -58,14 +53,14 @@ impl Interposer for HolderLetsGo {
             }
         })
         .await;
-        store.write(fence, write, limit).await
+        call.send().await
     }
 }
 
 pub async fn no_waiter_runs_though_the_holder_lets_go_during_a_cancel(setup: Setup) {
     let operator = |holder| -> Arc<dyn Store> {
-        let interposer = HolderLetsGo(holder, setup.leases.locks.clone());
-        Arc::new(Interposed::new(Arc::clone(&setup.data.store), interposer))
+        let hook = HolderLetsGo(holder, setup.leases.locks.clone());
+        Arc::new(Faulty::new(Arc::clone(&setup.data.store), hook).without_optional_methods())
     };
     assert_no_waiter_runs(&setup, operator).await;
 }

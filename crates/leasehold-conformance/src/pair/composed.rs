@@ -1,23 +1,22 @@
 //! Readers, permits and several names, each fenced at the store.
 //!
 //! An old holder's own handle may refuse locally, so these cases present its fence to the store.
+//! They end its lease by revoking it at the backend alone, which the store cannot tell from expiry.
 
 use leasehold::ErrorKind::{Fenced, Invalid};
 
 use super::Setup;
-use crate::backend::DEAD_TTL;
 use crate::support::{fails_with, soon};
 
-pub async fn a_reader_shuts_out_a_dead_writer_and_is_shut_out_by_the_next(setup: Setup) {
+pub async fn a_reader_shuts_out_an_old_writer_and_is_shut_out_by_the_next(setup: Setup) {
     let Setup { leases, data } = setup;
-    let (doomed, line) = leases.severable(DEAD_TTL);
-    let dead = doomed.lock("doc").claim(&data.store).await.unwrap();
-    data.attach(dead.fence()).put("text", "draft").await.unwrap();
-    line.cut();
+    let old = leases.locks.lock("doc").claim(&data.store).await.unwrap();
+    data.attach(old.fence()).put("text", "draft").await.unwrap();
+    assert!(leases.revoke("doc", old.token()).await);
 
     let read = || soon("the reader's claim", leases.locks.lock("doc").shared().claim(&data.store));
     let (first, second) = (read().await.unwrap(), read().await.unwrap());
-    data.assert_shut_out(dead.fence()).await;
+    data.assert_shut_out(old.fence()).await;
     for reader in [&first, &second] {
         assert_eq!(reader.get("text").await.unwrap().unwrap(), b"draft");
     }
@@ -32,19 +31,18 @@ pub async fn a_reader_shuts_out_a_dead_writer_and_is_shut_out_by_the_next(setup:
     assert_eq!(writer.get("text").await.unwrap().unwrap(), b"draft");
 }
 
-pub async fn the_successor_in_a_slot_shuts_out_its_dead_holder_alone(setup: Setup) {
+pub async fn the_successor_in_a_slot_shuts_out_its_old_holder_alone(setup: Setup) {
     let Setup { leases, data } = setup;
-    let (doomed, line) = leases.severable(DEAD_TTL);
     let take = || soon("a permit", leases.locks.lock("pool").permits(2).claim(&data.store));
     let neighbour = take().await.unwrap();
-    let dead = doomed.lock("pool").permits(2).claim(&data.store).await.unwrap();
-    data.attach(dead.fence()).put("job", "half done").await.unwrap();
-    line.cut();
+    let old = take().await.unwrap();
+    data.attach(old.fence()).put("job", "half done").await.unwrap();
+    assert!(leases.locks.revoke("pool", old.token()).await.unwrap());
 
     let successor = take().await.unwrap();
-    assert_eq!(successor.fence().name(), dead.fence().name());
+    assert_eq!(successor.fence().name(), old.fence().name());
     assert_eq!(successor.get("job").await.unwrap().unwrap(), b"half done");
-    fails_with(Fenced, data.attach(dead.fence()).put("job", "done").await);
+    fails_with(Fenced, data.attach(old.fence()).put("job", "done").await);
     assert_eq!(neighbour.get("job").await.unwrap(), None);
     neighbour.put("job", "another").await.unwrap();
 }

@@ -9,12 +9,12 @@ use leasehold::{Prune, Tasks, Token};
 use super::Setup;
 use crate::support::fails_with;
 
-/// The highest floor that a backend takes.
+/// The highest token floor that a backend takes.
 const WILD: u64 = Token::MAX.get() - (1 << 48);
 
 pub async fn a_wild_token_costs_only_its_own_name(setup: Setup) {
     let Setup { leases, data } = &setup;
-    // One hash tag, so that they share their floors in a Redis Cluster too.
+    // One hash tag, so that they share their token floors in a Redis Cluster too.
     let claim = |name: &str| leases.locks.lock(format!("{{x}}{name}")).claim(&data.store);
     for (name, token) in [("a", WILD), ("b", WILD + 1)] {
         drop(data.claimed(&format!("{{x}}{name}"), token).await);

@@ -2,8 +2,8 @@
 
 use leasehold::{ErrorKind, Fence, Query, Token};
 
-use super::{Setup, set_of};
-use crate::support::fails_with;
+use super::Setup;
+use crate::support::{fails_with, set_of};
 
 pub async fn a_claim_alone_shuts_out_the_earlier_holder(setup: Setup) {
     let old = setup.claimed("job", 9).await;

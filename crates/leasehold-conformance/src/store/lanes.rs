@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
-use std::time::Duration;
 
 use leasehold::adapter::{Head, Lane, Write, Written, async_trait};
 use leasehold::{Batch, Error, ErrorKind, Fence, Fenced, Query, Result, Store, Version};
 
-use super::{Setup, set_of};
-use crate::interposed::{Interposed, Interposer};
-use crate::support::{PATIENCE, fails_with};
+use super::Setup;
+use crate::fault::{Call, Faulty, Hook, Reply};
+use crate::support::{TIMEOUT, fails_with, set_of};
 
 async fn send(setup: &Setup, fence: &Fence, lane: u8, write: Write<'_>) -> Option<Written> {
-    setup.store.write_in_lane(fence, Lane::new(lane), write, PATIENCE).await.unwrap()
+    setup.store.write_in_lane(fence, Lane::new(lane), write, TIMEOUT).await.unwrap()
 }
 
 /// Applies `batch` as the first write in `lane`. `None` if the store has no lanes.
@@ -54,7 +53,7 @@ pub async fn a_lane_is_fenced_and_pruned_with_its_name(setup: Setup) {
     let Some(before) = open(&setup, old.fence(), 7, &batch).await else { return };
     let new = setup.claimed("job", 2).await;
     let late = Write::new(&batch, before.get(), b"");
-    let late = setup.store.write_in_lane(old.fence(), Lane::new(7), late, PATIENCE).await;
+    let late = setup.store.write_in_lane(old.fence(), Lane::new(7), late, TIMEOUT).await;
     fails_with(ErrorKind::Fenced, late);
 
     setup.prune(&new).await;
@@ -71,8 +70,8 @@ pub async fn writes_in_different_lanes_leave_a_name_in_one_state(setup: Setup) {
         let batch = Batch::new().index_as(&format!("state {lane}"));
         let write = Write::new(&batch, 0, b"");
         let attempt =
-            |limit| setup.store.write_in_lane(handle.fence(), Lane::new(lane), write, limit);
-        let written = leasehold::adapter::retry(PATIENCE, attempt).await.unwrap();
+            |timeout| setup.store.write_in_lane(handle.fence(), Lane::new(lane), write, timeout);
+        let written = leasehold::adapter::retry(TIMEOUT, attempt).await.unwrap();
         let Some(Written::Applied(version)) = written else { panic!("{written:?}") };
         (version, lane)
     };
@@ -85,25 +84,24 @@ pub async fn writes_in_different_lanes_leave_a_name_in_one_state(setup: Setup) {
 }
 
 /// Loses the reply to each write that was applied, and then writes in two new lanes.
-#[derive(Debug, Default)]
-struct Overtaken(AtomicU8);
+#[derive(Debug)]
+struct Overtaken {
+    store: Arc<dyn Store>,
+    next_lane: AtomicU8,
+}
 
 #[async_trait]
-impl Interposer for Overtaken {
-    async fn write(
-        &self,
-        store: &dyn Store,
-        fence: &Fence,
-        write: Write<'_>,
-        limit: Duration,
-    ) -> Result<Written> {
-        let written = store.write(fence, write, limit).await?;
-        if !matches!(written, Written::Applied(_)) {
-            return Ok(written);
-        }
+impl Hook for Overtaken {
+    async fn send(&self, call: Call) -> Result<Reply> {
+        let reply = call.send().await?;
+        let (Some(Written::Applied(_)), Some(fence)) = (reply.get(), call.fence()) else {
+            return Ok(reply);
+        };
         for _ in 0..2 {
-            let lane = Lane::new(self.0.fetch_add(1, Relaxed));
-            store.write_in_lane(fence, lane, Write::new(&Batch::new(), 0, b""), limit).await?;
+            let (lane, batch) = (Lane::new(self.next_lane.fetch_add(1, Relaxed)), Batch::new());
+            self.store
+                .write_in_lane(fence, lane, Write::new(&batch, 0, b""), call.timeout())
+                .await?;
         }
         Err(Error::new(ErrorKind::Indeterminate, "the reply was lost"))
     }
@@ -111,13 +109,14 @@ impl Interposer for Overtaken {
 
 pub async fn a_handle_without_lanes_finds_its_receipt_after_writes_in_lanes(setup: Setup) {
     let claimed = setup.claimed("job", 1).await;
-    let store = Arc::new(Interposed::new(Arc::clone(&setup.store), Overtaken::default()));
-    let handle = Fenced::attach(store, claimed.fence().clone()).with_timeout(PATIENCE);
+    let hook = Overtaken { store: Arc::clone(&setup.store), next_lane: AtomicU8::new(0) };
+    let store = Faulty::new(Arc::clone(&setup.store), hook).without_optional_methods();
+    let handle = Fenced::attach(store, claimed.fence().clone()).with_timeout(TIMEOUT);
     let mut sizes = Vec::new();
     for key in ["a", "b", "c", "d"] {
         let version = handle.write(Batch::new().require(key, None).put(key, "once")).await.unwrap();
         assert_eq!(claimed.get_versioned(key).await.unwrap().unwrap().version, version);
-        sizes.push(setup.store.head(claimed.fence(), PATIENCE).await.unwrap().receipts.len());
+        sizes.push(setup.store.head(claimed.fence(), TIMEOUT).await.unwrap().receipts.len());
     }
     assert_eq!(sizes, [sizes[0]; 4], "the receipts must not grow");
 }

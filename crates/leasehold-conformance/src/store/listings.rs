@@ -4,8 +4,9 @@ use std::time::{Duration, SystemTime};
 
 use leasehold::{Batch, ErrorKind, Query};
 
-use super::{Setup, set_of};
-use crate::support::{AWKWARD_PREFIXES, all_pages, awkward_texts, fails_with, starting_with};
+use super::Setup;
+use crate::awkward::{AWKWARD_PREFIXES, awkward_texts, starting_with};
+use crate::support::{all_pages, fails_with, set_of};
 
 pub async fn keys_are_paged_in_byte_order_under_any_prefix(setup: Setup) {
     let (handle, keys) = (setup.claimed("job", 1).await, awkward_texts());

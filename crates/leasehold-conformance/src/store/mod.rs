@@ -19,7 +19,7 @@ use leasehold::{
     Batch, ErrorKind, Fence, Fenced, Mode, Namespace, Owner, Query, Result, Store, Token, Unfenced,
 };
 
-use crate::support::{PATIENCE, all_pages, fails_with, name, random_namespace, token};
+use crate::support::{TIMEOUT, all_pages, fails_with, name, random_namespace, token};
 
 pub(crate) type Handle = Fenced<Arc<dyn Store>>;
 
@@ -53,7 +53,7 @@ impl Setup {
     }
 
     pub(crate) fn attach(&self, fence: &Fence) -> Handle {
-        Fenced::attach(Arc::clone(&self.store), fence.clone()).with_timeout(PATIENCE)
+        Fenced::attach(Arc::clone(&self.store), fence.clone()).with_timeout(TIMEOUT)
     }
 
     pub(crate) async fn claim(&self, fence: &Fence) -> Result<Handle> {
@@ -67,7 +67,7 @@ impl Setup {
 
     pub(crate) fn unfenced(&self, lock: &str) -> Unfenced<Arc<dyn Store>> {
         Unfenced::new(Arc::clone(&self.store), self.namespace.clone(), name(lock))
-            .with_timeout(PATIENCE)
+            .with_timeout(TIMEOUT)
     }
 
     /// What an unfenced read finds.
@@ -82,12 +82,12 @@ impl Setup {
 
     pub(crate) async fn indexed(&self, state: &str, query: Query) -> BTreeSet<String> {
         let fetch =
-            async |query: &Query| self.store.names(&self.namespace, state, query, PATIENCE).await;
+            async |query: &Query| self.store.names(&self.namespace, state, query, TIMEOUT).await;
         all_pages(query, fetch).await.iter().map(|name| name.as_str().to_owned()).collect()
     }
 
     pub(crate) async fn marks(&self, query: Query) -> Vec<MarkAge> {
-        all_pages(query, async |query| self.store.marks(&self.namespace, query, PATIENCE).await)
+        all_pages(query, async |query| self.store.marks(&self.namespace, query, TIMEOUT).await)
             .await
     }
 
@@ -96,7 +96,7 @@ impl Setup {
     }
 
     pub(crate) async fn prune(&self, handle: &Handle) {
-        self.store.prune(handle.fence(), PATIENCE).await.unwrap();
+        self.store.prune(handle.fence(), TIMEOUT).await.unwrap();
     }
 
     pub(crate) async fn assert_claim_refused(&self, fence: &Fence, to_beat: u64) {
@@ -107,20 +107,16 @@ impl Setup {
     /// Tries every kind of access on the store itself, since a handle may refuse on its own.
     pub(crate) async fn assert_shut_out(&self, fence: &Fence) {
         let (store, view) = (&self.store, View::fenced(fence));
-        fails_with(ErrorKind::Fenced, store.head(fence, PATIENCE).await);
-        fails_with(ErrorKind::Fenced, store.get(view, "key", PATIENCE).await);
-        fails_with(ErrorKind::Fenced, store.get_many(view, &["a", "b"], PATIENCE).await);
-        fails_with(ErrorKind::Fenced, store.keys(view, &Query::all().range(), PATIENCE).await);
+        fails_with(ErrorKind::Fenced, store.head(fence, TIMEOUT).await);
+        fails_with(ErrorKind::Fenced, store.get(view, "key", TIMEOUT).await);
+        fails_with(ErrorKind::Fenced, store.get_many(view, &["a", "b"], TIMEOUT).await);
+        fails_with(ErrorKind::Fenced, store.keys(view, &Query::all().range(), TIMEOUT).await);
         if fence.mode() == Mode::Writer {
             let batch = Batch::new().put("intruder", "was here");
             let write = Write::new(&batch, 0, &[]);
-            fails_with(ErrorKind::Fenced, store.write(fence, write, PATIENCE).await);
-            fails_with(ErrorKind::Fenced, store.prune(fence, PATIENCE).await);
+            fails_with(ErrorKind::Fenced, store.write(fence, write, TIMEOUT).await);
+            fails_with(ErrorKind::Fenced, store.prune(fence, TIMEOUT).await);
             assert_eq!(self.text(fence.name().as_str(), "intruder").await, None);
         }
     }
-}
-
-pub(crate) fn set_of<const N: usize>(texts: [&str; N]) -> BTreeSet<String> {
-    texts.map(String::from).into()
 }

@@ -1,7 +1,7 @@
 //! Which requests mean the same mark and the same value.
 
 use super::Setup;
-use crate::support::awkward_texts;
+use crate::awkward::awkward_texts;
 
 /// Claims and writes every place before it reads any. All have one token, so two that shared a
 /// mark would refuse each other.

@@ -2,8 +2,8 @@
 
 use leasehold::{Batch, ErrorKind, Query};
 
-use super::{Setup, set_of};
-use crate::support::fails_with;
+use super::Setup;
+use crate::support::{fails_with, set_of};
 
 pub async fn pruning_removes_one_name_whole(setup: Setup) {
     let fill = async |lock: &str| {
@@ -33,7 +33,7 @@ pub async fn a_late_claim_is_refused_after_pruning(setup: Setup) {
     let successor = setup.claimed("job", 6).await;
     successor.put("key", "new").await.unwrap();
     setup.prune(&successor).await;
-    // Pruning a lower token must not bring the floor down.
+    // Pruning a lower token must not bring the prune floor down.
     setup.prune(&lower).await;
 
     for late in [stalled.fence(), successor.fence(), &setup.reader("job", 6)] {

@@ -38,7 +38,7 @@ pub async fn no_write_lands_after_the_next_claim(setup: Setup) {
     }
 }
 
-/// A holder that adds its letter to a list, one step at a time, until it is refused.
+/// A holder that adds its letter to a list, one operation at a time, until it is refused.
 struct Adder {
     handle: Handle,
     letter: u8,
@@ -47,7 +47,7 @@ struct Adder {
 }
 
 #[derive(Clone, Copy)]
-enum Step {
+enum Op {
     Claim,
     Read,
     Check,
@@ -55,18 +55,18 @@ enum Step {
 }
 
 impl Adder {
-    async fn take(&mut self, steps: &[Step]) {
-        for step in steps {
-            let outcome = match step {
+    async fn take(&mut self, ops: &[Op]) {
+        for op in ops {
+            let outcome = match op {
                 _ if self.refused => return,
-                Step::Claim => self.handle.clone().claim().await.map(drop),
-                Step::Read => self
+                Op::Claim => self.handle.clone().claim().await.map(drop),
+                Op::Read => self
                     .handle
                     .get("list")
                     .await
                     .map(|list| self.list.extend(list.into_iter().flatten())),
-                Step::Check => self.handle.check().await,
-                Step::Write => self
+                Op::Check => self.handle.check().await,
+                Op::Write => self
                     .handle
                     .put("list", [&self.list[..], &[self.letter]].concat())
                     .await
@@ -81,20 +81,20 @@ impl Adder {
 }
 
 pub async fn no_update_is_lost_wherever_the_old_holder_stalls(setup: Setup) {
-    let steps = [Step::Claim, Step::Read, Step::Check, Step::Write];
-    for old_steps in 0..=steps.len() {
-        for new_steps in 0..=steps.len() {
-            let lock = format!("old after {old_steps} steps, new after {new_steps}");
+    let ops = [Op::Claim, Op::Read, Op::Check, Op::Write];
+    for old_ops in 0..=ops.len() {
+        for new_ops in 0..=ops.len() {
+            let lock = format!("old after {old_ops} ops, new after {new_ops}");
             let [mut old, mut new] = [(1, b'o'), (2, b'n')].map(|(number, letter)| {
                 let handle = setup.attach(&setup.writer(&lock, number));
                 Adder { handle, letter, list: Vec::new(), refused: false }
             });
-            old.take(&steps[..old_steps]).await;
-            new.take(&steps[..new_steps]).await;
-            old.take(&steps[old_steps..]).await;
-            new.take(&steps[new_steps..]).await;
+            old.take(&ops[..old_ops]).await;
+            new.take(&ops[..new_ops]).await;
+            old.take(&ops[old_ops..]).await;
+            new.take(&ops[new_ops..]).await;
 
-            assert_eq!(old.refused, old_steps < steps.len() && new_steps > 0, "{lock}");
+            assert_eq!(old.refused, old_ops < ops.len() && new_ops > 0, "{lock}");
             let acknowledged = if old.refused { "n" } else { "on" };
             assert_eq!(setup.text(&lock, "list").await.as_deref(), Some(acknowledged), "{lock}");
         }

@@ -4,7 +4,7 @@ use leasehold::adapter::Write;
 use leasehold::{Batch, ErrorKind, Query};
 
 use super::Setup;
-use crate::support::{PATIENCE, fails_with};
+use crate::support::{TIMEOUT, fails_with};
 
 pub async fn a_reader_shuts_out_the_writer_before_it(setup: Setup) {
     let writer = setup.claimed("job", 5).await;
@@ -48,11 +48,11 @@ pub async fn a_reader_must_be_above_the_writer(setup: Setup) {
 pub async fn a_reader_cannot_change_anything(setup: Setup) {
     setup.claimed("job", 5).await.put("key", "kept").await.unwrap();
     let reader = setup.reader("job", 6);
-    let head = setup.store.claim(&reader, PATIENCE).await.unwrap();
+    let head = setup.store.claim(&reader, TIMEOUT).await.unwrap();
 
     let batch = Batch::new().delete("key");
     let write = Write::new(&batch, head.version, &[]);
-    fails_with(ErrorKind::Invalid, setup.store.write(&reader, write, PATIENCE).await);
-    fails_with(ErrorKind::Invalid, setup.store.prune(&reader, PATIENCE).await);
+    fails_with(ErrorKind::Invalid, setup.store.write(&reader, write, TIMEOUT).await);
+    fails_with(ErrorKind::Invalid, setup.store.prune(&reader, TIMEOUT).await);
     assert_eq!(setup.text("job", "key").await.unwrap(), "kept");
 }

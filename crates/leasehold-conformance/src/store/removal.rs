@@ -3,28 +3,28 @@
 use leasehold::adapter::{Mark, Removal};
 use leasehold::{Batch, ErrorKind, Owner, Query};
 
-use super::{Setup, lanes, set_of};
-use crate::support::{PATIENCE, fails_with, name};
+use super::{Setup, lanes};
+use crate::support::{TIMEOUT, fails_with, name, set_of};
 
 async fn mark(setup: &Setup, lock: &str) -> Option<Mark> {
-    setup.store.mark(&setup.namespace, &name(lock), PATIENCE).await.unwrap()
+    setup.store.mark(&setup.namespace, &name(lock), TIMEOUT).await.unwrap()
 }
 
 async fn remove(setup: &Setup, lock: &str, mark: Mark, only_if_empty: bool) -> bool {
     let lock = name(lock);
     let removal = Removal::new(&setup.namespace, &lock, mark, only_if_empty);
-    setup.store.remove(removal, PATIENCE).await.unwrap()
+    setup.store.remove(removal, TIMEOUT).await.unwrap()
 }
 
 async fn is_supported(setup: &Setup) -> bool {
     let unused = name("unused");
-    let found = setup.store.mark(&setup.namespace, &unused, PATIENCE).await;
+    let found = setup.store.mark(&setup.namespace, &unused, TIMEOUT).await;
     if matches!(found, Ok(None)) {
         return true;
     }
     fails_with(ErrorKind::Invalid, found);
     let removal = Removal::new(&setup.namespace, &unused, Mark::default(), false);
-    fails_with(ErrorKind::Invalid, setup.store.remove(removal, PATIENCE).await);
+    fails_with(ErrorKind::Invalid, setup.store.remove(removal, TIMEOUT).await);
     false
 }
 

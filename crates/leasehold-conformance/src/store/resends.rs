@@ -2,18 +2,17 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::time::Duration;
 
 use futures_util::future::join_all;
 use leasehold::adapter::{Head, Write, Written, async_trait};
 use leasehold::{Batch, Error, ErrorKind, Fence, Fenced, Result, Store};
 
 use super::Setup;
-use crate::interposed::{Interposed, Interposer};
-use crate::support::PATIENCE;
+use crate::fault::{Call, Faulty, Hook, Reply};
+use crate::support::TIMEOUT;
 
 async fn send(setup: &Setup, fence: &Fence, write: Write<'_>) -> Written {
-    setup.store.write(fence, write, PATIENCE).await.unwrap()
+    setup.store.write(fence, write, TIMEOUT).await.unwrap()
 }
 
 /// Sends a write that must apply, and gives the head after it.
@@ -28,7 +27,7 @@ async fn apply(setup: &Setup, fence: &Fence, write: Write<'_>) -> Head {
 
 pub async fn a_resent_write_finds_the_head_moved(setup: Setup) {
     let fence = setup.writer("job", 1);
-    let start = setup.store.claim(&fence, PATIENCE).await.unwrap();
+    let start = setup.store.claim(&fence, TIMEOUT).await.unwrap();
     assert_eq!(start.receipts, b"");
     // The copy breaks its own condition, but to call it a conflict would deny that it applied.
     let batch = Batch::new().require("key", None).put("key", "once");
@@ -38,13 +37,13 @@ pub async fn a_resent_write_finds_the_head_moved(setup: Setup) {
 
     let conflicting = Write::new(&batch, head.version, b"not kept");
     assert_eq!(send(&setup, &fence, conflicting).await, Written::Conflict);
-    assert_eq!(setup.store.head(&fence, PATIENCE).await.unwrap(), head);
-    assert_eq!(setup.store.claim(&fence, PATIENCE).await.unwrap(), head);
+    assert_eq!(setup.store.head(&fence, TIMEOUT).await.unwrap(), head);
+    assert_eq!(setup.store.claim(&fence, TIMEOUT).await.unwrap(), head);
 }
 
 pub async fn a_late_copy_of_a_write_changes_nothing(setup: Setup) {
     let fence = setup.writer("job", 1);
-    let mut head = setup.store.claim(&fence, PATIENCE).await.unwrap();
+    let mut head = setup.store.claim(&fence, TIMEOUT).await.unwrap();
     let batches = [Batch::new().put("key", "old"), Batch::new().delete("key"), Batch::new()];
     let mut sent = Vec::new();
     for batch in &batches {
@@ -64,29 +63,25 @@ pub async fn a_late_copy_of_a_write_changes_nothing(setup: Setup) {
 struct LosesReplies(AtomicU32);
 
 #[async_trait]
-impl Interposer for LosesReplies {
-    async fn write(
-        &self,
-        store: &dyn Store,
-        fence: &Fence,
-        write: Write<'_>,
-        limit: Duration,
-    ) -> Result<Written> {
-        match store.write(fence, write, limit).await? {
-            Written::Applied(_) if self.0.fetch_add(1, Relaxed).is_multiple_of(2) => {
+impl Hook for LosesReplies {
+    async fn send(&self, call: Call) -> Result<Reply> {
+        let reply = call.send().await?;
+        match reply.get() {
+            Some(Written::Applied(_)) if self.0.fetch_add(1, Relaxed).is_multiple_of(2) => {
                 Err(Error::new(ErrorKind::Indeterminate, "the reply was lost"))
             }
-            written => Ok(written),
+            _ => Ok(reply),
         }
     }
 }
 
 pub async fn handles_of_one_fence_each_write_once_despite_lost_replies(setup: Setup) {
     let claimed = setup.claimed("job", 1).await;
-    let lossy = Arc::new(Interposed::new(Arc::clone(&setup.store), LosesReplies::default()));
+    let lossy = Faulty::new(Arc::clone(&setup.store), LosesReplies::default());
+    let lossy = lossy.without_optional_methods();
     let write_keys = async |number: u32| {
-        let handle = Fenced::attach(Arc::clone(&lossy), claimed.fence().clone());
-        let handle = handle.with_timeout(PATIENCE);
+        let handle = Fenced::attach(lossy.clone(), claimed.fence().clone());
+        let handle = handle.with_timeout(TIMEOUT);
         for round in 0..5 {
             // A write that was applied twice would conflict with itself, or change the version.
             let key = format!("{number}/{round}");

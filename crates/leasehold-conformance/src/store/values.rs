@@ -6,7 +6,7 @@ use leasehold::adapter::View;
 use leasehold::{Batch, Value};
 
 use super::Setup;
-use crate::support::{PATIENCE, fails_with, name};
+use crate::support::{TIMEOUT, fails_with, name};
 
 pub async fn values_come_back_exactly(setup: Setup) {
     let handle = setup.claimed("job", 1).await;
@@ -106,11 +106,11 @@ pub async fn several_keys_are_read_in_order_with_the_head(setup: Setup) {
     let stored = |bytes: &[u8], version| Some(Value::new(bytes.to_vec(), version));
     let expected = [stored(b"", last), None, stored(b"1", first), stored(b"1", first)];
 
-    let found = setup.store.get_many(View::fenced(handle.fence()), &keys, PATIENCE).await.unwrap();
+    let found = setup.store.get_many(View::fenced(handle.fence()), &keys, TIMEOUT).await.unwrap();
     assert!(!found.values.is_empty() && expected.starts_with(&found.values), "{found:?}");
     assert!(found.head.is_none_or(|head| head == last.get()), "{found:?}");
     let unused = name("unused");
-    let found = setup.store.get_many(View::unfenced(&setup.namespace, &unused), &["a"], PATIENCE);
+    let found = setup.store.get_many(View::unfenced(&setup.namespace, &unused), &["a"], TIMEOUT);
     assert_eq!(found.await.unwrap().values, [None]);
 }
 

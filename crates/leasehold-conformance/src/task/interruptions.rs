@@ -5,7 +5,7 @@ use std::pin::pin;
 use futures_util::{StreamExt, stream};
 use leasehold::{ErrorKind, Result, Resume, StepError};
 
-use super::{Gate, Remote, Setup};
+use super::{Breakpoint, Remote, Setup};
 
 const STEPS: [&str; 3] = ["reserve", "charge", "ship"];
 const SCENARIOS_AT_ONCE: usize = 32;
@@ -72,6 +72,12 @@ impl Point {
         }
     }
 
+    fn is_in(self, step: &str) -> bool {
+        use Action::{Checkpoint, Effect, Intent, Record};
+        let (Self::Before(action) | Self::After(action)) = self;
+        matches!(action, Intent(own) | Effect(own) | Record(own) | Checkpoint(own) if own == step)
+    }
+
     fn has_finished(self) -> bool {
         matches!(self, Self::After(Action::Finish | Action::Settle) | Self::Before(Action::Settle))
     }
@@ -89,8 +95,8 @@ struct Order<'a> {
 }
 
 impl Order<'_> {
-    async fn work(&self, gate: &Gate) -> Result<Receipts> {
-        let task = match self.setup.behind(gate).resume(&self.name).await? {
+    async fn work(&self, breakpoint: &Breakpoint) -> Result<Receipts> {
+        let task = match self.setup.behind(breakpoint).resume(&self.name).await? {
             Resume::Running(task) => task,
             Resume::Finished(result) => return result.parse(),
             other => panic!("{}: {other:?}", self.name),
@@ -98,7 +104,7 @@ impl Order<'_> {
         let mut receipts: Receipts = task.state()?.unwrap_or_default();
         for name in &STEPS[receipts.len()..] {
             let step = task.step(*name, &receipts);
-            let effect = |key| gate.around(self.remote.call(name, key));
+            let effect = |key| breakpoint.around(self.remote.call(name, key));
             let ask = async |key| Ok::<_, StepError>(self.remote.find(key));
             receipts.push(match self.policy {
                 Policy::Stop => step.run(effect).await?,
@@ -117,25 +123,25 @@ impl Order<'_> {
         point: usize,
         fate: Fate,
     ) -> (Option<Result<Receipts>>, Result<Receipts>) {
-        let old_gate = Gate::closed_at(point);
-        let mut old = Box::pin(self.work(&old_gate));
-        let early = old_gate.drive(&mut old).await;
+        let old_breakpoint = Breakpoint::at(point);
+        let mut old = Box::pin(self.work(&old_breakpoint));
+        let early = old_breakpoint.drive(&mut old).await;
         assert!(early.is_none(), "{}: ended before the point with {early:?}", self.name);
         assert!(self.setup.backend.expire(&self.name), "{}", self.name);
 
-        let new_gate = match fate {
+        let new_breakpoint = match fate {
             Fate::Killed => {
                 drop(old);
-                return (None, self.work(&Gate::default()).await);
+                return (None, self.work(&Breakpoint::default()).await);
             }
-            Fate::ThawedAfterTheSuccessor => Gate::default(),
-            Fate::ThawedMidway(point) => Gate::closed_at(point),
+            Fate::ThawedAfterTheSuccessor => Breakpoint::default(),
+            Fate::ThawedMidway(point) => Breakpoint::at(point),
         };
-        let mut new = pin!(self.work(&new_gate));
-        let ended = new_gate.drive(&mut new).await;
-        old_gate.open();
+        let mut new = pin!(self.work(&new_breakpoint));
+        let ended = new_breakpoint.drive(&mut new).await;
+        old_breakpoint.resume();
         let old = Some(old.await);
-        new_gate.open();
+        new_breakpoint.resume();
         match ended {
             Some(outcome) => (old, outcome),
             None => (old, new.await),
@@ -151,7 +157,7 @@ impl Order<'_> {
             Some(receipt) => tasks.resolve_applied(name, step, &receipt).await?,
             None => tasks.resolve_not_applied(name, step).await?,
         }
-        self.work(&Gate::default()).await
+        self.work(&Breakpoint::default()).await
     }
 
     async fn check(&self, position: usize, point: Point, fate: Fate) {
@@ -184,13 +190,16 @@ impl Order<'_> {
 
 async fn interrupt_everywhere(setup: Setup, policy: Policy) {
     let order = |name| Order { setup: &setup, name, policy, remote: Remote::default() };
-    let (points, counter) = (Point::all(), Gate::default());
+    let (points, counter) = (Point::all(), Breakpoint::default());
     order("undisturbed".to_owned()).work(&counter).await.unwrap();
     assert_eq!(counter.points_passed(), points.len(), "a point is not covered");
 
-    let scenarios = points.into_iter().enumerate().flat_map(|(position, point)| {
-        fates(point, policy).map(move |fate| (position, point, fate))
-    });
+    // A policy matters only within a step, and is the same in each.
+    let is_tried = |(_, point): &(usize, Point)| policy == Policy::Stop || point.is_in(STEPS[1]);
+    let scenarios =
+        points.into_iter().enumerate().filter(is_tried).flat_map(|(position, point)| {
+            fates(point, policy).map(move |fate| (position, point, fate))
+        });
     let check = async |(position, point, fate)| {
         order(format!("{fate:?} {point:?}")).check(position, point, fate).await;
     };
@@ -201,10 +210,14 @@ pub async fn a_task_that_stops_runs_no_effect_twice_wherever_it_is_interrupted(s
     interrupt_everywhere(setup, Policy::Stop).await;
 }
 
-pub async fn a_task_that_reruns_applies_each_effect_once_wherever_it_is_interrupted(setup: Setup) {
+pub async fn a_task_that_reruns_applies_each_effect_once_wherever_a_step_is_interrupted(
+    setup: Setup,
+) {
     interrupt_everywhere(setup, Policy::Rerun).await;
 }
 
-pub async fn a_task_that_asks_applies_each_effect_once_wherever_it_is_interrupted(setup: Setup) {
+pub async fn a_task_that_asks_applies_each_effect_once_wherever_a_step_is_interrupted(
+    setup: Setup,
+) {
     interrupt_everywhere(setup, Policy::Ask).await;
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use futures_util::future::join_all;
 use leasehold::{ErrorKind, Query, Resume, TaskInfo, TaskStatus};
 
-use super::{Gate, Remote, Setup, pay, pay_unanswered, running};
+use super::{Breakpoint, Remote, Setup, pay, pay_unanswered, running};
 use crate::support::{all_pages, fails_with};
 
 pub async fn a_task_is_created_once_and_ends_once(setup: Setup) {
@@ -56,14 +56,15 @@ pub async fn a_suspended_task_holds_no_lease_and_waits_for_a_wake_or_its_time(se
 pub async fn cancelling_a_running_task_shuts_out_its_holder_and_keeps_its_step_unknown(
     setup: Setup,
 ) {
-    let (remote, gate, task) = (Remote::default(), Gate::closed_at(1), setup.start("order").await);
+    let (remote, breakpoint, task) =
+        (Remote::default(), Breakpoint::at(1), setup.start("order").await);
     let mut step =
-        Box::pin(task.step("charge", &()).run(|key| gate.around(remote.call("charge", key))));
-    assert!(gate.drive(&mut step).await.is_none());
+        Box::pin(task.step("charge", &()).run(|key| breakpoint.around(remote.call("charge", key))));
+    assert!(breakpoint.drive(&mut step).await.is_none());
 
     let cancelled = join_all((0..3).map(|_| setup.tasks.cancel("order"))).await;
     assert_eq!(cancelled.into_iter().filter(|first| *first.as_ref().unwrap()).count(), 1);
-    gate.open();
+    breakpoint.resume();
     fails_with(ErrorKind::Fenced, step.await);
     fails_with(ErrorKind::Fenced, pay(&task, "ship", &remote).await);
     fails_with(ErrorKind::Fenced, task.finish("late").await);

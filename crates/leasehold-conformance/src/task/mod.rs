@@ -1,6 +1,6 @@
 //! The cases of tasks on a store, a file per topic. Leases come from the memory backend.
 
-mod gate;
+mod breakpoint;
 pub mod interruptions;
 pub mod life;
 pub mod outcomes;
@@ -14,15 +14,15 @@ use leasehold::{
     ErrorKind, Locks, MemoryBackend, Result, Resume, Store, Task, TaskInfo, TaskStatus, Tasks,
 };
 
-use self::gate::Gate;
+use self::breakpoint::Breakpoint;
 use self::remote::Remote;
-use crate::interposed::Interposed;
+use crate::fault::Faulty;
 use crate::support::{fails_with, random_namespace};
 
 /// No case lasts until a renewal, so an old holder learns nothing and only the store can stop it.
 const TTL: Duration = Duration::from_secs(3600);
 /// A write that is held back must not time out meanwhile.
-const TIMEOUT: Duration = Duration::from_secs(100);
+const HELD_BACK_TIMEOUT: Duration = Duration::from_secs(100);
 
 pub(crate) type AnyStore = Arc<dyn Store>;
 
@@ -38,14 +38,14 @@ impl Setup {
     pub fn new(store: impl Store) -> Self {
         let (backend, store): (_, AnyStore) = (MemoryBackend::new(), Arc::new(store));
         let builder = Locks::builder(backend.clone()).namespace(random_namespace().as_str());
-        let locks = builder.ttl(TTL).timeout(TIMEOUT).build().unwrap();
+        let locks = builder.ttl(TTL).timeout(HELD_BACK_TIMEOUT).build().unwrap();
         Self { tasks: Tasks::new(locks.clone(), Arc::clone(&store)), backend, locks, store }
     }
 
-    /// The same tasks, for a holder whose writes pass through `gate`.
-    fn behind(&self, gate: &Gate) -> Tasks<AnyStore> {
-        let store = Interposed::new(Arc::clone(&self.store), gate.clone());
-        Tasks::new(self.locks.clone(), Arc::new(store))
+    /// The same tasks, for a holder whose writes pass through `breakpoint`.
+    fn behind(&self, breakpoint: &Breakpoint) -> Tasks<AnyStore> {
+        let store = Faulty::new(Arc::clone(&self.store), breakpoint.clone());
+        Tasks::new(self.locks.clone(), Arc::new(store.without_optional_methods()))
     }
 
     async fn start(&self, name: &str) -> Task<AnyStore> {

@@ -7,16 +7,17 @@ use futures_util::future::join_all;
 use leasehold::{ErrorKind, Query, Resume, StepError, StepState};
 use tokio::time::sleep;
 
-use super::{Gate, Remote, Setup, pay, pay_unanswered, running};
-use crate::support::{all_pages, awkward_texts, fails_with};
+use super::{Breakpoint, Remote, Setup, pay, pay_unanswered, running};
+use crate::awkward::awkward_texts;
+use crate::support::{all_pages, fails_with};
 
 pub async fn a_step_that_outlasts_the_ttl_runs_once_and_one_successor_settles_it(setup: Setup) {
-    let (remote, gate, ttl) = (Remote::default(), Gate::closed_at(1), Duration::from_secs(2));
+    let (remote, breakpoint, ttl) = (Remote::default(), Breakpoint::at(1), Duration::from_secs(2));
     let lock = || setup.locks.lock("order").ttl(ttl);
     let task = running(setup.tasks.resume_with(lock()).await);
     let mut slow =
-        Box::pin(task.step("charge", &()).run(|key| gate.around(remote.call("charge", key))));
-    assert!(gate.drive(&mut slow).await.is_none());
+        Box::pin(task.step("charge", &()).run(|key| breakpoint.around(remote.call("charge", key))));
+    assert!(breakpoint.drive(&mut slow).await.is_none());
     for _ in 0..12 {
         fails_with(ErrorKind::Busy, setup.tasks.resume_with(lock().wait(ttl / 10)).await);
     }
@@ -48,13 +49,13 @@ pub async fn a_death_on_either_side_of_an_effect_is_unknown_and_a_rerun_keeps_th
     setup: Setup,
 ) {
     for (name, calls_made) in [("before", 0), ("after", 1)] {
-        let (remote, gate) = (Remote::default(), Gate::closed_at(calls_made));
+        let (remote, breakpoint) = (Remote::default(), Breakpoint::at(calls_made));
         let (task, first_key) = (setup.start(name).await, Cell::new(None));
         let effect = |key| {
             first_key.set(Some(key));
-            gate.around(remote.call("charge", key))
+            breakpoint.around(remote.call("charge", key))
         };
-        assert!(gate.drive(task.step("charge", &()).run(effect)).await.is_none());
+        assert!(breakpoint.drive(task.step("charge", &()).run(effect)).await.is_none());
         assert_eq!(setup.unknown_steps(name).await, [""; 0], "its holder is at work on it");
         setup.kill(task);
         assert_eq!(setup.unknown_steps(name).await, ["charge"]);

@@ -13,7 +13,8 @@ use tower_layer::Layer;
 use super::in_flight::{InFlight, Share};
 use super::service::RequireFence;
 use super::turn::{Turn, Turns};
-use crate::{FENCE, Refusal};
+use crate::headers::FENCE;
+use crate::refusal::Refusal;
 
 type LockOf = dyn Fn(&Parts) -> Option<String> + Send + Sync;
 

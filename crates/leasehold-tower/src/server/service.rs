@@ -10,8 +10,8 @@ use tracing::Instrument;
 
 use super::body::FencedBody;
 use super::layer::{Admission, RequireFenceLayer};
-use crate::refusal::is_grpc;
-use crate::{BoxFuture, Refusal};
+use crate::future::BoxFuture;
+use crate::refusal::{Refusal, is_grpc};
 
 /// The service of a [`RequireFenceLayer`].
 #[derive(Clone, Debug)]

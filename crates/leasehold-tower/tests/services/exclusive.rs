@@ -13,7 +13,7 @@ use futures_util::stream;
 use leasehold::Mode;
 use leasehold_tower::Turn;
 
-use crate::support::{Step::*, *};
+use crate::support::{Point::*, *};
 
 async fn file_server(wait: Duration) -> (Server, TestStore, File) {
     let (store, file) = (TestStore::default(), File::default());
@@ -28,21 +28,21 @@ async fn retry_until_served(server: &Server, fence: &leasehold::Fence, item: &st
 
 #[tokio::test]
 async fn the_newer_waits_while_further_old_requests_and_overtaken_waiters_are_refused() {
-    let (server, store, file) = file_server(PATIENCE).await;
-    let (old, stop) = (writer(1), store.stop_at(AfterRead));
+    let (server, store, file) = file_server(TIMEOUT).await;
+    let (old, stop) = (writer(1), store.hook().stop_at(AfterRead));
     let running = server.post(&old, "A");
     stop.reached().await;
 
     let mut waiters = Vec::new();
     for (token, item) in [(2, "B"), (3, "C")] {
-        let claimed = store.stop_at(AfterClaim);
+        let claimed = store.hook().stop_at(AfterClaim);
         waiters.push(server.post(&writer(token), item));
         claimed.reached().await;
-        claimed.resume().await;
+        claimed.resume();
         assert_eq!(server.status(&old, "a").await, 409);
     }
     assert_eq!(*file.lock(), "");
-    stop.resume().await;
+    stop.resume();
 
     assert_eq!(running.await.unwrap().status(), 200);
     for (waiter, status) in waiters.into_iter().zip([409, 200]) {
@@ -64,11 +64,11 @@ async fn only_one_fence_or_readers_or_other_locks_overlap() {
     ];
     for (first, second, status) in cases {
         let (server, store, _) = file_server(Duration::ZERO).await;
-        let stop = store.stop_at(AfterRead);
+        let stop = store.hook().stop_at(AfterRead);
         let running = server.post(&first, "");
         stop.reached().await;
         assert_eq!(server.status(&second, "").await, status, "{first} then {second}");
-        stop.resume().await;
+        stop.resume();
         assert_eq!(running.await.unwrap().status(), 200);
     }
 }
@@ -86,7 +86,7 @@ async fn a_handler_keeps_its_turn_after_its_caller_hangs_up() {
     let app = Server::routes(append_to_file(&file, &store)).layer(layer.clone()).layer(count);
     let server = Server::start(app).await;
 
-    let stop = store.stop_at(BeforeCommit);
+    let stop = store.hook().stop_at(BeforeCommit);
     let old = server.post(&writer(1), "A");
     stop.reached().await;
     assert_eq!(Arc::strong_count(&calls), 2);
@@ -95,7 +95,7 @@ async fn a_handler_keeps_its_turn_after_its_caller_hangs_up() {
 
     let new = writer(2);
     assert_eq!(server.status(&new, "B").await, 503);
-    stop.resume().await;
+    stop.resume();
     retry_until_served(&server, &new, "B").await;
     assert_eq!(*file.lock(), "AB");
     assert_eq!(layer.fences_in_flight(), 0);
@@ -105,11 +105,11 @@ async fn a_handler_keeps_its_turn_after_its_caller_hangs_up() {
 async fn assert_turn_outlasts(handler: MethodRouter) {
     let store = TestStore::default();
     let server = Server::fenced(handler, fences(&store).exclusive(Duration::ZERO)).await;
-    let (new, stop) = (writer(2), store.stop_at(AfterRead));
+    let (new, stop) = (writer(2), store.hook().stop_at(AfterRead));
     let old = server.post(&writer(1), "");
     stop.reached().await;
     assert_eq!(server.status(&new, "").await, 503);
-    stop.resume().await;
+    stop.resume();
     assert_eq!(old.await.unwrap().status(), 200);
     retry_until_served(&server, &new, "").await;
 }
@@ -118,7 +118,7 @@ async fn assert_turn_outlasts(handler: MethodRouter) {
 async fn a_streaming_body_keeps_the_turn() {
     assert_turn_outlasts(post(async |doc: Handle| {
         Body::from_stream(stream::once(async move {
-            doc.store().pass(AfterRead).await;
+            doc.store().hook().pass(AfterRead).await;
             Ok::<_, Infallible>("text")
         }))
     }))
@@ -129,7 +129,7 @@ async fn a_streaming_body_keeps_the_turn() {
 async fn background_work_can_keep_the_turn() {
     assert_turn_outlasts(post(async |doc: Handle, turn: Extension<Turn>| {
         tokio::spawn(async move {
-            doc.store().pass(AfterRead).await;
+            doc.store().hook().pass(AfterRead).await;
             drop(turn);
         });
     }))
@@ -139,7 +139,7 @@ async fn background_work_can_keep_the_turn() {
 #[tokio::test]
 async fn a_handler_s_panic_ends_its_turn() {
     let handler = post(async |item: String| assert_eq!(item, "fine"));
-    let layer = fences(&TestStore::default()).exclusive(PATIENCE);
+    let layer = fences(&TestStore::default()).exclusive(TIMEOUT);
     let server = Server::fenced(handler, layer).await;
     assert!(server.post(&writer(1), "panic").await.is_err(), "the connection should have broken");
     assert_eq!(server.status(&writer(2), "fine").await, 200);

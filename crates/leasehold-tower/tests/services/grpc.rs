@@ -18,7 +18,7 @@ use tonic::transport::{Channel, Server};
 use tonic::{Code, Request, Response, Status, client, server};
 use tower::{Layer, ServiceExt, service_fn};
 
-use crate::support::{ADDRESS, Step::*, TestStore, append, fence, locks, soon, stored};
+use crate::support::{ADDRESS, Point::*, TestStore, append, fence, locks, soon, stored};
 
 const LOCK: &str = "o'brien \"100%41\" счёт";
 const UNARY: &str = "/test.Docs/Append";
@@ -90,7 +90,7 @@ async fn start(store: &TestStore) -> Channel {
     let url = format!("http://{}", incoming.local_addr().unwrap());
     let layer = RequireFenceLayer::new(store.clone(), |_| Some(LOCK.into()));
     let docs = service_fn(|request| async { Ok::<_, Infallible>(route(request).await) });
-    let server = Server::builder().layer(layer.timeout(crate::support::PATIENCE));
+    let server = Server::builder().layer(layer.timeout(crate::support::TIMEOUT));
     tokio::spawn(server.serve_with_incoming(docs, incoming));
     Channel::from_shared(url).unwrap().connect().await.unwrap()
 }
@@ -144,7 +144,7 @@ async fn refusals_have_the_matching_codes() {
         assert_eq!(refused(fences).await.code(), Code::InvalidArgument, "{fences:?}");
     }
     assert_stale(&refused(&[&writer(4).to_string()]).await, 5);
-    store.fail_with(ErrorKind::Denied);
+    store.hook().fail_with(ErrorKind::Denied);
     let down = refused(&[&good]).await;
     assert_eq!(down.code(), Code::Unavailable);
     assert!(!format!("{down:?}").contains(ADDRESS));
@@ -165,20 +165,20 @@ async fn a_refusal_is_trailers_only() {
 
 #[tokio::test]
 async fn the_old_holder_is_refused_wherever_it_stopped() {
-    for step in [BeforeClaim, AfterClaim, AfterRead, AfterCheck, BeforeCommit] {
+    for point in [BeforeClaim, AfterClaim, AfterRead, AfterCheck, BeforeCommit] {
         let (store, (backend, locks)) = (TestStore::default(), locks());
         let channel = start(&store).await;
-        let (old, stop) = (locks.lock(LOCK).await.unwrap(), store.stop_at(step));
+        let (old, stop) = (locks.lock(LOCK).await.unwrap(), store.hook().stop_at(point));
         let (refusal, successor) = tokio::join!(call(&channel, under(&old, "A")), async {
             stop.reached().await;
             assert!(backend.expire(LOCK));
             let successor = locks.lock(LOCK).await.unwrap();
             call(&channel, under(&successor, "B")).await.unwrap();
-            stop.resume().await;
+            stop.resume();
             successor
         });
         assert_stale(&refusal.unwrap_err(), successor.token().get());
-        assert_eq!(stored(&store, LOCK).await, "B", "{step:?}");
+        assert_eq!(stored(&store, LOCK).await, "B", "{point:?}");
 
         let local = call(&channel, under(&old, "A")).await.unwrap_err();
         assert!(local.source().is_some_and(|source| source.is::<Error>()), "{local:?}");
@@ -189,7 +189,7 @@ async fn the_old_holder_is_refused_wherever_it_stopped() {
 async fn a_stream_that_is_refused_midway_ends_the_guard_and_raises_the_floor() {
     let (store, (_, locks)) = (TestStore::default(), locks());
     let channel = start(&store).await;
-    let (guard, stop) = (locks.lock(LOCK).await.unwrap(), store.stop_at(AfterRead));
+    let (guard, stop) = (locks.lock(LOCK).await.unwrap(), store.hook().stop_at(AfterRead));
     let mut client = client(&channel, SendFenceLayer::new().guard(guard.clone())).await;
     let opened = client.server_streaming(
         Request::new("A".into()),
@@ -202,7 +202,7 @@ async fn a_stream_that_is_refused_midway_ends_the_guard_and_raises_the_floor() {
 
     let ahead = guard.token().get() + 1_000_000_000_000;
     call(&channel, with_fences(&[&writer(ahead).to_string()])).await.unwrap();
-    stop.resume().await;
+    stop.resume();
     assert_stale(&soon(reports.message()).await.unwrap_err(), ahead);
     assert!(!guard.is_held());
     assert!(locks.lock(LOCK).await.unwrap().token().get() > ahead);

@@ -51,7 +51,7 @@ async fn internal_names_are_out_of_a_request_s_reach() {
 #[tokio::test]
 async fn a_request_without_a_lock_needs_neither_fence_nor_store() {
     let store = TestStore::default();
-    store.fail_with(ErrorKind::Denied);
+    store.hook().fail_with(ErrorKind::Denied);
     let server = Server::fenced(append_to_store(), fences(&store)).await;
     let request = Request::get(server.url("/health")).body(String::new()).unwrap();
     assert_eq!(send(request).await.body(), "up");
@@ -78,11 +78,11 @@ async fn a_read_claims_too() {
 async fn a_handler_s_refused_access_gets_the_layer_s_answer() {
     let store = TestStore::default();
     let server = Server::fenced(append_to_store(), fences(&store)).await;
-    let stop = store.stop_at(Step::BeforeCommit);
+    let stop = store.hook().stop_at(Point::BeforeCommit);
     let in_handler = server.post(&writer(1), "A");
     stop.reached().await;
     assert_eq!(server.status(&writer(2), "B").await, 200);
-    stop.resume().await;
+    stop.resume();
     let shown =
         |it: Response<String>| (it.status(), it.headers()[TOKEN_TO_BEAT].clone(), it.into_body());
     let in_layer = server.post(&writer(1), "A");
@@ -98,7 +98,7 @@ async fn a_failing_store_lets_nothing_through_and_stays_unnamed() {
     let in_handler = [503, 504, 503, 503, 400, 409];
     let kinds = [Unavailable, Indeterminate, Denied, Incompatible, Invalid, Conflict];
     for (kind, status) in kinds.into_iter().zip(in_handler) {
-        store.fail_with(kind);
+        store.hook().fail_with(kind);
         let of_layer = server.post(&writer(1), "A").await.unwrap();
         let of_handler = Refusal::from(Error::new(kind, ADDRESS)).into_http();
         assert_eq!((of_layer.status().as_u16(), of_handler.status().as_u16()), (503, status));
@@ -152,7 +152,7 @@ async fn concurrent_requests_under_one_fence_share_a_handle_until_idle() {
     for request in requests {
         assert_eq!(request.await.unwrap().status(), 200);
     }
-    assert_eq!(store.writes_sent(), 20, "separate handles would have overtaken each other");
+    assert_eq!(store.hook().writes_sent(), 20, "separate handles would have overtaken each other");
     assert_eq!(layer.fences_in_flight(), 0);
 }
 

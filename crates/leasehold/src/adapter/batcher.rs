@@ -9,8 +9,8 @@ use tokio::runtime::{self, Handle};
 use tokio::sync::oneshot;
 use tokio::task::yield_now;
 
-use super::seen_through::SeenThrough;
-use crate::{Error, ErrorKind, Result};
+use super::detach_on_drop::DetachOnDrop;
+use crate::error::{Error, ErrorKind, Result};
 
 /// Bounds the queue when the server is slower than the callers.
 const MAX_QUEUED: usize = 1 << 20;
@@ -39,7 +39,7 @@ pub trait BatchSender: Send + Sync + 'static {
     fn send(
         &self,
         batch: Vec<Self::Call>,
-        limit: Duration,
+        timeout: Duration,
     ) -> impl Future<Output = Result<Vec<Result<Self::Reply>>>> + Send;
 }
 
@@ -71,7 +71,7 @@ type ReplyTo<S> = oneshot::Sender<Result<<S as BatchSender>::Reply>>;
 
 struct Queued<S: BatchSender> {
     call: S::Call,
-    limit: Duration,
+    timeout: Duration,
     reply_to: ReplyTo<S>,
 }
 
@@ -91,18 +91,18 @@ impl<S: BatchSender> Batcher<S> {
         &self.0.sender
     }
 
-    /// Sends `call` with whatever else is queued, under the shortest `limit` among them.
+    /// Sends `call` with whatever else is queued, under the shortest `timeout` among them.
     ///
     /// # Errors
     /// The sender's, or `Unavailable` if too many calls are queued.
     ///
     /// # Cancel safety
     /// A call whose future is dropped is not sent, unless it is under way already.
-    pub async fn call(&self, call: S::Call, limit: Duration) -> Result<S::Reply> {
+    pub async fn call(&self, call: S::Call, timeout: Duration) -> Result<S::Reply> {
         let Some(turn) = LoneTurn::take(&self.0) else {
-            return self.enqueue(call, limit)?.await.unwrap_or_else(|_| Err(no_reply()));
+            return self.enqueue(call, timeout)?.await.unwrap_or_else(|_| Err(no_reply()));
         };
-        SeenThrough::new(turn.send(call, limit)).await
+        DetachOnDrop::new(turn.send(call, timeout)).await
     }
 
     /// Sends `call` at once, in a request of its own.
@@ -112,15 +112,15 @@ impl<S: BatchSender> Batcher<S> {
     ///
     /// # Cancel safety
     /// Once polled, the request goes on in the background.
-    pub async fn call_alone(&self, call: S::Call, limit: Duration) -> Result<S::Reply> {
+    pub async fn call_alone(&self, call: S::Call, timeout: Duration) -> Result<S::Reply> {
         let shared = Arc::clone(&self.0);
-        SeenThrough::new(async move { shared.send_alone(call, limit).await }).await
+        DetachOnDrop::new(async move { shared.send_alone(call, timeout).await }).await
     }
 
     fn enqueue(
         &self,
         call: S::Call,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<oneshot::Receiver<Result<S::Reply>>> {
         let ((reply_to, reply), here) = (oneshot::channel(), Handle::current().id());
         let mut state = self.0.state.lock();
@@ -128,7 +128,7 @@ impl<S: BatchSender> Batcher<S> {
             let message = format!("{MAX_QUEUED} requests are waiting for the server already");
             return Err(Error::new(ErrorKind::Unavailable, message));
         }
-        state.queue.push_back(Queued { call, limit, reply_to });
+        state.queue.push_back(Queued { call, timeout, reply_to });
         if state.workers.iter().filter(|runtime| **runtime == here).count() < S::MAX_IN_FLIGHT {
             state.workers.push(here);
             drop(state);
@@ -139,8 +139,8 @@ impl<S: BatchSender> Batcher<S> {
 }
 
 impl<S: BatchSender> Shared<S> {
-    async fn send_alone(&self, call: S::Call, limit: Duration) -> Result<S::Reply> {
-        self.sender.send(vec![call], limit).await?.pop().ok_or_else(no_reply)?
+    async fn send_alone(&self, call: S::Call, timeout: Duration) -> Result<S::Reply> {
+        self.sender.send(vec![call], timeout).await?.pop().ok_or_else(no_reply)?
     }
 }
 
@@ -160,8 +160,8 @@ impl<S: BatchSender> LoneTurn<S> {
         is_idle.then(|| Self(Arc::clone(shared)))
     }
 
-    async fn send(self, call: S::Call, limit: Duration) -> Result<S::Reply> {
-        self.0.send_alone(call, limit).await
+    async fn send(self, call: S::Call, timeout: Duration) -> Result<S::Reply> {
+        self.0.send_alone(call, timeout).await
     }
 }
 
@@ -181,8 +181,8 @@ impl<S: BatchSender> Worker<S> {
         loop {
             // Callers that are ready to run, as those just answered are, get into this batch.
             yield_now().await;
-            let Some((batch, limit, callers)) = self.next_batch() else { return };
-            match self.shared.sender.send(batch, limit).await {
+            let Some((batch, timeout, callers)) = self.next_batch() else { return };
+            match self.shared.sender.send(batch, timeout).await {
                 Ok(replies) => callers.into_iter().zip(replies).for_each(|(caller, reply)| {
                     let _ = caller.send(reply);
                 }),
@@ -198,14 +198,14 @@ impl<S: BatchSender> Worker<S> {
         let mut state = self.shared.state.lock();
         let room = state.queue.len().min(S::MAX_CALLS);
         let (mut batch, mut callers) = (Vec::with_capacity(room), Vec::with_capacity(room));
-        let (mut limit, mut passed_over) = (Duration::MAX, Vec::new());
+        let (mut timeout, mut passed_over) = (Duration::MAX, Vec::new());
         while batch.len() < S::MAX_CALLS && passed_over.len() < S::MAX_CALLS {
             let Some(queued) = state.queue.pop_front() else { break };
             if queued.reply_to.is_closed() {
                 continue;
             }
             if batch.is_empty() || S::fits(&batch, &queued.call) {
-                limit = limit.min(queued.limit);
+                timeout = timeout.min(queued.timeout);
                 batch.push(queued.call);
                 callers.push(queued.reply_to);
             } else {
@@ -218,7 +218,7 @@ impl<S: BatchSender> Worker<S> {
             state.forget_worker(self.counted_on.take());
             return None;
         }
-        Some((batch, limit, callers))
+        Some((batch, timeout, callers))
     }
 }
 

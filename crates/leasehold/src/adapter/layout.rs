@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use futures_util::FutureExt;
 use tokio::sync::Mutex;
 
-use crate::Namespace;
 use crate::error::{Error, ErrorKind, Result, quoted};
+use crate::name::Namespace;
 
 /// The version of a stored layout, and the oldest version that can still use it.
 /// As text: the two numbers with a space between.

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use crate::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// Runs `work` in a task of its own. Use it where `work` takes a lock that renewals need, as
 /// reconnecting does: a caller that stops polling would keep that lock for good.

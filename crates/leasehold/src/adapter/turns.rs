@@ -6,27 +6,27 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, timeout};
+use tokio::time::{self, Instant};
 
+use crate::error::{Error, ErrorKind, Result};
 use crate::retry::excuse;
-use crate::{Error, ErrorKind, Result};
 
 /// Waits for `turn` in a queue of this process, such as a pool's, without losing the place in it.
 ///
-/// After each `limit`, and when the turn has come, `is_moving` tells whether the time since it was
+/// After each `timeout`, and when the turn has come, `is_moving` tells whether the time since it was
 /// last asked went to other callers, and not to a server that does not answer. If so, the caller's
 /// timeout is extended by that time. If not, the wait ends, and gives `None` unless the turn has come.
 ///
-/// Call this in the future that the [`Store`](super::Store) method returns, not in a task of its own.
+/// Call this in the future that the [`Store`](crate::Store) method returns, not in a task of its own.
 pub async fn wait_in_line<T>(
     turn: impl Future<Output = T>,
-    limit: Duration,
+    timeout: Duration,
     mut is_moving: impl FnMut() -> bool,
 ) -> Option<T> {
     let mut turn = pin!(turn);
     loop {
         let since = Instant::now();
-        let came = timeout(limit, &mut turn).await.ok();
+        let came = time::timeout(timeout, &mut turn).await.ok();
         if !is_moving() {
             return came;
         }
@@ -37,7 +37,7 @@ pub async fn wait_in_line<T>(
     }
 }
 
-/// Bounds the requests that are under way at once, so that each one's limit measures the server and
+/// Bounds the requests that are under way at once, so that each one's timeout measures the server and
 /// not the crowd. The others wait in order, for as long as the server keeps answering.
 #[derive(Debug)]
 pub struct Turns {
@@ -51,13 +51,13 @@ impl Turns {
         Self { free: Semaphore::new(at_once.into()), answers: AtomicU64::new(0) }
     }
 
-    /// Runs `request` when its turn has come. Its own limit must start when it is first polled.
+    /// Runs `request` when its turn has come. Its own timeout must start when it is first polled.
     ///
     /// # Errors
-    /// The request's, or `Unavailable` if no request was answered for all of `limit`.
+    /// The request's, or `Unavailable` if no request was answered for all of `timeout`.
     pub async fn run<T>(
         &self,
-        limit: Duration,
+        timeout: Duration,
         request: impl Future<Output = Result<T>>,
     ) -> Result<T> {
         let _turn = match self.free.try_acquire() {
@@ -69,8 +69,8 @@ impl Turns {
                     std::mem::replace(&mut seen, answers) != answers
                 };
                 let turn = self.free.acquire().map(Result::ok);
-                wait_in_line(turn, limit, is_moving).await.flatten().ok_or_else(|| {
-                    let message = format!("the server has answered no request for {limit:.1?}");
+                wait_in_line(turn, timeout, is_moving).await.flatten().ok_or_else(|| {
+                    let message = format!("the server has answered no request for {timeout:.1?}");
                     Error::new(ErrorKind::Unavailable, message)
                 })?
             }

@@ -30,6 +30,40 @@ pub fn redact(url: &str) -> String {
     format!("{scheme}{user}***@{}", hide_options(place))
 }
 
+/// `SCHEME://[ACCOUNT@]LOCATION[?OPTION&…]`, split but neither checked nor decoded. It is for URLs
+/// that are passed on as text; [`ServerUrl`] reads the others. It has no `Debug`, since it holds
+/// the password.
+#[non_exhaustive]
+pub struct UrlParts<'a> {
+    /// In the case in which it was written.
+    pub scheme: &'a str,
+    /// What precedes the last `@`. A URL whose `://` is followed by a path has none.
+    pub account: Option<&'a str>,
+    /// The hosts and the path.
+    pub location: &'a str,
+    /// The name of each option, empty ones too, and its value if it has a `=`.
+    pub options: Vec<(&'a str, Option<&'a str>)>,
+}
+
+impl<'a> UrlParts<'a> {
+    /// `None` if `url` has no `://`.
+    pub fn split(url: &'a str) -> Option<Self> {
+        let (scheme, rest) = url.split_once("://")?;
+        let (account, rest) = match rest.rsplit_once('@') {
+            Some((account, after)) if !rest.starts_with('/') => (Some(account), after),
+            _ => (None, rest),
+        };
+        let (location, query) = split_at_first(rest, '?');
+        let options = query.into_iter().flat_map(|query| query.split('&'));
+        let options = options.map(|option| split_at_first(option, '=')).collect();
+        Some(Self { scheme, account, location, options })
+    }
+}
+
+fn split_at_first(text: &str, separator: char) -> (&str, Option<&str>) {
+    text.split_once(separator).map_or((text, None), |(before, after)| (before, Some(after)))
+}
+
 /// `SCHEME://[USER[:PASSWORD]@]HOST[:PORT][,HOST[:PORT]…][/PATH][?OPTION=VALUE&…]`, decoded.
 #[derive(Clone)]
 #[non_exhaustive]
@@ -59,22 +93,20 @@ impl ServerUrl {
     }
 
     fn parse_shown(url: &str, shown: String) -> Result<Self, String> {
-        let (scheme, rest) = url.split_once("://").ok_or("start it with SCHEME://")?;
-        let (account, rest) = match rest.rsplit_once('@') {
-            Some(split) if !rest.starts_with('/') => split,
-            _ => ("", rest),
-        };
+        let UrlParts { scheme, account, location, options } =
+            UrlParts::split(url).ok_or("start it with SCHEME://")?;
+        let account = account.unwrap_or_default();
         if account.contains('?') {
             return Err(
                 "percent-encode ? in a password as %3F, and @ in an option as %40".to_owned()
             );
         }
         let (user, password) = account.split_once(':').unwrap_or((account, ""));
-        let (rest, options) = rest.split_once('?').unwrap_or((rest, ""));
-        let (hosts, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        let (hosts, path) = location.split_at(location.find('/').unwrap_or(location.len()));
         let hosts = hosts.split(',').filter(|_| !hosts.is_empty()).map(parse_host);
-        let options = options.split('&').filter(|option| !option.is_empty()).map(|option| {
-            let (key, value) = option.split_once('=').ok_or("write each option as NAME=VALUE")?;
+        let options = options.into_iter().filter(|option| *option != ("", None));
+        let options = options.map(|(key, value)| {
+            let value = value.ok_or("write each option as NAME=VALUE")?;
             Ok((decode(key)?, decode(value)?))
         });
         Ok(Self {

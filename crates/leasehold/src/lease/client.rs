@@ -8,11 +8,14 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::floor::{check_floor, check_plausible};
-use super::keeper::Keepers;
-use crate::adapter::{Backend, Keyspace};
+use super::token_floor::{check_floor, check_plausible};
+use crate::contract::backend::{Backend, Keyspace};
+use crate::contract::status::LockStatus;
+use crate::error::{Error, ErrorKind, Result};
+use crate::fence::Token;
+use crate::meter;
+use crate::name::Name;
 use crate::retry::{retry, retry_read};
-use crate::{Error, ErrorKind, LockStatus, Name, Result, Token, meter};
 
 pub(crate) struct Client {
     pub(crate) backend: Box<dyn Backend>,
@@ -20,10 +23,9 @@ pub(crate) struct Client {
     pub(crate) timeout: Duration,
     pub(crate) ttl: Duration,
     pub(crate) label: Arc<str>,
-    pub(crate) keepers: Keepers,
     /// The releases that go on in the background.
     pub(crate) cleanups: TaskTracker,
-    /// The places in queues that neither a keeper nor a cleanup answers for.
+    /// The places in queues that neither a renewer nor a cleanup answers for.
     pub(crate) entries: TaskTracker,
     pub(crate) closing: CancellationToken,
     /// Until when a lease may last whose cleanup has given up.
@@ -31,6 +33,33 @@ pub(crate) struct Client {
 }
 
 impl Client {
+    pub(crate) fn new(
+        backend: Box<dyn Backend>,
+        keyspace: Keyspace,
+        timeout: Duration,
+        ttl: Duration,
+        label: Arc<str>,
+    ) -> Self {
+        let [cleanups, entries] = [(); 2].map(|()| {
+            let tracker = TaskTracker::new();
+            // A closed tracker still takes tasks, and lets `wait` return whenever it is empty.
+            tracker.close();
+            tracker
+        });
+        let (closing, unreleased_until) = Default::default();
+        Self {
+            backend,
+            keyspace,
+            timeout,
+            ttl,
+            label,
+            cleanups,
+            entries,
+            closing,
+            unreleased_until,
+        }
+    }
+
     pub(crate) fn check_open(&self) -> Result<()> {
         if self.closing.is_cancelled() {
             return Err(Error::new(ErrorKind::Closed, "these locks have been shut down"));
@@ -38,11 +67,16 @@ impl Client {
         Ok(())
     }
 
-    pub(crate) async fn status(&self, name: &Name) -> Result<Option<LockStatus>> {
-        retry_read(self.timeout, |limit| self.backend.status(&self.keyspace, name, limit)).await
+    /// How long one request for a lease of `ttl` may take, so that there is time for another.
+    pub(super) fn attempt_timeout(&self, ttl: Duration) -> Duration {
+        (ttl / 4).max(Duration::from_millis(250)).min(self.timeout / 3)
     }
 
-    /// Raises the floor to the token that a store has `marked`, unless that is wild.
+    pub(crate) async fn status(&self, name: &Name) -> Result<Option<LockStatus>> {
+        retry_read(self.timeout, |timeout| self.backend.status(&self.keyspace, name, timeout)).await
+    }
+
+    /// Raises the token floor to the token that a store has `marked`, unless that is wild.
     pub(crate) async fn catch_up(&self, name: &Name, marked: Token, granted: Token) -> Result<()> {
         check_plausible(name, marked, granted)?;
         self.raise_floor(name, marked).await
@@ -51,8 +85,10 @@ impl Client {
     pub(crate) async fn raise_floor(&self, name: &Name, floor: Token) -> Result<()> {
         check_floor(name, floor)?;
         tracing::info!(%name, %floor, "raising the token floor");
-        retry(self.timeout, |limit| self.backend.raise_floor(&self.keyspace, name, floor, limit))
-            .await
-            .inspect(|()| meter::floor_raised())
+        retry(self.timeout, |timeout| {
+            self.backend.raise_floor(&self.keyspace, name, floor, timeout)
+        })
+        .await
+        .inspect(|()| meter::floor_raised())
     }
 }

@@ -6,15 +6,17 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
-use tokio::time::{Instant, timeout};
+use tokio::time::{self, Instant};
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::client::Client;
-use super::timing::attempt_limit;
-use crate::adapter::{Attempt, Ticket};
+use crate::contract::backend::{Attempt, Ticket};
+use crate::error::{Error, ErrorKind, Result};
+use crate::fence::Token;
 use crate::retry::Retry;
-use crate::{ErrorKind, Result, Token};
 
+/// How long a waiter that gives up waits for its entry to go, so that its next try does not meet it.
+pub(crate) const LEAVE_WITHIN: Duration = Duration::from_millis(250);
 /// After this long a cleanup leaves the entry to expire.
 const MAX_CLEANUP: Duration = Duration::from_secs(60);
 
@@ -58,19 +60,19 @@ impl Entry {
         self.may_exist = false;
     }
 
-    fn retry(&self, budget: Duration) -> Retry {
-        Retry::new(budget).attempts_within(attempt_limit(self.ttl).min(self.client.timeout / 3))
+    fn retry(&self) -> Retry {
+        Retry::new(self.client.timeout).attempts_within(self.client.attempt_timeout(self.ttl))
     }
 
     /// Joins the queue or stays in it.
     pub(crate) async fn acquire(&mut self) -> Result<Attempt> {
-        let mut retry = self.retry(self.client.timeout);
+        let mut retry = self.retry();
         loop {
             self.client.check_open()?;
             let ticket = Arc::clone(&self.ticket);
-            let limit = retry.limit();
+            let timeout = retry.next_timeout();
             let acquiring =
-                self.acquiring.insert(Box::pin(async move { ticket.acquire(limit).await }));
+                self.acquiring.insert(Box::pin(async move { ticket.acquire(timeout).await }));
             let result = retry.attempt(|_| acquiring).await;
             self.acquiring = None;
             self.may_exist |= match &result {
@@ -80,7 +82,7 @@ impl Entry {
             match result {
                 Ok(attempt) => return Ok(attempt),
                 // Whatever was applied goes when this entry is dropped.
-                Err(error) => retry.pause(error).await.map_err(crate::Error::without_doubt)?,
+                Err(error) => retry.pause(error).await.map_err(Error::without_doubt)?,
             }
         }
     }
@@ -88,8 +90,8 @@ impl Entry {
     /// Releases now, and tells whether the entry may still have been there. After a failure or a
     /// cancellation the release goes on in the background.
     pub(crate) async fn release(mut self) -> Result<bool> {
-        let mut retry = self.retry(self.client.timeout);
-        let found = retry.run(|limit| self.ticket.release(limit)).await?;
+        let mut retry = self.retry();
+        let found = retry.run(|timeout| self.ticket.release(timeout)).await?;
         self.may_exist = false;
         Ok(found || retry.in_doubt)
     }
@@ -100,16 +102,14 @@ impl Entry {
         if !std::mem::take(&mut self.may_exist) && acquiring.is_none() {
             return None;
         }
-        let (ticket, patience) = (Arc::clone(&self.ticket), self.client.timeout);
-        let attempt_limit = attempt_limit(self.ttl).min(patience / 3);
-        let budget = self.ttl.min(MAX_CLEANUP).max(patience);
-        let (client, ttl) = (Arc::clone(&self.client), self.ttl);
+        let (client, ticket, ttl) = (Arc::clone(&self.client), Arc::clone(&self.ticket), self.ttl);
         let cleanup = async move {
             if let Some(acquiring) = acquiring {
-                let _ = timeout(patience, acquiring).await;
+                let _ = time::timeout(client.timeout, acquiring).await;
             }
-            let mut retry = Retry::new(budget).attempts_within(attempt_limit);
-            if let Err(error) = retry.run(|limit| ticket.release(limit)).await {
+            let mut retry = Retry::new(ttl.min(MAX_CLEANUP).max(client.timeout))
+                .attempts_within(client.attempt_timeout(ttl));
+            if let Err(error) = retry.run(|timeout| ticket.release(timeout)).await {
                 tracing::warn!(%error, "could not release a lock; its lease will expire");
                 let mut until = client.unreleased_until.lock();
                 *until = (*until).max(Some(Instant::now() + ttl));

@@ -8,12 +8,12 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 
-use super::acquire::LEAVE_WITHIN;
-use super::client::Client;
-use super::hold::{Ending, Hold};
-use super::keeper::Keeper;
-use crate::meter::{self, Access};
-use crate::{Error, ErrorKind, Fence, Fenced, Name, ReadOnly, Result, Store, Token};
+use super::entry::LEAVE_WITHIN;
+use super::hold::{Companion, Ending, Hold};
+use super::renewer::Renewer;
+use crate::error::{Error, Result};
+use crate::fence::{Fence, Token};
+use crate::name::Name;
 
 /// A held lock. Its lease is renewed until it is released, lost, or its last handle is dropped.
 ///
@@ -21,31 +21,29 @@ use crate::{Error, ErrorKind, Fence, Fenced, Name, ReadOnly, Result, Store, Toke
 /// Locks are not re-entrant: code that needs the lock again takes a clone of the guard.
 #[derive(Clone)]
 #[must_use = "dropping the guard releases the lock"]
-pub struct Guard(Arc<Held>);
+pub struct Guard(Arc<Shared>);
 
-struct Held {
-    client: Arc<Client>,
+/// What the clones of a guard share. The last one to go drops it, which releases the lock.
+struct Shared {
     hold: Arc<Hold>,
-    keeper: Arc<Keeper>,
+    renewer: Arc<Renewer>,
     releases: AtomicU32,
 }
 
 impl Guard {
-    pub(super) fn new(client: Arc<Client>, hold: Hold) -> Self {
+    pub(super) fn new(renewer: Arc<Renewer>, hold: Hold) -> Self {
         let hold = Arc::new(hold);
-        let keeper = client.keepers.for_this_runtime();
-        keeper.keep(&client, Arc::clone(&hold));
-        Self(Arc::new(Held { client, hold, keeper, releases: AtomicU32::new(0) }))
+        renewer.keep(Arc::clone(&hold));
+        Self(Arc::new(Shared { hold, renewer, releases: AtomicU32::new(0) }))
+    }
+
+    pub(crate) fn timeout(&self) -> Duration {
+        self.0.renewer.client.timeout
     }
 
     /// The name of the lock.
     pub fn name(&self) -> &Name {
         self.fence().name()
-    }
-
-    /// The number of the permit, from 0, if the lock is a [semaphore](crate::Acquire::permits).
-    pub fn permit(&self) -> Option<u32> {
-        super::permits::slot_number(self.name())
     }
 
     /// The generation of this acquisition. It never changes.
@@ -102,42 +100,8 @@ impl Guard {
         run_while(|| self.check(), self.lost(), work).await
     }
 
-    /// Raises this name's mark in `store` to this fence, shutting out all earlier holders.
-    ///
-    /// # Errors
-    /// `Fenced` if the store has seen a higher token. This guard is then finished and the backend's
-    /// floor has been raised, so a new guard will pass. [`Acquire::claim`](crate::Acquire::claim)
-    /// takes that step for you. `Invalid` for a reader's guard, and for a token in the store that is
-    /// far above any that a backend gives out.
-    ///
-    /// # Cancel safety
-    /// The claim may or may not be made. Claiming again is safe.
-    pub async fn claim<S: Store + Clone>(&self, store: &S) -> Result<Fenced<S>> {
-        self.fence().require_writer()?;
-        self.claim_as(store).await
-    }
-
-    /// Like [`Guard::claim`], for a reader's guard too. A reader's claim shuts out earlier writers.
-    pub async fn claim_read_only<S: Store + Clone>(
-        &self,
-        store: &S,
-    ) -> Result<Fenced<S, ReadOnly>> {
-        self.claim_as(store).await
-    }
-
-    pub(crate) async fn claim_as<S: Store + Clone, A>(&self, store: &S) -> Result<Fenced<S, A>> {
-        self.check()?;
-        let fenced = Fenced::held(store.clone(), self.clone(), self.0.client.timeout);
-        let Err(error) = fenced.raise_mark().await else { return self.check().map(|()| fenced) };
-        if error.kind() == ErrorKind::Fenced {
-            meter::refused(Access::Claim);
-            self.give_way(error.clone()).await?;
-        }
-        Err(error)
-    }
-
     /// Does what a refused holder must, for a `refusal` that came another way, as from a service:
-    /// raises the backend's floor above its token to beat, ends this guard and releases the lock.
+    /// raises the backend's token floor above its token to beat, ends this guard and releases the lock.
     ///
     /// # Errors
     /// `Invalid` for a token far above any that a backend gives out, since other names share the
@@ -148,7 +112,7 @@ impl Guard {
     pub async fn give_way(&self, refusal: Error) -> Result<()> {
         // Before the release, so that the next holder gets a token that passes.
         let floor = refusal.token_to_beat().unwrap_or(self.token());
-        let raised = self.0.client.catch_up(self.name(), floor, self.token()).await;
+        let raised = self.0.renewer.client.catch_up(self.name(), floor, self.token()).await;
         let _ = self.0.hold.end(Ending::Refused(refusal));
         let _ = self.release().await;
         raised
@@ -164,12 +128,12 @@ impl Guard {
     /// Once polled, the release goes on in the background.
     #[tracing::instrument(name = "leasehold.release", level = "debug", skip_all, fields(name = %self.name()))]
     pub async fn release(&self) -> Result<()> {
-        let Held { client, hold, keeper, releases } = &*self.0;
+        let Shared { hold, renewer, releases } = &*self.0;
         let ended = hold.end(Ending::Released);
         releases.fetch_add(1, Ordering::Relaxed);
         let companion = hold.take_companion();
-        let entry = hold.entry(client);
-        let was_kept = keeper.forget(hold);
+        let entry = hold.begin_release(&renewer.client);
+        let was_kept = renewer.forget(hold);
         let released = entry.release().await;
         if let (Some(companion), Ok(_)) = (companion, &released) {
             companion.let_go().await;
@@ -190,9 +154,8 @@ impl Guard {
     }
 
     /// Holds `companion` for as long as this lock, and loses this lock with it.
-    pub(super) fn accompanied_by(self, companion: Self) -> Self {
-        let its_hold = Arc::clone(&companion.0.hold);
-        self.0.hold.set_companion(companion, its_hold);
+    pub(crate) fn accompanied_by(self, companion: Self) -> Self {
+        self.0.hold.set_companion(companion);
         self
     }
 
@@ -202,8 +165,18 @@ impl Guard {
     }
 }
 
+impl Companion for Guard {
+    fn hold(&self) -> Arc<Hold> {
+        Arc::clone(&self.0.hold)
+    }
+
+    fn let_go(&self) -> BoxFuture<'_, ()> {
+        Self::let_go(self)
+    }
+}
+
 /// A guard that does not keep its lock held.
-pub(crate) struct WeakGuard(Weak<Held>);
+pub(crate) struct WeakGuard(Weak<Shared>);
 
 impl WeakGuard {
     pub(crate) fn new(guard: &Guard) -> Self {
@@ -216,7 +189,7 @@ impl WeakGuard {
 }
 
 /// Runs `work` until `check` fails or `lost` completes.
-pub(super) async fn run_while<T>(
+pub(crate) async fn run_while<T>(
     check: impl Fn() -> Result<()>,
     lost: impl Future<Output = Error>,
     work: impl Future<Output = T>,
@@ -234,14 +207,14 @@ pub(super) async fn run_while<T>(
     }
 }
 
-impl Held {
+impl Shared {
     fn finish(&self, ending: Ending) {
         let _ = self.hold.end(ending);
-        self.keeper.release(&self.client, &self.hold);
+        self.renewer.release(&self.hold);
     }
 }
 
-impl Drop for Held {
+impl Drop for Shared {
     fn drop(&mut self) {
         self.finish(Ending::Released);
     }

@@ -1,23 +1,25 @@
 //! The state of one granted lease.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
-use futures_util::future::select_all;
+use futures_util::future::{BoxFuture, select_all};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 
-use super::acquire::Target;
 use super::client::Client;
 use super::entry::Entry;
-use super::timing::Term;
-use crate::adapter::Ticket;
-use crate::{Error, ErrorKind, Fence, Guard, meter};
+use crate::contract::backend::Ticket;
+use crate::contract::timing::Term;
+use crate::error::{Error, ErrorKind};
+use crate::fence::Fence;
+use crate::meter;
 
 /// Why a hold is over.
 #[derive(Clone, Debug)]
-pub(crate) enum Ending {
+pub(super) enum Ending {
     Released,
     ShutDown,
     Expired,
@@ -39,19 +41,24 @@ impl Ending {
     }
 }
 
-pub(crate) struct Hold {
-    pub(crate) fence: Fence,
-    pub(crate) ticket: Arc<dyn Ticket>,
+/// Another lock that is held for exactly as long as a hold. Dropping it releases that lock.
+pub(super) trait Companion: Send + Sync {
+    fn hold(&self) -> Arc<Hold>;
+    fn let_go(&self) -> BoxFuture<'_, ()>;
+}
+
+pub(super) struct Hold {
+    pub(super) fence: Fence,
+    pub(super) ticket: Arc<dyn Ticket>,
     runtime: Handle,
     /// `None` keeps it out of the metrics.
     metered_since: Option<Instant>,
     max_hold_until: Option<Instant>,
     state: Mutex<State>,
     ended: Notify,
-    /// Its place in the keeper's schedule.
+    /// Its place in the renewer's schedule.
     pub(super) due: Mutex<Instant>,
-    /// Another lock that is held for exactly as long.
-    companion: Mutex<Option<Guard>>,
+    companion: Mutex<Option<Box<dyn Companion>>>,
     /// The companion's hold. This one ends with it.
     depends_on: OnceLock<Arc<Self>>,
 }
@@ -68,16 +75,17 @@ impl Hold {
         ticket: Arc<dyn Ticket>,
         runtime: Handle,
         term: Term,
-        target: &Target,
+        max_hold: Option<Duration>,
+        is_metered: bool,
     ) -> Self {
         let now = Instant::now();
-        let max_hold_until = target.max_hold.and_then(|max_hold| now.checked_add(max_hold));
+        let max_hold_until = max_hold.and_then(|max_hold| now.checked_add(max_hold));
         let state = Mutex::new(State { term, ending: None, failed_renewals: 0 });
         Self {
             fence,
             ticket,
             runtime,
-            metered_since: target.is_metered.then_some(now),
+            metered_since: is_metered.then_some(now),
             max_hold_until,
             state,
             ended: Notify::new(),
@@ -87,12 +95,12 @@ impl Hold {
         }
     }
 
-    pub(super) fn set_companion(&self, guard: Guard, its_hold: Arc<Self>) {
-        *self.companion.lock() = Some(guard);
-        let _ = self.depends_on.set(its_hold);
+    pub(super) fn set_companion(&self, companion: impl Companion + 'static) {
+        let _ = self.depends_on.set(companion.hold());
+        *self.companion.lock() = Some(Box::new(companion));
     }
 
-    pub(super) fn take_companion(&self) -> Option<Guard> {
+    pub(super) fn take_companion(&self) -> Option<Box<dyn Companion>> {
         self.companion.lock().take()
     }
 
@@ -130,23 +138,23 @@ impl Hold {
         [self.max_hold_until, companion].into_iter().flatten().fold(term.deadline(), Ord::min)
     }
 
-    pub(crate) fn term(&self) -> Term {
+    pub(super) fn term(&self) -> Term {
         self.state.lock().term
     }
 
     /// When the holder must have stopped, or why it must stop now.
-    pub(crate) fn deadline(&self) -> Result<Instant, Ending> {
+    pub(super) fn deadline(&self) -> Result<Instant, Ending> {
         let state = self.state();
         state.ending.clone().map_or(Ok(self.deadline_of(state.term)), Err)
     }
 
     /// When the lock may go to someone else unless it is renewed: a margin after the deadline.
-    pub(crate) fn give_up_at(&self) -> Instant {
+    pub(super) fn release_at(&self) -> Instant {
         let term = self.term();
         self.deadline_of(term) + term.margin()
     }
 
-    pub(crate) fn extend(&self, term: Term) {
+    pub(super) fn extend(&self, term: Term) {
         let mut state = self.state();
         if state.ending.is_none() && term.deadline() > state.term.deadline() {
             state.term = term;
@@ -155,7 +163,7 @@ impl Hold {
     }
 
     /// Counts a failure, and tells how many came just before it.
-    pub(crate) fn renewal_failed(&self) -> u32 {
+    pub(super) fn renewal_failed(&self) -> u32 {
         meter::renewal_failed();
         let mut state = self.state.lock();
         state.failed_renewals += 1;
@@ -163,7 +171,7 @@ impl Hold {
     }
 
     /// Ends the hold, or tells what had ended it already.
-    pub(crate) fn end(&self, ending: Ending) -> Result<(), Ending> {
+    pub(super) fn end(&self, ending: Ending) -> Result<(), Ending> {
         let mut state = self.state();
         state.ending.clone().map_or(Ok(()), Err)?;
         self.record(&mut state, ending);
@@ -171,7 +179,7 @@ impl Hold {
     }
 
     /// Has its own timer, so that it fires even while a renewal hangs.
-    pub(crate) async fn wait_for_end(&self) -> Ending {
+    pub(super) async fn wait_for_end(&self) -> Ending {
         loop {
             let holds = [self].into_iter().chain(self.depends_on.get().map(Arc::as_ref));
             let ended = select_all(holds.map(|hold| Box::pin(hold.ended.notified())));
@@ -182,14 +190,15 @@ impl Hold {
         }
     }
 
-    /// This hold's entry at the backend, which is released when dropped.
-    pub(crate) fn entry(&self, client: &Arc<Client>) -> Entry {
+    /// Drops the companion, and gives this hold's entry at the backend. Either release that or drop it,
+    /// which releases it in the background.
+    pub(super) fn begin_release(&self, client: &Arc<Client>) -> Entry {
         let _companion = self.take_companion();
         let ticket = Arc::clone(&self.ticket);
         Entry::new(Arc::clone(client), self.runtime.clone(), ticket, self.term().ttl()).granted()
     }
 
-    pub(crate) fn error(&self, ending: &Ending) -> Error {
+    pub(super) fn error(&self, ending: &Ending) -> Error {
         let reason = match ending {
             Ending::Released => "was released",
             Ending::ShutDown => "was released by a shutdown",

@@ -10,8 +10,14 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use crate::adapter::{Attempt, Backend, Keyspace, Request, Term, Ticket, count_holders};
-use crate::{Holder, LockStatus, Name, Namespace, Page, Query, Result, Token};
+use crate::contract::backend::{Attempt, Backend, Keyspace, Request, Ticket};
+use crate::contract::queue::{Queue, Standing};
+use crate::contract::status::LockStatus;
+use crate::contract::timing::Term;
+use crate::error::Result;
+use crate::fence::{Owner, Token};
+use crate::name::{Name, Namespace};
+use crate::page::{Page, Query};
 
 /// Dead holders of names that nobody uses again go after this many acquisitions.
 const SWEEP_EVERY: u64 = 1024;
@@ -38,23 +44,37 @@ pub struct MemoryBackend(Arc<Mutex<State>>);
 
 #[derive(Default)]
 struct State {
-    generation: u64,
-    queues: BTreeMap<(Keyspace, Name), Vec<Entry>>,
+    last_token: u64,
+    queues: BTreeMap<(Keyspace, Name), Queue>,
+    /// The tickets that have been told to wait, and not woken since.
+    waiters: BTreeMap<Owner, Arc<Notify>>,
 }
 
-struct Entry {
-    place: Arc<Place>,
-    token: Token,
-    expires: Instant,
-}
+impl State {
+    /// Runs `change` on a queue, the last token and the time, and then wakes that queue's new holders.
+    fn change<T>(
+        &mut self,
+        keyspace: &Keyspace,
+        name: &Name,
+        change: impl FnOnce(&mut Queue, &mut u64, Instant) -> T,
+    ) -> T {
+        let (key, now) = ((keyspace.clone(), name.clone()), Instant::now());
+        if self.last_token.is_multiple_of(SWEEP_EVERY) {
+            self.queues.retain(|_, queue| !queue.is_free(now));
+        }
+        let mut queue = self.queues.remove(&key).unwrap_or_default();
+        let result = change(&mut queue, &mut self.last_token, now);
+        let granted = queue.holders(now).filter_map(|holder| self.waiters.remove(&holder.owner));
+        granted.for_each(|waiter| waiter.notify_one());
+        if !queue.is_free(now) {
+            self.queues.insert(key, queue);
+        }
+        result
+    }
 
-struct Place {
-    request: Request,
-    at_front: Notify,
-}
-
-fn holders(queue: &[Entry]) -> usize {
-    count_holders(queue.iter().map(|entry| entry.place.request.mode))
+    fn status(&mut self, keyspace: &Keyspace, name: &Name) -> Option<LockStatus> {
+        self.change(keyspace, name, |queue, _, now| queue.status(name, now))
+    }
 }
 
 impl MemoryBackend {
@@ -66,50 +86,15 @@ impl MemoryBackend {
     /// Ends the leases of those who hold `name`, in any namespace, as if they had stalled, and
     /// tells whether there were any. Like a stalled holder, they learn it at their next renewal.
     pub fn expire(&self, name: &str) -> bool {
-        let keys: Vec<_> =
-            self.0.lock().queues.keys().filter(|key| key.1.base() == name).cloned().collect();
+        let mut state = self.0.lock();
+        let keys = Vec::from_iter(state.queues.keys().filter(|key| key.1.base() == name).cloned());
         let expire = |(keyspace, name): &(Keyspace, Name)| {
-            self.with_queue(keyspace, name, |queue, _| queue.drain(..holders(queue)).count())
+            state.change(keyspace, name, |queue, _, now| {
+                let holders = Vec::from_iter(queue.holders(now).map(|holder| holder.owner));
+                holders.into_iter().filter(|holder| queue.release(*holder, now)).count()
+            })
         };
         keys.iter().map(expire).sum::<usize>() > 0
-    }
-
-    /// Runs `change` on the live entries of a queue and the generation, then wakes its holders.
-    fn with_queue<T>(
-        &self,
-        keyspace: &Keyspace,
-        name: &Name,
-        change: impl FnOnce(&mut Vec<Entry>, &mut u64) -> T,
-    ) -> T {
-        let mut state = self.0.lock();
-        let (key, now) = ((keyspace.clone(), name.clone()), Instant::now());
-        if state.generation.is_multiple_of(SWEEP_EVERY) {
-            state.queues.retain(|_, queue| queue.iter().any(|entry| entry.expires > now));
-        }
-        let mut queue = state.queues.remove(&key).unwrap_or_default();
-        queue.retain(|entry| entry.expires > now);
-        let result = change(&mut queue, &mut state.generation);
-        queue.iter().take(holders(&queue)).for_each(|entry| entry.place.at_front.notify_one());
-        if !queue.is_empty() {
-            state.queues.insert(key, queue);
-        }
-        result
-    }
-
-    fn status_now(&self, keyspace: &Keyspace, name: &Name) -> Option<LockStatus> {
-        self.with_queue(keyspace, name, |queue, _| {
-            let describe = |Entry { place, token, expires }: &Entry| {
-                Holder::new(
-                    place.request.mode,
-                    *token,
-                    &*place.request.label,
-                    *expires - Instant::now(),
-                )
-            };
-            let holders: Vec<Holder> = queue.iter().take(holders(queue)).map(describe).collect();
-            let waiters = queue.len() - holders.len();
-            (!queue.is_empty()).then(|| LockStatus::new(name.clone(), holders, waiters))
-        })
     }
 }
 
@@ -122,13 +107,12 @@ impl fmt::Debug for MemoryBackend {
 #[async_trait]
 impl Backend for MemoryBackend {
     fn ticket(&self, request: Request) -> Arc<dyn Ticket> {
-        let place = Arc::new(Place { request, at_front: Notify::new() });
-        Arc::new(MemoryTicket { backend: self.clone(), place })
+        Arc::new(MemoryTicket { state: Arc::clone(&self.0), request, granted: Arc::default() })
     }
 
     async fn raise_floor(&self, _: &Keyspace, _: &Name, floor: Token, _: Duration) -> Result<()> {
         let mut state = self.0.lock();
-        state.generation = state.generation.max(floor.get());
+        state.last_token = state.last_token.max(floor.get());
         Ok(())
     }
 
@@ -138,7 +122,7 @@ impl Backend for MemoryBackend {
         name: &Name,
         _: Duration,
     ) -> Result<Option<LockStatus>> {
-        Ok(self.status_now(keyspace, name))
+        Ok(self.0.lock().status(keyspace, name))
     }
 
     async fn list(
@@ -147,19 +131,11 @@ impl Backend for MemoryBackend {
         query: &Query,
         _: Duration,
     ) -> Result<Page<LockStatus>> {
-        let range = query.range();
+        let (range, mut state) = (query.range(), self.0.lock());
         let wanted = |key: &&(Keyspace, Name)| key.0 == *keyspace && range.contains(key.1.as_str());
-        let names = self
-            .0
-            .lock()
-            .queues
-            .keys()
-            .filter(wanted)
-            .take(range.limit)
-            .map(|key| key.1.clone())
-            .collect();
-        Ok(query.sorted_page(names, Name::as_str).with_items(|names| {
-            names.iter().filter_map(|name| self.status_now(keyspace, name)).collect()
+        let names = state.queues.keys().filter(wanted).take(range.limit).map(|key| key.1.clone());
+        Ok(query.sorted_page(names.collect(), Name::as_str).with_items(|names| {
+            names.iter().filter_map(|name| state.status(keyspace, name)).collect()
         }))
     }
 
@@ -170,10 +146,7 @@ impl Backend for MemoryBackend {
         token: Token,
         _: Duration,
     ) -> Result<bool> {
-        Ok(self.with_queue(keyspace, name, |queue, _| {
-            let at = queue.iter().take(holders(queue)).position(|entry| entry.token == token);
-            at.map(|at| queue.remove(at)).is_some()
-        }))
+        Ok(self.0.lock().change(keyspace, name, |queue, _, now| queue.revoke(token, now)))
     }
 
     async fn erase(&self, namespace: &Namespace, _: Duration) -> Result<()> {
@@ -183,71 +156,66 @@ impl Backend for MemoryBackend {
 }
 
 struct MemoryTicket {
-    backend: MemoryBackend,
-    place: Arc<Place>,
+    state: Arc<Mutex<State>>,
+    request: Request,
+    granted: Arc<Notify>,
 }
 
 impl MemoryTicket {
-    /// Like [`MemoryBackend::with_queue`], with the position of this ticket's entry.
-    fn with_queue<T>(
-        &self,
-        change: impl FnOnce(&mut Vec<Entry>, Option<usize>, &mut u64) -> T,
-    ) -> T {
-        let request = &self.place.request;
-        self.backend.with_queue(&request.keyspace, &request.name, |queue, generation| {
-            let at = queue.iter().position(|entry| entry.place.request.owner == request.owner);
-            change(queue, at, generation)
-        })
-    }
-
-    fn extend(&self, entry: &mut Entry) -> Term {
-        let (now, ttl) = (Instant::now(), self.place.request.ttl);
-        entry.expires = now + ttl;
-        Term::new(now, ttl)
+    fn change<T>(&self, change: impl FnOnce(&mut Queue, Owner, Instant) -> T) -> T {
+        let Request { keyspace, name, owner, .. } = &self.request;
+        self.state.lock().change(keyspace, name, |queue, _, now| change(queue, *owner, now))
     }
 }
 
 #[async_trait]
 impl Ticket for MemoryTicket {
     async fn acquire(&self, _: Duration) -> Result<Attempt> {
-        self.with_queue(|queue, at, generation| {
-            let at = at.unwrap_or(queue.len());
-            if at == queue.len() {
-                *generation += 1;
-                let (place, token) = (Arc::clone(&self.place), Token::new(*generation)?);
-                queue.push(Entry { place, token, expires: Instant::now() });
-            }
-            let holds = at < holders(queue);
-            let recheck = queue.iter().take(at).map(|entry| entry.expires - Instant::now()).min();
-            Ok(match queue.get_mut(at) {
-                Some(entry) if holds => {
-                    Attempt::Held { token: entry.token, term: self.extend(entry) }
-                }
-                Some(entry) if self.place.request.queue => {
-                    Attempt::Queued { term: self.extend(entry), recheck }
-                }
-                _ => {
-                    queue.remove(at);
-                    Attempt::Busy
-                }
-            })
-        })
+        let (request, mut state) = (&self.request, self.state.lock());
+        let attempt =
+            state.change(&request.keyspace, &request.name, |queue, last_token, now| {
+                let term = Term::new(now, request.ttl);
+                queue.acquire(request, last_token, now).map(|standing| match standing {
+                    Standing::Holds(token) => Attempt::Held { token, term },
+                    Standing::Waits(_) => Attempt::Queued {
+                        term,
+                        recheck: queue.next_expiry_ahead(request.owner, now),
+                    },
+                    Standing::Busy => Attempt::Busy,
+                })
+            })?;
+        if matches!(attempt, Attempt::Queued { .. }) {
+            state.waiters.insert(request.owner, Arc::clone(&self.granted));
+        }
+        Ok(attempt)
     }
 
     async fn woken(&self) -> Option<Token> {
-        self.place.at_front.notified().await;
+        self.granted.notified().await;
         None
     }
 
     fn queued_token(&self) -> Option<Token> {
-        self.with_queue(|queue, at, _| Some(queue.get(at?)?.token))
+        self.change(|queue, owner, now| {
+            queue.entry(owner).filter(|entry| entry.expires > now).map(|entry| entry.token)
+        })
     }
 
     async fn renew(&self, _: Duration) -> Result<Option<Term>> {
-        Ok(self.with_queue(|queue, at, _| Some(self.extend(queue.get_mut(at?)?))))
+        let ttl = self.request.ttl;
+        Ok(self
+            .change(|queue, owner, now| queue.renew(owner, ttl, now).map(|_| Term::new(now, ttl))))
     }
 
     async fn release(&self, _: Duration) -> Result<bool> {
-        Ok(self.with_queue(|queue, at, _| at.map(|at| queue.remove(at)).is_some()))
+        Ok(self.change(Queue::release))
+    }
+}
+
+impl Drop for MemoryTicket {
+    fn drop(&mut self) {
+        if Arc::strong_count(&self.granted) > 1 {
+            self.state.lock().waiters.remove(&self.request.owner);
+        }
     }
 }

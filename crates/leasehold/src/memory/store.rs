@@ -8,10 +8,14 @@ use std::time::Duration;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-use crate::adapter::{
-    Head, KeyRange, Lane, Mark, MarkAge, Removal, Store, Values, View, Write, Written,
-};
-use crate::{Fence, Name, Namespace, Page, Query, Result, Value, Version};
+use crate::contract::batch::{Value, Version};
+use crate::contract::mark::Mark;
+use crate::contract::store::Store;
+use crate::contract::store_types::{Head, Lane, MarkAge, Removal, Values, View, Write, Written};
+use crate::error::Result;
+use crate::fence::Fence;
+use crate::name::{Name, Namespace};
+use crate::page::{KeyRange, Page, Query};
 
 /// A store for tests. Clones share their data.
 #[derive(Clone, Default)]

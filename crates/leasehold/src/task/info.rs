@@ -4,12 +4,16 @@ use std::time::SystemTime;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::journal::{Entry, IdempotencyKey, OPEN, Outcome, STEPS, step_names};
+use super::journal::{IdempotencyKey, JournalEntry, OPEN, Outcome, STEPS, step_names};
+use super::json::Json;
 use super::record::{Phase, RESULT, Record, from_ms, index, load_json};
-use super::{Json, Tasks};
-use crate::adapter::quoted;
+use super::tasks::Tasks;
+use crate::contract::store::Store;
+use crate::error::{Error, Result, quoted};
+use crate::fence::Token;
+use crate::name::Name;
+use crate::page::{Page, Query};
 use crate::retry::retry_read;
-use crate::{Error, Name, Page, Query, Result, Store, Token};
 
 const READS_AT_ONCE: usize = 8;
 const UNKNOWN_STEPS_SHOWN: usize = 100;
@@ -133,8 +137,8 @@ impl<S: Store + Clone> Tasks<S> {
             Error::invalid(format!("{} is not a cursor of this listing", quoted(cursor)))
         })?;
         let inner = Query { cursor: inner_cursor.map(str::to_owned), ..query.clone() };
-        let page = retry_read(self.locks.timeout(), |limit| {
-            self.store.names(self.locks.namespace(), state, &inner, limit)
+        let page = retry_read(self.locks.timeout(), |timeout| {
+            self.store.names(self.locks.namespace(), state, &inner, timeout)
         })
         .await?;
         let cursor = match page.next.and_then(|next| next.cursor) {
@@ -200,7 +204,7 @@ impl<S: Store + Clone> Tasks<S> {
         let Page { items: names, next } = step_names(&unfenced.reads(), kind, query).await?;
         let mut items = Vec::new();
         for name in names {
-            let Some(entry) = Entry::load(&unfenced.reads(), &name).await? else { continue };
+            let Some(entry) = JournalEntry::load(&unfenced.reads(), &name).await? else { continue };
             let state = match entry.outcome {
                 Some(Outcome::Applied(result)) => StepState::Applied(result),
                 Some(Outcome::Failed(reason)) => StepState::Failed(reason),

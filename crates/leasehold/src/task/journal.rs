@@ -7,9 +7,12 @@ use uuid::Uuid;
 
 use super::json::{Json, decode, encode};
 use super::record::{Record, index};
-use crate::adapter::quoted;
-use crate::store::reads::Reads;
-use crate::{Batch, Error, Fenced, Page, Query, Result, Store, Version};
+use crate::contract::batch::{Batch, Version};
+use crate::contract::store::Store;
+use crate::error::{Error, Result, quoted};
+use crate::fenced::handle::Fenced;
+use crate::fenced::reads::Reads;
+use crate::page::{Page, Query};
 
 pub(super) const STEPS: &str = "\u{1f}step/";
 /// An empty key for each step that has an intent and no result, so that those are cheap to find.
@@ -41,7 +44,7 @@ pub(super) enum Outcome {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Entry {
+pub(super) struct JournalEntry {
     pub(super) input_digest: String,
     /// When the remote system may first have seen the key.
     pub(super) first_ms: u64,
@@ -55,7 +58,7 @@ pub(super) struct Entry {
     pub(super) version: Option<Version>,
 }
 
-impl Entry {
+impl JournalEntry {
     pub(super) async fn load<S: Store>(reads: &Reads<'_, S>, step: &str) -> Result<Option<Self>> {
         let Some(stored) = reads.any_value(&[STEPS, step].concat()).await? else { return Ok(None) };
         let unreadable =

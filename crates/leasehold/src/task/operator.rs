@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::journal::{Entry, Outcome, settle};
+use super::journal::{JournalEntry, Outcome, settle};
+use super::json::Json;
 use super::record::{Phase, Record};
-use super::tasks::let_go;
-use super::{Json, Tasks};
-use crate::adapter::quoted;
-use crate::name::check_text;
-use crate::{Error, Fenced, Name, Result, Store};
+use super::tasks::{Tasks, let_go};
+use crate::contract::store::Store;
+use crate::error::{Error, Result, quoted};
+use crate::fenced::handle::Fenced;
+use crate::name::{Name, check_text};
 
 /// Long enough to wait out another operator or a worker's glance, but not a run.
 const BRIEF_WAIT: Duration = Duration::from_secs(1);
@@ -109,7 +110,7 @@ impl<S: Store + Clone> Tasks<S> {
         let resolve = async {
             let record = record.ok_or_else(|| no_such_task(data.fence().name()))?;
             let intent = data
-                .read(Entry::load(&data.reads(), step))
+                .read(JournalEntry::load(&data.reads(), step))
                 .await?
                 .filter(|entry| entry.outcome.is_none());
             let intent = intent.ok_or_else(|| {
@@ -119,9 +120,11 @@ impl<S: Store + Clone> Tasks<S> {
                     quoted(step)
                 ))
             })?;
-            let (version, resolved) =
-                (intent.version, outcome.map(|outcome| Entry { outcome: Some(outcome), ..intent }));
-            data.write(Entry::replace(&record, step, version, resolved.as_ref())?).await?;
+            let (version, resolved) = (
+                intent.version,
+                outcome.map(|outcome| JournalEntry { outcome: Some(outcome), ..intent }),
+            );
+            data.write(JournalEntry::replace(&record, step, version, resolved.as_ref())?).await?;
             settle(&data, &record).await;
             Ok(())
         };

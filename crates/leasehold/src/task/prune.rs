@@ -4,18 +4,22 @@ use std::time::{Duration, SystemTime};
 
 use tokio::time::{Instant, sleep};
 
-use super::Tasks;
 use super::journal::has_open_steps;
 use super::record::{Record, from_ms, index};
-use super::tasks::let_go;
-use crate::adapter::Removal;
-use crate::lease::floor::{check_plausible, is_wild};
-use crate::name::INTERNAL;
+use super::tasks::{Tasks, let_go};
+use crate::contract::store::Store;
+use crate::contract::store_types::Removal;
+use crate::error::{ErrorKind, Result};
+use crate::fence::Token;
+use crate::fenced::handle::Fenced;
+use crate::fenced::reads::Reads;
+use crate::lease::guard::Guard;
+use crate::lease::token_floor::{check_plausible, is_wild};
+use crate::name::{INTERNAL, Name};
+use crate::page::Query;
 use crate::retry::{retry, retry_read};
-use crate::store::reads::Reads;
-use crate::{ErrorKind, Fenced, Guard, Name, Query, Result, Store, Token};
 
-/// A removed token raises the floor, which refuses the first claims that are under way with lower ones.
+/// A removed token raises the prune floor, which refuses the first claims that are under way with lower ones.
 /// So a name is removed only when it is this old, and they have arrived.
 const CLAIMS_ARRIVE_WITHIN: Duration = Duration::from_secs(1);
 
@@ -114,8 +118,8 @@ impl<S: Store + Clone> Tasks<S> {
         }
         next = what.marks.then_some(first);
         while let Some(query) = next {
-            let page = retry_read(self.locks.timeout(), |limit| {
-                self.store.marks(self.locks.namespace(), &query, limit)
+            let page = retry_read(self.locks.timeout(), |timeout| {
+                self.store.marks(self.locks.namespace(), &query, timeout)
             })
             .await?;
             let listed_at = Instant::now();
@@ -177,12 +181,13 @@ impl<S: Store + Clone> Pruner<'_, S> {
         let_go(&data, self.remove_claimed(&data, subject).await).await
     }
 
-    /// The store's floor, which the first claim of any name must exceed, rises to the removed mark.
+    /// The prune floor, which the first claim of any name must exceed, rises to the removed mark.
     /// A claim would make that a fresh token, and refuse the first claims that are under way.
     async fn remove_unclaimed(&self, guard: &Guard, subject: Subject) -> Result<bool> {
         let Tasks { locks, store, .. } = self.tasks;
-        let (namespace, name, timeout) = (locks.namespace(), guard.name(), locks.timeout());
-        let mark = retry_read(timeout, |limit| store.mark(namespace, name, limit)).await?;
+        let (namespace, name) = (locks.namespace(), guard.name());
+        let mark =
+            retry_read(locks.timeout(), |timeout| store.mark(namespace, name, timeout)).await?;
         let Some(mark) = mark else { return Ok(false) };
         // Read after the mark, so that no later holder can have written unnoticed.
         if self.what.idle_since(&self.tasks.unfenced(name).reads(), subject).await?.is_none() {
@@ -196,14 +201,14 @@ impl<S: Store + Clone> Pruner<'_, S> {
             }
         }
         let removal = Removal::new(namespace, name, mark, subject != Subject::Task);
-        retry(timeout, |limit| store.remove(removal, limit)).await
+        retry(locks.timeout(), |timeout| store.remove(removal, timeout)).await
     }
 
     async fn remove_claimed(&self, data: &Fenced<S>, subject: Subject) -> Result<bool> {
         if data.read(self.what.idle_since(&data.reads(), subject)).await?.is_none() {
             return Ok(false);
         }
-        match retry(data.timeout(), |limit| self.tasks.store.prune(data.fence(), limit)).await {
+        match retry(data.timeout(), |timeout| self.tasks.store.prune(data.fence(), timeout)).await {
             // Someone has taken over, or this was the resend of a prune that worked.
             Err(error) if error.kind() == ErrorKind::Fenced => Ok(false),
             pruned => pruned.map(|()| true),

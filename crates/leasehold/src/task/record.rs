@@ -6,9 +6,11 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::json::{Json, decode, encode};
-use crate::adapter::Layout;
-use crate::store::reads::Reads;
-use crate::{Batch, Error, Result, Store, Version};
+use crate::adapter::layout::Layout;
+use crate::contract::batch::{Batch, Version};
+use crate::contract::store::Store;
+use crate::error::{Error, Result};
+use crate::fenced::reads::Reads;
 
 const LAYOUT: Layout = Layout::new(1, 1);
 

@@ -10,15 +10,17 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
-use super::Step;
 use super::journal::settle;
 use super::json::{Json, digest, encode};
 use super::record::{CHECKPOINT, INPUT, Phase, RESULT, Record, load_json, now_ms, to_ms};
-use super::tasks::DEFAULT_MAX_UNCLEAN_ENDS;
-use crate::adapter::quoted;
-use crate::name::check_text;
-use crate::{Error, ErrorKind, Fenced, Name, Result, Store, Version};
+use super::step::Step;
+use crate::contract::batch::Version;
+use crate::contract::store::Store;
+use crate::error::{Error, ErrorKind, Result, quoted};
+use crate::fenced::handle::Fenced;
+use crate::name::{Name, check_text};
 
+pub(super) const DEFAULT_MAX_UNCLEAN_ENDS: u32 = 10;
 /// Workers wait a second after the first unclean end, and twice as long after each, up to this.
 const MAX_RETRY_PAUSE_MS: u64 = 60_000;
 
@@ -102,7 +104,7 @@ impl<S: Store> Task<S> {
         &self.0.data
     }
 
-    /// What the task was [created](super::Tasks::create) with, or else JSON's `null`.
+    /// What the task was [created](crate::Tasks::create) with, or else JSON's `null`.
     ///
     /// # Errors
     /// `Incompatible` if it is not a `T`. Nothing is lost.
@@ -119,7 +121,7 @@ impl<S: Store> Task<S> {
         checkpoint.map(|checkpoint| checkpoint.parse()).transpose()
     }
 
-    /// Whether the last suspension was ended by [`Tasks::wake`](super::Tasks::wake), not by its time.
+    /// Whether the last suspension was ended by [`Tasks::wake`](crate::Tasks::wake), not by its time.
     pub fn was_woken(&self) -> bool {
         self.0.record.woken
     }
@@ -158,7 +160,7 @@ impl<S: Store> Task<S> {
         self.end(self.0.record.clone(), Phase::Failed { reason }, None).await
     }
 
-    /// Saves `state`, and in the same write suspends the task until it is [woken](super::Tasks::wake).
+    /// Saves `state`, and in the same write suspends the task until it is [woken](crate::Tasks::wake).
     /// It holds no lease meanwhile.
     pub async fn suspend<T: Serialize + ?Sized>(&self, state: &T) -> Result<()> {
         self.suspend_for(encode(state)?, None).await
@@ -223,7 +225,7 @@ impl<S: Store> Task<S> {
         }
     }
 
-    /// Waits until the [`Worker`](super::Worker) that runs this task begins to shut down.
+    /// Waits until the [`Worker`](crate::Worker) that runs this task begins to shut down.
     pub async fn stopping(&self) {
         self.0.stopping.cancelled().await;
     }

@@ -5,13 +5,15 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::journal::{Entry, IdempotencyKey, Outcome};
+use super::journal::{IdempotencyKey, JournalEntry, Outcome};
 use super::json::Json;
 use super::record::{Record, now_ms};
-use super::step_error::{Cause, Meaning};
-use super::{StepError, Task};
-use crate::adapter::quoted;
-use crate::{Error, ErrorKind, Result, Store, Version, meter};
+use super::running::Task;
+use super::step_error::{Cause, Meaning, StepError};
+use crate::contract::batch::Version;
+use crate::contract::store::Store;
+use crate::error::{Error, ErrorKind, Result, quoted};
+use crate::meter;
 
 /// One side effect of a task, from [`Task::step`]. If a result is recorded, it is replayed and the
 /// effect does not run.
@@ -50,8 +52,8 @@ impl<'a, S: Store> Step<'a, S> {
 
     /// Like [`Step::rerun`], but only for this long after the first attempt: the time for which the
     /// remote system keeps keys, less a margin for the holders' clocks. Later it stops.
-    pub fn rerun_within(mut self, limit: Duration) -> Self {
-        self.rerun_within = limit;
+    pub fn rerun_within(mut self, timeout: Duration) -> Self {
+        self.rerun_within = timeout;
         self
     }
 
@@ -66,7 +68,7 @@ impl<'a, S: Store> Step<'a, S> {
     {
         let (record, earlier) = self.load().await?;
         match &earlier {
-            Some(Entry { outcome: Some(outcome), .. }) => self.replay(outcome),
+            Some(JournalEntry { outcome: Some(outcome), .. }) => self.replay(outcome),
             Some(intent) if !self.may_rerun(intent) => Err(self.unknown(EARLIER_UNKNOWN, None)),
             _ => self.attempt(&record, earlier, effect).await,
         }
@@ -106,7 +108,7 @@ impl<'a, S: Store> Step<'a, S> {
         }
     }
 
-    pub(super) async fn load(&self) -> Result<(Record, Option<Entry>)> {
+    pub(super) async fn load(&self) -> Result<(Record, Option<JournalEntry>)> {
         self.input_digest.as_ref().map_err(Error::clone)?;
         let record = self.task.take_step_name(&self.name)?;
         let entry = self.current().await.inspect_err(|error| {
@@ -117,9 +119,9 @@ impl<'a, S: Store> Step<'a, S> {
         Ok((record, entry))
     }
 
-    pub(super) async fn current(&self) -> Result<Option<Entry>> {
+    pub(super) async fn current(&self) -> Result<Option<JournalEntry>> {
         let data = self.task.data();
-        match data.read(Entry::load(&data.reads(), &self.name)).await? {
+        match data.read(JournalEntry::load(&data.reads(), &self.name)).await? {
             Some(entry) if self.input_digest.as_ref().ok() != Some(&entry.input_digest) => {
                 let fault =
                     "is in the journal with other input: give each effect a name of its own";
@@ -129,7 +131,7 @@ impl<'a, S: Store> Step<'a, S> {
         }
     }
 
-    fn may_rerun(&self, intent: &Entry) -> bool {
+    fn may_rerun(&self, intent: &JournalEntry) -> bool {
         Duration::from_millis(now_ms().saturating_sub(intent.first_ms)) < self.rerun_within
     }
 
@@ -144,9 +146,9 @@ impl<'a, S: Store> Step<'a, S> {
         }
     }
 
-    pub(super) fn intent(&self, earlier: Option<&Entry>) -> Result<Entry> {
+    pub(super) fn intent(&self, earlier: Option<&JournalEntry>) -> Result<JournalEntry> {
         self.task.check_not_stopping()?;
-        Ok(Entry {
+        Ok(JournalEntry {
             input_digest: self.input_digest.clone()?,
             first_ms: earlier.map_or(now_ms(), |earlier| earlier.first_ms),
             attempt_ms: now_ms(),
@@ -162,16 +164,16 @@ impl<'a, S: Store> Step<'a, S> {
         &self,
         record: &Record,
         version: Option<Version>,
-        new: Option<&Entry>,
+        new: Option<&JournalEntry>,
     ) -> Result<Version> {
-        self.task.data().record(Entry::replace(record, &self.name, version, new)?).await
+        self.task.data().record(JournalEntry::replace(record, &self.name, version, new)?).await
     }
 
     #[tracing::instrument(name = "leasehold.step", skip_all, fields(task = %self.task.name(), step = self.name))]
     async fn attempt<T, E, F>(
         &self,
         record: &Record,
-        earlier: Option<Entry>,
+        earlier: Option<JournalEntry>,
         effect: impl FnOnce(IdempotencyKey) -> F,
     ) -> Result<T>
     where
@@ -180,7 +182,7 @@ impl<'a, S: Store> Step<'a, S> {
         F: Future<Output = Result<T, E>>,
     {
         let mut intent = self.intent(earlier.as_ref())?;
-        let batch = Entry::replace(record, &self.name, intent.version, Some(&intent))?;
+        let batch = JournalEntry::replace(record, &self.name, intent.version, Some(&intent))?;
         intent.version = Some(match self.task.data().write(batch).await {
             Err(error) if error.kind() == ErrorKind::Conflict => return self.give_way().await,
             written => written.inspect_err(|error| self.allow_retry_after(error))?,
@@ -209,7 +211,7 @@ impl<'a, S: Store> Step<'a, S> {
     /// Another process under this fence has changed the entry, or ended the task.
     async fn give_way<T: DeserializeOwned>(&self) -> Result<T> {
         match self.current().await? {
-            Some(Entry { outcome: Some(outcome), .. }) => self.replay(&outcome),
+            Some(JournalEntry { outcome: Some(outcome), .. }) => self.replay(&outcome),
             _ => Err(self.unknown("was started by another process, or its task has ended", None)),
         }
     }
@@ -218,8 +220,8 @@ impl<'a, S: Store> Step<'a, S> {
     async fn restore(
         &self,
         record: &Record,
-        intent: &Entry,
-        earlier: Option<&Entry>,
+        intent: &JournalEntry,
+        earlier: Option<&JournalEntry>,
     ) -> Result<()> {
         match self.record(record, intent.version, earlier).await {
             // A try that seemed to fail may have done it.
@@ -236,7 +238,7 @@ impl<'a, S: Store> Step<'a, S> {
     pub(super) async fn conclude<T: Serialize + DeserializeOwned>(
         &self,
         record: &Record,
-        mut entry: Entry,
+        mut entry: JournalEntry,
         result: Result<T, Cause>,
     ) -> Result<T> {
         let outcome = match &result {
@@ -252,7 +254,7 @@ impl<'a, S: Store> Step<'a, S> {
             // step too. The first result counts.
             let current = self.task.data().persist(|| self.current()).await;
             let current = current.map_err(|error| self.unrecorded(error))?;
-            if let Some(Entry { outcome: Some(outcome), .. }) = &current {
+            if let Some(JournalEntry { outcome: Some(outcome), .. }) = &current {
                 return self.replay(outcome);
             }
             let version = current.and_then(|current| current.version);

@@ -5,12 +5,16 @@ use std::time::SystemTime;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
-use super::Task;
 use super::json::{Json, digest, encode};
 use super::record::{INPUT, Phase, RESULT, Record, from_ms, load_json};
-use crate::{Acquire, Error, ErrorKind, Fenced, Locks, Name, Result, Store, Unfenced};
-
-pub(super) const DEFAULT_MAX_UNCLEAN_ENDS: u32 = 10;
+use super::running::{DEFAULT_MAX_UNCLEAN_ENDS, Task};
+use crate::contract::store::Store;
+use crate::error::{Error, ErrorKind, Result};
+use crate::fenced::handle::Fenced;
+use crate::fenced::unfenced::Unfenced;
+use crate::lock::locks::Locks;
+use crate::lock::request::Acquire;
+use crate::name::Name;
 
 /// Resumable work with journaled effects. A task is a lock of the same name, and a few keys in the store.
 ///

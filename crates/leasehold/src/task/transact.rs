@@ -3,13 +3,12 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::journal::{Entry, Outcome};
+use super::journal::{JournalEntry, Outcome};
 use super::json::Json;
-use super::step::EARLIER_UNKNOWN;
-use super::step_error::{Cause, Meaning};
-use super::{Step, StepError};
-use crate::adapter::SqlStore;
-use crate::{Error, ErrorKind, Result};
+use super::step::{EARLIER_UNKNOWN, Step};
+use super::step_error::{Cause, Meaning, StepError};
+use crate::contract::sql::SqlStore;
+use crate::error::{Error, ErrorKind, Result};
 
 /// An error could name itself as its source.
 const MAX_SOURCES: usize = 32;
@@ -64,7 +63,7 @@ impl<S: SqlStore> Step<'_, S> {
             }
         };
         entry.outcome = Some(Outcome::Applied(Json::new(&result)?));
-        let batch = Entry::replace(&record, &self.name, None, Some(&entry))?;
+        let batch = JournalEntry::replace(&record, &self.name, None, Some(&entry))?;
         match data.commit_with(transaction, &batch).await {
             Ok(()) => Ok(result),
             Err(error) => self.after(error).await,
@@ -97,7 +96,7 @@ impl<S: SqlStore> Step<'_, S> {
             self.current().await
         };
         match found.await {
-            Ok(Some(Entry { outcome: Some(outcome), .. })) => self.replay(&outcome),
+            Ok(Some(JournalEntry { outcome: Some(outcome), .. })) => self.replay(&outcome),
             Err(cause) if matches!(cause.kind(), ErrorKind::Fenced | ErrorKind::InputMismatch) => {
                 Err(cause)
             }

@@ -10,9 +10,12 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::record::{Record, index};
-use super::tasks::let_go;
-use super::{Resume, Task, Tasks};
-use crate::{Error, ErrorKind, Name, Query, Result, Store};
+use super::running::Task;
+use super::tasks::{Resume, Tasks, let_go};
+use crate::contract::store::Store;
+use crate::error::{Error, ErrorKind, Result};
+use crate::name::Name;
+use crate::page::Query;
 
 /// Runs the tasks under a name prefix that are runnable and have no holder. It promises no order and
 /// no prompt start: this is recovery, not a job queue.

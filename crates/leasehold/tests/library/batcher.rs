@@ -17,7 +17,7 @@ use crate::rig::{fails_with, ms};
 use crate::runtimes::runtime;
 
 const ROUND_TRIP: Duration = ms(10);
-const LIMIT: Duration = ms(30_000);
+const TIMEOUT: Duration = ms(30_000);
 const FAILS_ALONE: u32 = 100;
 const FAILS_THE_REQUEST: u32 = 200;
 const GETS_NO_REPLY: u32 = 300;
@@ -37,8 +37,8 @@ impl BatchSender for Doubler {
         !batch.contains(call)
     }
 
-    async fn send(&self, batch: Vec<u32>, limit: Duration) -> Result<Vec<Result<u32>>> {
-        self.0.lock().push((batch.clone(), limit));
+    async fn send(&self, batch: Vec<u32>, timeout: Duration) -> Result<Vec<Result<u32>>> {
+        self.0.lock().push((batch.clone(), timeout));
         sleep(ROUND_TRIP).await;
         self.1.fetch_add(1, Relaxed);
         if batch.contains(&FAILS_THE_REQUEST) {
@@ -55,13 +55,13 @@ fn batches(batcher: &Batcher<Doubler>) -> Vec<Vec<u32>> {
 }
 
 async fn call_all<const N: usize>(batcher: &Batcher<Doubler>, calls: [u32; N]) -> [Result<u32>; N] {
-    join_all(calls.map(|call| batcher.call(call, LIMIT))).await.try_into().unwrap()
+    join_all(calls.map(|call| batcher.call(call, TIMEOUT))).await.try_into().unwrap()
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_lone_call_is_not_delayed_and_leaves_no_task() {
     let (batcher, started) = (Batcher::new(Doubler::default()), Instant::now());
-    assert_eq!(batcher.call(1, LIMIT).await.unwrap(), 2);
+    assert_eq!(batcher.call(1, TIMEOUT).await.unwrap(), 2);
     assert_eq!(started.elapsed(), ROUND_TRIP);
     assert_eq!(Handle::current().metrics().num_alive_tasks(), 0);
 }
@@ -88,14 +88,14 @@ async fn a_dropped_call_is_not_sent_and_the_shortest_limit_counts() {
     let batcher = Batcher::new(Doubler::default());
     assert!(call_all(&batcher, [9, 1]).now_or_never().is_none());
     join_all([batcher.call(2, ms(500)), batcher.call(3, ms(200))]).await;
-    assert_eq!(*batcher.sender().0.lock(), [(vec![9], LIMIT), (vec![2, 3], ms(200))]);
+    assert_eq!(*batcher.sender().0.lock(), [(vec![9], TIMEOUT), (vec![2, 3], ms(200))]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_request_under_way_outlives_its_caller() {
     let batcher = Batcher::new(Doubler::default());
-    assert!(batcher.call(1, LIMIT).now_or_never().is_none());
-    assert!(batcher.call_alone(2, LIMIT).now_or_never().is_none());
+    assert!(batcher.call(1, TIMEOUT).now_or_never().is_none());
+    assert!(batcher.call_alone(2, TIMEOUT).now_or_never().is_none());
     sleep(ROUND_TRIP * 2).await;
     assert_eq!(batcher.sender().1.load(Relaxed), 2);
 }
@@ -119,7 +119,7 @@ async fn errors_reach_those_they_concern() {
 fn a_batcher_outlives_the_runtime_of_its_workers() {
     let batcher = Batcher::new(Doubler::default());
     runtime().block_on(async { assert!(call_all(&batcher, [1, 2]).now_or_never().is_none()) });
-    let reply = runtime().block_on(async { timeout(LIMIT, batcher.call(3, LIMIT)).await });
+    let reply = runtime().block_on(async { timeout(TIMEOUT, batcher.call(3, TIMEOUT)).await });
     assert_eq!(reply.unwrap().unwrap(), 6);
 }
 
@@ -127,6 +127,6 @@ fn a_batcher_outlives_the_runtime_of_its_workers() {
 fn workers_on_a_runtime_that_idles_hold_up_no_other() {
     let (batcher, idle) = (Batcher::new(Doubler::default()), runtime());
     idle.block_on(async { assert!(call_all(&batcher, [1, 2, 3]).now_or_never().is_none()) });
-    let reply = runtime().block_on(async { timeout(LIMIT, batcher.call(4, LIMIT)).await });
+    let reply = runtime().block_on(async { timeout(TIMEOUT, batcher.call(4, TIMEOUT)).await });
     assert_eq!(reply.unwrap().unwrap(), 8);
 }

@@ -5,11 +5,11 @@ use std::pin::pin;
 use std::task::Poll;
 
 use leasehold::ErrorKind::{Busy, Unavailable};
+use leasehold_conformance::fault::{Fault, Op};
 use tokio::runtime::Handle;
 use tokio::time::sleep;
 
-use crate::faulty::{Fault, Op};
-use crate::rig::{JOB, Rig, TTL, fails_with, ms};
+use crate::rig::{JOB, LATENCY, Rig, TTL, fails_with, ms};
 
 /// Polls `future` until it has waited `awaits` times, drops it, and tells whether it finished.
 async fn drop_after(awaits: usize, future: impl Future) -> bool {
@@ -40,7 +40,7 @@ async fn drop_at_every_await(scenario: impl AsyncFn(&Rig)) -> usize {
     for awaits in 0..100 {
         let rig = Rig::new();
         for op in [Op::Acquire, Op::Renew, Op::Release, Op::RaiseFloor, Op::Claim, Op::Write] {
-            rig.faults.always(op, Fault::Latency);
+            rig.faults.always(op, LATENCY);
         }
         let finished = drop_after(awaits, scenario(&rig)).await;
         assert_nothing_left(&rig).await;
@@ -81,8 +81,8 @@ async fn waiting_in_the_queue() {
 async fn retrying_after_lost_replies() {
     let scenario = async |rig: &Rig| {
         rig.faults.once(Op::Acquire, Fault::LoseReply);
-        rig.faults.once(Op::Acquire, Fault::Fail(Unavailable));
-        rig.faults.once(Op::Release, Fault::Fail(Unavailable));
+        rig.faults.once(Op::Acquire, Fault::Refuse);
+        rig.faults.once(Op::Release, Fault::Refuse);
         rig.claim().await.release().await.unwrap();
     };
     assert!(drop_at_every_await(scenario).await >= 9);
@@ -111,7 +111,7 @@ async fn a_cleanup_does_not_overtake_its_acquire() {
 async fn a_cleanup_outlasts_an_outage() {
     let rig = Rig::new();
     let guard = rig.locks.lock(JOB).ttl(TTL * 10).await.unwrap();
-    rig.faults.always(Op::Release, Fault::Fail(Unavailable));
+    rig.faults.always(Op::Release, Fault::Refuse);
     fails_with(Unavailable, guard.release().await);
     fails_with(Unavailable, rig.locks.flush().await);
     rig.faults.heal();

@@ -1,10 +1,11 @@
 //! What a holder does about a refusal, and what its handles refuse on their own.
 
 use leasehold::ErrorKind::{self, Denied, LeaseLost, Unavailable};
-use leasehold::{Fenced, MemoryStore, Query, Store, Token};
+use leasehold::adapter::async_trait;
+use leasehold::{Fenced, Locks, MemoryStore, Query, Store, Token};
+use leasehold_conformance::fault::{Call, Fault, Faulty, Hook, Op, Reply};
 use tokio::time::sleep;
 
-use crate::faulty::{Fault, Op};
 use crate::rig::{JOB, Rig, TTL, assert_invalid, fails_with, ms};
 
 async fn assert_refused_locally(rig: &Rig, handle: &Fenced<impl Store>, kind: ErrorKind) {
@@ -43,7 +44,7 @@ async fn after_a_loss_handles_refuse() {
 async fn a_read_that_is_retried_past_the_release_is_refused() {
     let rig = Rig::new();
     let handle = rig.claim().await;
-    rig.faults.once(Op::Read, Fault::Fail(Unavailable));
+    rig.faults.once(Op::Read, Fault::Refuse);
     let (read, released) = tokio::join!(biased; handle.get("key"), handle.release());
     released.unwrap();
     fails_with(LeaseLost, read);
@@ -78,12 +79,22 @@ async fn a_refused_guard_keeps_its_token_and_clears_the_way_for_the_next() {
     next.claim(&rig.store).await.unwrap().put("key", "value").await.unwrap();
 }
 
+#[derive(Debug)]
+struct IgnoresTheTokenFloor;
+
+#[async_trait]
+impl Hook for IgnoresTheTokenFloor {
+    async fn send(&self, call: Call) -> leasehold::Result<Reply> {
+        if call.op() == Op::RaiseFloor { Ok(Reply::new(())) } else { call.send().await }
+    }
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_backend_that_stays_behind_is_tried_five_times() {
     let rig = Rig::new();
     rig.mark(1000).await;
-    rig.faults.always(Op::RaiseFloor, Fault::Ignore);
-    fails_with(ErrorKind::Fenced, rig.locks.lock(JOB).claim(&rig.store).await);
+    let locks = Locks::new(Faulty::new(rig.sound_backend.clone(), IgnoresTheTokenFloor));
+    fails_with(ErrorKind::Fenced, locks.lock(JOB).claim(&rig.store).await);
     assert_eq!(rig.faults.sent(Op::Claim).len(), 5);
     assert!(rig.is_free().await);
 }

@@ -2,13 +2,13 @@
 
 use leasehold::ErrorKind::{self, Conflict, Indeterminate, Unavailable};
 use leasehold::adapter::Written;
-use leasehold::{Batch, Fenced, MemoryStore, Query, Store};
+use leasehold::{Batch, Fenced, Query, Store};
+use leasehold_conformance::fault::{Fault, Op};
 use tokio::time::timeout;
 
-use crate::faulty::{Fault, Faulty, Op};
-use crate::rig::{Rig, create, fails_with, ms};
+use crate::rig::{Rig, TestStore, create, fails_with, ms};
 
-type Handle = Fenced<Faulty<MemoryStore>>;
+type Handle = Fenced<TestStore>;
 
 /// A handle whose write of "key" is still on its way.
 async fn in_doubt(rig: &Rig, is_dropped: bool) -> Handle {
@@ -33,7 +33,7 @@ async fn a_write_that_a_read_did_not_find_never_lands() {
         } else {
             assert_eq!(handle.clone().get("key").await.unwrap(), None);
         }
-        rig.faults.replay_writes(&rig.sound_store).await;
+        rig.writes().replay().await;
         assert_eq!(rig.stored("key").await, None);
     }
 }
@@ -42,12 +42,12 @@ async fn a_write_that_a_read_did_not_find_never_lands() {
 async fn a_write_that_landed_meanwhile_is_read_and_later_reads_cost_no_write() {
     let rig = Rig::new();
     let handle = in_doubt(&rig, false).await;
-    rig.faults.replay_writes(&rig.sound_store).await;
+    rig.writes().replay().await;
     assert_eq!(handle.get("key").await.unwrap().unwrap(), b"late");
 
-    let sent = rig.faults.commits().len();
+    let sent = rig.writes().commits().len();
     handle.get("key").await.unwrap();
-    assert_eq!(rig.faults.commits().len(), sent);
+    assert_eq!(rig.writes().commits().len(), sent);
 }
 
 #[tokio::test(start_paused = true)]
@@ -69,7 +69,7 @@ async fn a_later_conflict_does_not_pass_for_settling() {
     let handle = in_doubt(&rig, false).await;
     let requires_the_key = Batch::new().require("key", Some(leasehold::Version::new(1)));
     fails_with(Conflict, handle.write(requires_the_key).await);
-    rig.faults.replay_writes(&rig.sound_store).await;
+    rig.writes().replay().await;
     assert_eq!(rig.stored("key").await, None);
 }
 
@@ -81,7 +81,7 @@ async fn no_copy_of_a_write_lands_after_its_conflict() {
         let handle = rig.claim().await;
         handle.put("key", "earlier").await.unwrap();
         if is_retried {
-            rig.faults.once(Op::Write, Fault::Fail(Indeterminate));
+            rig.faults.once(Op::Write, Fault::LoseRequest);
         }
         fails_with(Conflict, handle.write(create("key")).await);
 
@@ -89,7 +89,7 @@ async fn no_copy_of_a_write_lands_after_its_conflict() {
         let (delete, lane) = (Batch::new().delete("key"), leasehold::adapter::Lane::new(0));
         let delete = leasehold::adapter::Write::new(&delete, 0, b"");
         rig.sound_store.write_in_lane(handle.fence(), lane, delete, ms(1)).await.unwrap();
-        let late = rig.faults.replay_writes(&rig.sound_store).await;
+        let late = rig.writes().replay().await;
         assert!(late.iter().all(|copy| matches!(copy, Written::Moved(_))), "{late:?}");
     }
 }

@@ -4,9 +4,9 @@ use std::error::Error as _;
 
 use leasehold::ErrorKind::{Busy, Denied, Incompatible, Indeterminate, Unavailable};
 use leasehold::{Error, Query};
+use leasehold_conformance::fault::{Fault, Op};
 use tokio::time::Instant;
 
-use crate::faulty::{Fault, Op};
 use crate::rig::{JOB, Rig, fails_with, ms};
 
 #[tokio::test(start_paused = true)]

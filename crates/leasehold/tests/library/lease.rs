@@ -4,9 +4,9 @@ use std::future::pending;
 use std::time::Duration;
 
 use leasehold::ErrorKind::{LeaseLost, Unavailable};
+use leasehold_conformance::fault::{Fault, Op};
 use tokio::time::{Instant, advance, sleep};
 
-use crate::faulty::{Fault, Op};
 use crate::rig::{JOB, LEASE, Rig, TTL, fails_with, ms};
 
 #[tokio::test(start_paused = true)]
@@ -102,7 +102,7 @@ async fn renewals_come_every_third_of_the_ttl() {
 #[tokio::test(start_paused = true)]
 async fn a_failed_renewal_is_retried_sooner() {
     let rig = Rig::new();
-    for fault in [Fault::Fail(Unavailable), Fault::LoseReply, Fault::Fail(Unavailable)] {
+    for fault in [Fault::Refuse, Fault::LoseReply, Fault::Refuse] {
         rig.faults.once(Op::Renew, fault);
     }
     let guard = rig.locks.lock(JOB).await.unwrap();

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use leasehold::{ErrorKind, Fenced};
+use leasehold_conformance::fault::{Fault, Op};
 use metrics_util::debugging::{DebugValue, DebuggingRecorder};
 use tokio::time::{sleep, timeout};
 
-use crate::faulty::{Fault, Op};
 use crate::rig::{JOB, Rig, TTL, fails_with, ms};
 use crate::task_rig::times_out;
 
@@ -79,7 +79,7 @@ async fn a_permit_counts_once_and_several_names_are_one_wait() {
 async fn failed_renewals_and_lost_leases_are_counted() {
     let found = counters(async |rig| {
         let guard = rig.locks.lock(JOB).await.unwrap();
-        rig.faults.once(Op::Renew, Fault::Fail(ErrorKind::Unavailable));
+        rig.faults.once(Op::Renew, Fault::Refuse);
         sleep(TTL).await;
         rig.sound_backend.expire(JOB);
         guard.lost().await;

@@ -7,14 +7,18 @@ use leasehold::{
     Batch, Error, ErrorKind, Fence, Fenced, Locks, MemoryBackend, MemoryStore, Mode, Name,
     Namespace, Owner, Result, Token, Unfenced,
 };
+use leasehold_conformance::fault::{Fault, Faulty, Plan};
 
-use crate::faulty::{Faults, Faulty};
+use crate::write_log::WriteLog;
 
 /// The lock that most tests use.
 pub const JOB: &str = "job";
 pub const TTL: Duration = ms(3000);
 /// `TTL` less its drift margin.
 pub const LEASE: Duration = ms(2870);
+pub const LATENCY: Fault = Fault::Delay(ms(1));
+
+pub type TestStore = Faulty<MemoryStore, WriteLog>;
 
 pub const fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
@@ -25,9 +29,9 @@ pub fn create(key: &str) -> Batch {
 }
 
 pub struct Rig {
-    pub faults: Faults,
+    pub faults: Plan,
     pub locks: Locks,
-    pub store: Faulty<MemoryStore>,
+    pub store: TestStore,
     pub rival: Locks,
     pub sound_backend: MemoryBackend,
     pub sound_store: MemoryStore,
@@ -36,14 +40,13 @@ pub struct Rig {
 impl Rig {
     pub fn new() -> Self {
         crate::spans::start_recording();
-        let (faults, backend, store) =
-            (Faults::default(), MemoryBackend::new(), MemoryStore::new());
+        let (faults, backend, store) = (Plan::new(), MemoryBackend::new(), MemoryStore::new());
         Self {
-            locks: Locks::builder(Faulty(backend.clone(), faults.clone()))
+            locks: Locks::builder(Faulty::new(backend.clone(), faults.clone()))
                 .ttl(TTL)
                 .build()
                 .unwrap(),
-            store: Faulty(store.clone(), faults.clone()),
+            store: Faulty::new(store.clone(), WriteLog::new(faults.clone())),
             rival: Locks::new(backend.clone()),
             sound_backend: backend,
             sound_store: store,
@@ -51,8 +54,12 @@ impl Rig {
         }
     }
 
-    pub async fn claim(&self) -> Fenced<Faulty<MemoryStore>> {
+    pub async fn claim(&self) -> Fenced<TestStore> {
         self.locks.lock(JOB).claim(&self.store).await.unwrap()
+    }
+
+    pub fn writes(&self) -> &WriteLog {
+        self.store.hook()
     }
 
     /// Raises the mark behind the backend's back.

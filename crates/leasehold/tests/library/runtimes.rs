@@ -5,10 +5,10 @@ use leasehold::{
     Acquire, Batch, Error, Fence, Fenced, Guard, Locks, MemoryBackend, MemoryStore, ReadOnly,
     Store, Unfenced,
 };
+use leasehold_conformance::fault::{Fault, Op};
 use tokio::runtime::{Builder, Runtime};
 use tokio::time::{sleep, timeout};
 
-use crate::faulty::{Fault, Op};
 use crate::rig::{JOB, Rig, assert_invalid, ms};
 
 pub fn runtime() -> Runtime {

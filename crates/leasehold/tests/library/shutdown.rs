@@ -5,10 +5,10 @@ use std::future::pending;
 use futures_util::FutureExt;
 use leasehold::ErrorKind::{Closed, Denied, LeaseLost, Unavailable};
 use leasehold::Query;
+use leasehold_conformance::fault::{Fault, Op};
 use tokio::time::{Instant, sleep};
 
-use crate::faulty::{Fault, Op};
-use crate::rig::{JOB, Rig, TTL, fails_with, ms};
+use crate::rig::{JOB, LATENCY, Rig, TTL, fails_with, ms};
 use crate::task_rig::TestTask;
 
 async fn taken(rig: &Rig) -> Vec<(String, usize)> {
@@ -19,7 +19,7 @@ async fn taken(rig: &Rig) -> Vec<(String, usize)> {
 #[tokio::test(start_paused = true)]
 async fn releases_every_kind_of_hold_and_leaves_every_queue() {
     let rig = Rig::new();
-    rig.faults.always(Op::Release, Fault::Latency);
+    rig.faults.always(Op::Release, LATENCY);
     let handle = rig.claim().await;
     let reader = rig.locks.lock("shared").shared().await.unwrap();
     let permit = rig.locks.lock("pool").permits(1).await.unwrap();

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use leasehold::{ErrorKind, Name, Prune, Query, Result, Resume, StepError, Store, TaskStatus};
+use leasehold_conformance::fault::{Fault, Op};
 
-use crate::faulty::{Fault, Op};
 use crate::rig::{JOB, Rig, TTL, assert_invalid, fails_with};
 use crate::task_rig::{TestTask, gives, times_out};
 

@@ -3,10 +3,10 @@
 use futures_util::future::try_join_all;
 use leasehold::ErrorKind::{Denied, LeaseLost, Unavailable, UnknownOutcome};
 use leasehold::{ErrorKind, Fenced, StepError, Task};
+use leasehold_conformance::fault::{Fault, Op};
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
-use crate::faulty::{Fault, Op};
 use crate::rig::{JOB, Rig, fails_with, ms};
 use crate::task_rig::{TestTask, gives};
 
@@ -31,11 +31,11 @@ async fn heal_after_a_minute(rig: &Rig) {
 
 #[tokio::test(start_paused = true)]
 async fn a_result_outlasts_an_outage_of_many_timeouts() {
-    for fault in [Fault::Fail(Unavailable), Fault::Hang, Fault::LoseReply] {
+    for fault in [Fault::Refuse, Fault::Hang, Fault::LoseReply] {
         let rig = Rig::new();
         let task = rig.start(JOB).await;
         let (result, ()) =
-            tokio::join!(step_then(&rig, &task, Ok(1), fault), heal_after_a_minute(&rig));
+            tokio::join!(step_then(&rig, &task, Ok(1), fault.clone()), heal_after_a_minute(&rig));
         assert_eq!(result.unwrap(), 1, "{fault:?}");
 
         task.release().await.unwrap();
@@ -59,7 +59,7 @@ async fn recording_ends_with_the_lease() {
     let rig = Rig::new();
     let task = rig.start(JOB).await;
     rig.faults.always(Op::Renew, Fault::Hang);
-    fails_with(LeaseLost, step_then(&rig, &task, Ok(1), Fault::Fail(Unavailable)).await);
+    fails_with(LeaseLost, step_then(&rig, &task, Ok(1), Fault::Refuse).await);
 }
 
 #[tokio::test(start_paused = true)]
@@ -72,7 +72,7 @@ async fn a_result_that_cannot_be_recorded_is_unknown_and_never_not_applied() {
         step_then(&rig, task, Ok(1), Fault::Fail(kind)).await
     };
     fails_with(UnknownOutcome, outcome(false, Denied).await);
-    // With no lease to end it, trying has a limit of its own.
+    // With no lease to end it, trying has a timeout of its own.
     fails_with(UnknownOutcome, outcome(true, Unavailable).await);
 }
 
@@ -84,10 +84,10 @@ async fn a_result_goes_before_the_intents_that_wait() {
     let early = async {
         let effect = async |_| {
             crowd_waits.notified().await;
-            Ok::<_, StepError>(rig.faults.commits().len())
+            Ok::<_, StepError>(rig.writes().commits().len())
         };
         let ran_at = task.step("early", &()).run(effect).await.unwrap();
-        rig.faults.commits().len() - ran_at
+        rig.writes().commits().len() - ran_at
     };
     let crowd = async {
         sleep(ms(30)).await;

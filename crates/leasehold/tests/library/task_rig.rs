@@ -2,15 +2,14 @@
 
 use std::future::{Ready, ready};
 
-use leasehold::{IdempotencyKey, MemoryStore, Resume, StepError, Task, TaskInfo, Tasks};
+use leasehold::{IdempotencyKey, Resume, StepError, Task, TaskInfo, Tasks};
 
-use crate::faulty::Faulty;
-use crate::rig::Rig;
+use crate::rig::{Rig, TestStore};
 
-pub type TestTask = Task<Faulty<MemoryStore>>;
+pub type TestTask = Task<TestStore>;
 
 impl Rig {
-    pub fn tasks(&self) -> Tasks<Faulty<MemoryStore>> {
+    pub fn tasks(&self) -> Tasks<TestStore> {
         Tasks::new(self.locks.clone(), self.store.clone())
     }
 

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use leasehold::{ErrorKind, Fenced, StepError, Task};
+use leasehold_conformance::fault::{Fault, Op};
 use serde::Serialize;
 use tokio::sync::Barrier;
 use tokio::time::timeout;
 
-use crate::faulty::{Fault, Op};
-use crate::rig::{JOB, Rig, TTL, assert_invalid, fails_with, ms};
+use crate::rig::{JOB, LATENCY, Rig, TTL, assert_invalid, fails_with, ms};
 use crate::task_rig::{gives, times_out};
 
 #[tokio::test(start_paused = true)]
@@ -50,7 +50,7 @@ async fn a_step_that_was_not_applied_or_not_begun_may_be_tried_again_in_the_same
     let refused = async |_| Err::<u32, _>(StepError::not_applied("connection refused"));
     fails_with(ErrorKind::Unavailable, task.step("charge", &()).run(refused).await);
     for op in [Op::Read, Op::Write] {
-        rig.faults.always(op, Fault::Fail(ErrorKind::Unavailable));
+        rig.faults.always(op, Fault::Refuse);
         fails_with(ErrorKind::Unavailable, task.step("charge", &()).run(gives(1)).await);
         rig.faults.heal();
     }
@@ -60,7 +60,7 @@ async fn a_step_that_was_not_applied_or_not_begun_may_be_tried_again_in_the_same
 #[tokio::test(start_paused = true)]
 async fn steps_run_concurrently_with_keys_of_their_own_and_are_replayed() {
     let (rig, all_begun) = (Rig::new(), Barrier::new(20));
-    rig.faults.always(Op::Write, Fault::Latency);
+    rig.faults.always(Op::Write, LATENCY);
     let task = rig.start(JOB).await;
     let effect = async |key| {
         all_begun.wait().await;
@@ -114,20 +114,20 @@ async fn what_no_longer_deserializes_is_an_error_that_loses_nothing() {
 
 #[tokio::test(start_paused = true)]
 async fn a_rerun_is_limited_from_the_first_attempt_and_not_the_latest() {
-    let (rig, limit) = (Rig::new(), ms(100));
-    let rerun = async |limit| {
-        rig.start(JOB).await.step("charge", &()).rerun_within(limit).run(gives(1)).await
+    let (rig, window) = (Rig::new(), ms(100));
+    let rerun = async |window| {
+        rig.start(JOB).await.step("charge", &()).rerun_within(window).run(gives(1)).await
     };
     for _ in 0..2 {
         // The journal's times are the wall clock's, which cannot be paused.
-        std::thread::sleep(limit);
+        std::thread::sleep(window);
         let task = rig.start(JOB).await;
         fails_with(
             ErrorKind::UnknownOutcome,
             task.step("charge", &()).rerun().run(times_out).await,
         );
     }
-    fails_with(ErrorKind::UnknownOutcome, rerun(limit).await);
+    fails_with(ErrorKind::UnknownOutcome, rerun(window).await);
     assert_eq!(rerun(Duration::from_secs(3600)).await.unwrap(), 1);
 }
 

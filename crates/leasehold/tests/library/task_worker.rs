@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use leasehold::{Error, ErrorKind, MemoryStore, Result, StepError, TaskStatus, Worker};
+use leasehold::{Error, ErrorKind, Result, StepError, TaskStatus, Worker};
+use leasehold_conformance::fault::{Fault, Op};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
-use crate::faulty::{Fault, Faulty, Op};
-use crate::rig::{JOB, Rig, assert_invalid, fails_with, ms};
+use crate::rig::{JOB, LATENCY, Rig, TestStore, assert_invalid, fails_with, ms};
 use crate::task_rig::{TestTask, gives};
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -29,7 +29,7 @@ impl Log {
 
 /// Runs `worker` in a task of its own, and begins its shutdown after a minute.
 async fn work_for_a_minute<F>(
-    worker: Worker<Faulty<MemoryStore>>,
+    worker: Worker<TestStore>,
     handler: fn(TestTask, Log) -> F,
 ) -> Vec<String>
 where
@@ -168,7 +168,7 @@ async fn a_failing_handler_is_called_again_after_a_pause_until_its_task_is_parke
 #[tokio::test(start_paused = true)]
 async fn code_after_the_finish_still_runs_and_its_failure_changes_nothing() {
     let rig = rig_with_a_job().await;
-    rig.faults.always(Op::Release, Fault::Latency);
+    rig.faults.always(Op::Release, LATENCY);
     let log = work_for_a_minute(rig.tasks().worker(""), |task, log| async move {
         task.finish(&()).await?;
         sleep(ms(10_000)).await;
@@ -199,7 +199,7 @@ async fn a_cancelled_tasks_handler_is_dropped() {
 #[tokio::test(start_paused = true)]
 async fn a_worker_outlasts_an_outage_of_the_store() {
     let rig = rig_with_a_job().await;
-    rig.faults.always(Op::Read, Fault::Fail(ErrorKind::Unavailable));
+    rig.faults.always(Op::Read, Fault::Refuse);
     let heal = async {
         sleep(MINUTE / 2).await;
         rig.faults.heal();

@@ -3,9 +3,9 @@
 use leasehold::ErrorKind::{self, Conflict, Denied, Indeterminate, Unavailable};
 use leasehold::Fenced;
 use leasehold::adapter::Written;
+use leasehold_conformance::fault::{Fault, Op};
 use tokio::time::{sleep, timeout};
 
-use crate::faulty::{Fault, Op};
 use crate::rig::{JOB, Rig, create, fails_with, ms};
 
 #[tokio::test(start_paused = true)]
@@ -86,7 +86,7 @@ async fn a_refusal_after_a_lost_reply_is_indeterminate_and_final() {
 async fn a_write_is_not_resent_once_the_lease_has_ended() {
     let rig = Rig::new();
     let handle = rig.locks.lock(JOB).max_hold(ms(100)).claim(&rig.store).await.unwrap();
-    rig.faults.always(Op::Write, Fault::Fail(Unavailable));
+    rig.faults.always(Op::Write, Fault::Refuse);
     let heal = async {
         sleep(ms(101)).await;
         rig.faults.heal();
@@ -104,7 +104,7 @@ async fn a_dropped_write_never_lands_after_a_later_one() {
     timeout(ms(10), handle.put("key", "dropped")).await.unwrap_err();
     handle.put("key", "later").await.unwrap();
 
-    let late = rig.faults.replay_writes(&rig.sound_store).await;
+    let late = rig.writes().replay().await;
     assert!(matches!(late[..], [Written::Moved(_), Written::Moved(_)]), "{late:?}");
     assert_eq!(rig.stored("key").await.unwrap(), "later");
 }

@@ -54,7 +54,7 @@ struct Removal {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 struct State {
     mark: Option<Mark>,
-    floor: u64,
+    prune_floor: u64,
     content: Content,
     /// What the pruner has read so far.
     seen: (Option<Mark>, Option<Content>),
@@ -87,7 +87,7 @@ fn fence(holder: usize) -> &'static leasehold::Fence {
 
 impl State {
     fn mark(&self) -> Mark {
-        self.mark.unwrap_or(Mark::floor(self.floor))
+        self.mark.unwrap_or(Mark::floor(self.prune_floor))
     }
 
     fn passes(&self, holder: usize) -> bool {
@@ -121,7 +121,7 @@ impl Pruning {
         }
         state.has_lost_data |= !matches!(state.content, Content::Empty | Content::Ended);
         (state.mark, state.content) = (None, Content::Empty);
-        state.floor = state.floor.max(match self.0 {
+        state.prune_floor = state.prune_floor.max(match self.0 {
             Some(Flaw::NoFloor) => 0,
             Some(Flaw::FloorIgnoresReaders) => mark.writer,
             _ => mark.highest(),
@@ -191,9 +191,9 @@ impl Model for Pruning {
             }),
             Check::sometimes("an ended task is removed, and the name is used again", |_, state| {
                 let ended = Removal { tokens: (1, 0), only_if_empty: false };
-                state.floor == 1 && state.network == [ended] && state.content == Content::Task
+                state.prune_floor == 1 && state.network == [ended] && state.content == Content::Task
             }),
-            Check::sometimes("a reader's mark is removed", |_, state| state.floor == 2),
+            Check::sometimes("a reader's mark is removed", |_, state| state.prune_floor == 2),
             Check::sometimes("a key is put just before a removal", |_, state| {
                 let is_due = |removal: &Removal| state.mark.map(tokens) == Some(removal.tokens);
                 state.content == Content::Keys && state.network.iter().any(is_due)

@@ -8,7 +8,7 @@ use leasehold::{Batch, Error, ErrorKind, Fenced, Locks, Query, Result, Version};
 use tokio::time::{sleep, timeout};
 
 use crate::history::{self, Call, Content, Edit, Event, KEYS, Key, Tick};
-use crate::link::Link;
+use crate::link::{Link, RemoteStore};
 use crate::world::{TIMEOUT, World};
 
 const LOCK: &str = "board";
@@ -36,7 +36,7 @@ impl Log {
 #[derive(Clone)]
 struct Caller<'a> {
     log: &'a Log,
-    data: Fenced<Link>,
+    data: Fenced<RemoteStore>,
     handle: u64,
     /// What this caller last saw or put, which its conditions require.
     seen: [Option<(u64, Version)>; KEYS.len()],
@@ -62,12 +62,12 @@ async fn contend(link: Link, log: &Log) {
 
 async fn hold(link: &Link, locks: &Locks, log: &Log) -> Result<()> {
     let (world, started) = (&link.world, log.tick());
-    let mut holder = Caller::new(log, locks.lock(LOCK).claim(link).await?);
+    let mut holder = Caller::new(log, locks.lock(LOCK).claim(&link.store()).await?);
     holder.record(started, Event::Claimed);
     let mut callers = vec![holder.clone(); world.roll(1..4) as usize];
     for _ in 0..world.roll(0..3) {
         let link = Link::new(world, link.client).at_distance(world.roll(1..20));
-        let data = Fenced::attach(link, holder.data.fence().clone()).with_timeout(TIMEOUT);
+        let data = Fenced::attach(link.store(), holder.data.fence().clone()).with_timeout(TIMEOUT);
         callers.extend(vec![Caller::new(log, data); world.roll(1..3) as usize]);
     }
     let calls = join_all(callers.into_iter().map(Caller::call_at_random));
@@ -86,12 +86,12 @@ async fn hold(link: &Link, locks: &Locks, log: &Log) -> Result<()> {
 }
 
 impl<'a> Caller<'a> {
-    fn new(log: &'a Log, data: Fenced<Link>) -> Self {
+    fn new(log: &'a Log, data: Fenced<RemoteStore>) -> Self {
         Self { log, data, handle: log.number(), seen: Default::default() }
     }
 
     fn world(&self) -> &World {
-        &self.data.store().world
+        &self.data.store().hook().world
     }
 
     fn record(&self, started: Tick, event: Event) {
@@ -110,7 +110,8 @@ impl<'a> Caller<'a> {
     }
 
     async fn call_at_random(mut self) {
-        let (world, pause_ms) = (Arc::clone(&self.data.store().world), self.world().roll(1..30));
+        let (world, pause_ms) =
+            (Arc::clone(&self.data.store().hook().world), self.world().roll(1..30));
         for _ in 0..world.roll(4..16) {
             let called = match world.roll(0..10) {
                 0 => self.list().await,

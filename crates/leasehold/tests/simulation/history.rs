@@ -10,7 +10,7 @@ use std::time::Duration;
 use porcupine_rs::{CheckResult, Model, Operation, check_operations_timeout};
 
 pub const KEYS: [&str; 3] = ["a", "b", "c"];
-const SEARCH_LIMIT: Duration = Duration::from_secs(60);
+const SEARCH_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// An index into [`KEYS`].
 pub type Key = usize;
@@ -138,7 +138,7 @@ fn is_linearizable(calls: &[Call]) -> bool {
         Operation::<Specification> { client_id: None, call_time, return_time, op, metadata: None }
     };
     let operations = Vec::from_iter(calls.iter().map(operation));
-    let verdict = check_operations_timeout(&operations, SEARCH_LIMIT);
+    let verdict = check_operations_timeout(&operations, SEARCH_TIMEOUT);
     assert_ne!(verdict, CheckResult::Unknown, "no verdict on {} calls", calls.len());
     verdict == CheckResult::Ok
 }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use leasehold::{Error, ErrorKind, Locks, Result};
+use leasehold::adapter::{Limits, Values, async_trait};
+use leasehold::{Backend, Error, ErrorKind, Locks, MemoryStore, Result};
+use leasehold_conformance::fault::{Call, Faulty, Hook, Op, Reply};
 use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
@@ -12,6 +14,8 @@ use crate::world::{TIMEOUT, TTL, World};
 
 /// No request is under way for longer.
 pub const MAX_DELAY_MS: u64 = 3000;
+
+pub type RemoteStore = Faulty<MemoryStore, Link>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Fault {
@@ -42,7 +46,12 @@ impl Link {
     }
 
     pub fn locks(&self) -> Locks {
-        Locks::builder(self.clone()).ttl(TTL).timeout(TIMEOUT).label("client").build().unwrap()
+        let backend = Faulty::new(self.world.backend(), self.clone());
+        Locks::builder(backend).ttl(TTL).timeout(TIMEOUT).label("client").build().unwrap()
+    }
+
+    pub fn store(&self) -> RemoteStore {
+        Faulty::new(self.world.store.clone(), self.clone())
     }
 
     /// Takes a moment, or now and then stalls for longer than a lease, with no renewal sent.
@@ -72,22 +81,13 @@ impl Link {
         Some(fault)
     }
 
-    /// Sends `request`, which lands even if the caller has stopped waiting.
-    pub async fn send<T, F>(
-        &self,
-        what: String,
-        limit: Duration,
-        request: impl Fn() -> F,
-    ) -> Result<T>
-    where
-        T: Send + 'static,
-        F: Future<Output = Result<T>> + Send + 'static,
-    {
-        let (what, fault) = (format!("client {} {what}", self.client), self.next_fault());
+    /// Sends `call`, which lands even if the caller has stopped waiting.
+    async fn transmit(&self, call: Call) -> Result<Reply> {
+        let (what, fault) = (format!("client {} {call}", self.client), self.next_fault());
         if let Some(fault) = fault {
             self.world.note(&format!("{fault:?}"), &what);
         }
-        let launch = |max_ms| self.launch(what.clone(), self.world.millis(0..max_ms), request());
+        let launch = |max_ms| self.launch(what.clone(), self.world.millis(0..max_ms), call.clone());
         let reply = match fault {
             None => Some(launch(self.one_way_ms)),
             Some(Fault::Refuse) => return Err(Error::new(ErrorKind::Unavailable, "refused")),
@@ -109,7 +109,7 @@ impl Link {
             reply
         };
         let silence = |_| Err(Error::new(ErrorKind::Indeterminate, "no answer"));
-        timeout(limit, answer).await.unwrap_or_else(silence)
+        timeout(call.timeout(), answer).await.unwrap_or_else(silence)
     }
 
     /// Late copies meet their own holder's next requests as well as later holders'.
@@ -117,19 +117,43 @@ impl Link {
         if self.world.chance(60) { 300 } else { MAX_DELAY_MS }
     }
 
-    fn launch<T: Send + 'static>(
-        &self,
-        what: String,
-        delay: Duration,
-        request: impl Future<Output = Result<T>> + Send + 'static,
-    ) -> JoinHandle<Result<T>> {
+    fn launch(&self, what: String, delay: Duration, call: Call) -> JoinHandle<Result<Reply>> {
         let world = Arc::clone(&self.world);
         tokio::spawn(async move {
             sleep(delay).await;
-            let reply = request.await;
+            let reply = call.send().await.inspect(|reply| world.observe(&call, reply));
             let refusal = reply.as_ref().err().map(Error::kind);
             world.note("landed", format_args!("{what}, error {refusal:?}"));
             reply
         })
+    }
+}
+
+#[async_trait]
+impl Hook for Link {
+    async fn send(&self, call: Call) -> Result<Reply> {
+        match (call.op(), call.method()) {
+            (Op::Wake | Op::Status | Op::Revoke, _) => return call.send().await,
+            (Op::RaiseFloor, _) => self.world.note("token floor", &call),
+            (_, "write_in_lane") => self.world.note("lane", self.client),
+            (_, "get_many") => {
+                // A store may answer for only the first few keys.
+                let answered = self.world.roll(1..8) as usize;
+                let mut reply = self.transmit(call).await?;
+                reply.get_mut::<Values>().unwrap().values.truncate(answered);
+                return Ok(reply);
+            }
+            _ => {}
+        }
+        self.transmit(call).await
+    }
+
+    fn backend(&self, _: Arc<dyn Backend>) -> Arc<dyn Backend> {
+        Arc::new(self.world.backend())
+    }
+
+    /// Small, so that concurrent writes do not always fit in one commit.
+    fn limits(&self, _: Limits) -> Limits {
+        Limits::new(1 << 20, 8)
     }
 }

@@ -2,7 +2,6 @@
 
 #![cfg(test)]
 
-mod adapters;
 mod callers;
 mod history;
 mod link;
@@ -11,6 +10,7 @@ mod updates;
 mod world;
 
 use std::collections::BTreeMap;
+use std::thread;
 use std::time::Duration;
 
 use leasehold::{Locks, Query};
@@ -72,6 +72,24 @@ async fn require_nothing_left(world: &World) {
     }
 }
 
+/// Fails if the run of `seed` breaks a promise, and gives the counts of its events.
+fn check(seed: u64) -> BTreeMap<String, usize> {
+    let record = std::panic::catch_unwind(|| simulate(seed, Claims::Made));
+    let record = record.unwrap_or_else(|_| panic!("replay with {SEED}={seed}"));
+    assert!(record.violations.is_empty(), "replay with {SEED}={seed}: {:#?}", record.violations);
+    record.counts
+}
+
+/// Runs each seed below `seeds`. A run stays on one thread, so it is the same as when replayed.
+fn on_every_core<T: Send>(seeds: u64, run: fn(u64) -> T) -> Vec<T> {
+    let cores = thread::available_parallelism().unwrap().get();
+    thread::scope(|scope| {
+        let share = |first| move || Vec::from_iter((first..seeds).step_by(cores).map(run));
+        let threads = Vec::from_iter((0..cores as u64).map(|first| scope.spawn(share(first))));
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    })
+}
+
 #[test]
 fn every_promise_holds_under_faults() {
     if let Some(seed) = setting(SEED) {
@@ -80,21 +98,13 @@ fn every_promise_holds_under_faults() {
         return assert!(record.violations.is_empty(), "{:#?}", record.violations);
     }
     let mut totals = BTreeMap::<String, usize>::new();
-    for seed in 0..setting(SEEDS).unwrap_or(40) {
-        let record = std::panic::catch_unwind(|| simulate(seed, Claims::Made));
-        let record = record.unwrap_or_else(|_| panic!("replay with {SEED}={seed}"));
-        assert!(
-            record.violations.is_empty(),
-            "replay with {SEED}={seed}: {:#?}",
-            record.violations
-        );
-        for (kind, count) in record.counts {
-            *totals.entry(kind).or_default() += count;
-        }
+    for (kind, count) in on_every_core(setting(SEEDS).unwrap_or(40), check).into_iter().flatten() {
+        *totals.entry(kind).or_default() += count;
     }
     println!("{totals:#?}");
     let faults = ["Refuse", "LoseRequest", "LoseReply", "Delay", "Duplicate", "stall", "rollback"];
-    let effects = ["floor", "head moved", "run broke off", "unknown outcome", "update Ok(())"];
+    let effects =
+        ["token floor", "head moved", "run broke off", "unknown outcome", "update Ok(())"];
     let calls = ["read", "listed", "wrote", "conflicted", "in doubt", "dropped", "lane", "parcel"];
     let errors = ["Fenced", "LeaseLost", "Unavailable", "Indeterminate"]
         .map(|kind| format!("update Err({kind})"));
@@ -107,12 +117,8 @@ fn every_promise_holds_under_faults() {
 
 #[test]
 fn without_claims_updates_are_lost() {
-    let violations: Vec<_> =
-        (0..3).flat_map(|seed| simulate(seed, Claims::Skipped).violations).collect();
-    assert!(
-        violations.iter().any(|violation| violation.starts_with("lost update")),
-        "{violations:?}"
-    );
+    let mut violations = (0..3).flat_map(|seed| simulate(seed, Claims::Skipped).violations);
+    assert!(violations.any(|violation| violation.starts_with("lost update")));
 }
 
 #[test]

@@ -10,7 +10,7 @@ use leasehold::{ErrorKind, Fenced, Guard, Result, Resume, Task, Tasks};
 use parking_lot::Mutex;
 use tokio::time::sleep;
 
-use crate::link::Link;
+use crate::link::{Link, RemoteStore};
 use crate::world::{TIMEOUT, World};
 
 const CLIENTS: [usize; 2] = [10, 11];
@@ -38,7 +38,7 @@ pub async fn run(world: &Arc<World>) {
 
 /// Sees one task after another to its end, for as long as the storm lasts.
 async fn contend(link: Link, facts: &Facts) {
-    let tasks = Tasks::new(link.locks(), link.clone()).park_after(u32::MAX);
+    let tasks = Tasks::new(link.locks(), link.store()).park_after(u32::MAX);
     for name in (0..).map(|number| format!("order/{number}")).take_while(|_| link.world.is_stormy())
     {
         let result: u64 = loop {
@@ -59,7 +59,7 @@ async fn contend(link: Link, facts: &Facts) {
     }
 }
 
-async fn perform(link: &Link, task: &Task<Link>, facts: &Facts) -> Result<u64> {
+async fn perform(link: &Link, task: &Task<RemoteStore>, facts: &Facts) -> Result<u64> {
     let (world, name) = (&link.world, task.name());
     let unique = || world.roll(0..1 << 50);
     let charge = task.step("charge", &()).rerun().run(|key| async move {
@@ -85,7 +85,7 @@ async fn perform(link: &Link, task: &Task<Link>, facts: &Facts) -> Result<u64> {
 }
 
 /// Runs steps in parallel, and now and then the same ones in an attached task too.
-async fn ship_all(link: &Link, task: &Task<Link>, facts: &Facts) -> Result<()> {
+async fn ship_all(link: &Link, task: &Task<RemoteStore>, facts: &Facts) -> Result<()> {
     let world = &link.world;
     let own = join_all((0..PARCELS).map(|parcel| ship(link, task, parcel, facts)));
     let attached = async {
@@ -93,7 +93,7 @@ async fn ship_all(link: &Link, task: &Task<Link>, facts: &Facts) -> Result<()> {
             return;
         }
         let link = Link::new(world, link.client);
-        let data = Fenced::attach(link.clone(), task.data().fence().clone()).with_timeout(TIMEOUT);
+        let data = Fenced::attach(link.store(), task.data().fence().clone()).with_timeout(TIMEOUT);
         if let Ok(task) = Task::attach(data).await {
             join_all((0..PARCELS).rev().map(|parcel| ship(&link, &task, parcel, facts))).await;
         }
@@ -101,7 +101,7 @@ async fn ship_all(link: &Link, task: &Task<Link>, facts: &Facts) -> Result<()> {
     tokio::join!(biased; own, attached).0.into_iter().collect()
 }
 
-async fn ship(link: &Link, task: &Task<Link>, parcel: usize, facts: &Facts) -> Result<()> {
+async fn ship(link: &Link, task: &Task<RemoteStore>, parcel: usize, facts: &Facts) -> Result<()> {
     let (world, step) = (&link.world, format!("parcel/{parcel}"));
     let (label, has_run) = (format!("the label of {step} of {}", task.name()), Cell::new(false));
     let shipped = task.step(&step, &()).run(|_| async {

@@ -9,7 +9,7 @@ use leasehold::{
 };
 use tokio::time::sleep;
 
-use crate::link::Link;
+use crate::link::{Link, RemoteStore};
 use crate::world::{TIMEOUT, World};
 
 const LOCK: &str = "ledger";
@@ -68,18 +68,22 @@ async fn open(
     link: &Link,
     lock: leasehold::Acquire,
     common: Option<&Fence>,
-) -> Result<(Guard, Fenced<Link>)> {
-    let attach = |fence: &Fence| Fenced::attach(link.clone(), fence.clone()).with_timeout(TIMEOUT);
+) -> Result<(Guard, Fenced<RemoteStore>)> {
+    let attach = |fence: &Fence| Fenced::attach(link.store(), fence.clone()).with_timeout(TIMEOUT);
     if let Some(fence) = common {
         return Ok((lock.await?, attach(fence)));
     }
-    let data = lock.claim(link).await?;
+    let data = lock.claim(&link.store()).await?;
     let guard = data.guard().unwrap().clone();
     // An attached handle skips the local lease check, as does a holder that stalls just after it.
     Ok((guard, if link.world.chance(60) { attach(data.fence()) } else { data }))
 }
 
-async fn append(link: &Link, data: &Fenced<Link>, outcomes: &mut Vec<Outcome>) -> Result<()> {
+async fn append(
+    link: &Link,
+    data: &Fenced<RemoteStore>,
+    outcomes: &mut Vec<Outcome>,
+) -> Result<()> {
     let mut list = data.get(KEY).await?.unwrap_or_default();
     link.work().await;
     let update = format!("{}.{}", link.client, outcomes.len());

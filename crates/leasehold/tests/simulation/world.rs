@@ -6,12 +6,15 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use leasehold::adapter::Keyspace;
+use leasehold::adapter::{Keyspace, Written};
 use leasehold::{Backend, MemoryBackend, MemoryStore, Name, Namespace, Token};
+use leasehold_conformance::fault::{Call, Op, Reply};
 use parking_lot::Mutex;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use tokio::time::Instant;
+
+use crate::updates;
 
 pub const TTL: Duration = Duration::from_secs(1);
 pub const TIMEOUT: Duration = Duration::from_millis(300);
@@ -81,6 +84,21 @@ impl World {
         if !holds {
             self.note("violation", &violation);
             self.record.lock().violations.push(violation.to_string());
+        }
+    }
+
+    /// Records what the store did with `call`, whether or not the client gets the reply.
+    pub fn observe(&self, call: &Call, reply: &Reply) {
+        if let (Op::Claim, Some(fence)) = (call.op(), call.fence()) {
+            self.record.lock().highest_claims.insert(fence.name().to_string(), fence.token().get());
+        }
+        let in_lane = reply.get::<Option<Written>>().and_then(Option::as_ref);
+        match (in_lane.or(reply.get()), call.write()) {
+            (Some(Written::Applied(_)), Some(write)) => {
+                self.record.lock().applied.extend(updates::added_by(write.batch));
+            }
+            (Some(Written::Moved(head)), _) => self.note("head moved", head.version),
+            _ => {}
         }
     }
 

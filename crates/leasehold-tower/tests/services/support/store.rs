@@ -1,21 +1,20 @@
-//! A store, and steps in handlers, at which a test can stop one request.
+//! A store, and points in handlers, at which a test can stop one request.
 
 use std::collections::HashMap;
-use std::sync::Arc;
-use std::time::Duration;
 
-use leasehold::adapter::{Head, KeyRange, MarkAge, View, Write, Written, async_trait};
-use leasehold::{Error, ErrorKind, Fence, MemoryStore, Name, Namespace};
-use leasehold::{Page, Query, Result, Store, Value};
+use leasehold::adapter::async_trait;
+use leasehold::{Error, ErrorKind, MemoryStore, Result};
+use leasehold_conformance::fault::{Call, Faulty, Hook, Pause, Reply};
 use parking_lot::Mutex;
-use tokio::sync::Barrier;
 
 use super::soon;
+
+pub type TestStore = Faulty<MemoryStore, Controls>;
 
 pub const ADDRESS: &str = "db.invalid:5432";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Step {
+pub enum Point {
     BeforeClaim,
     AfterClaim,
     AfterRead,
@@ -23,40 +22,39 @@ pub enum Step {
     BeforeCommit,
 }
 
-pub struct Stop(Arc<Barrier>);
+pub struct Stop(Pause);
 
 impl Stop {
     pub async fn reached(&self) {
-        soon(self.0.wait()).await;
+        soon(self.0.reached()).await;
     }
 
-    pub async fn resume(self) {
-        soon(self.0.wait()).await;
+    pub fn resume(self) {
+        self.0.resume();
     }
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct TestStore {
-    pub memory: MemoryStore,
-    stops: Arc<Mutex<HashMap<Step, Arc<Barrier>>>>,
-    failure: Arc<Mutex<Option<ErrorKind>>>,
-    writes: Arc<Mutex<usize>>,
+#[derive(Debug, Default)]
+pub struct Controls {
+    stops: Mutex<HashMap<Point, Pause>>,
+    failure: Mutex<Option<ErrorKind>>,
+    writes: Mutex<usize>,
 }
 
-impl TestStore {
-    /// Stops the next request that comes to `step`.
-    pub fn stop_at(&self, step: Step) -> Stop {
-        let barrier = Arc::new(Barrier::new(2));
-        self.stops.lock().insert(step, Arc::clone(&barrier));
-        Stop(barrier)
+impl Controls {
+    /// Stops the next request that comes to `point`.
+    pub fn stop_at(&self, point: Point) -> Stop {
+        let pause = Pause::new();
+        self.stops.lock().insert(point, pause.clone());
+        Stop(pause)
     }
 
-    pub async fn pass(&self, step: Step) {
-        let Some(barrier) = self.stops.lock().remove(&step) else { return };
-        barrier.wait().await;
-        barrier.wait().await;
+    pub async fn pass(&self, point: Point) {
+        let Some(pause) = self.stops.lock().remove(&point) else { return };
+        pause.pass().await;
     }
 
+    /// Fails every request with a message that tells [`ADDRESS`].
     pub fn fail_with(&self, kind: ErrorKind) {
         *self.failure.lock() = Some(kind);
     }
@@ -64,56 +62,26 @@ impl TestStore {
     pub fn writes_sent(&self) -> usize {
         *self.writes.lock()
     }
-
-    fn reach(&self) -> Result<&MemoryStore> {
-        self.failure.lock().map_or(Ok(&self.memory), |kind| Err(Error::new(kind, ADDRESS)))
-    }
 }
 
 #[async_trait]
-impl Store for TestStore {
-    async fn claim(&self, fence: &Fence, limit: Duration) -> Result<Head> {
-        self.pass(Step::BeforeClaim).await;
-        let head = self.reach()?.claim(fence, limit).await?;
-        self.pass(Step::AfterClaim).await;
-        Ok(head)
-    }
-
-    async fn head(&self, fence: &Fence, limit: Duration) -> Result<Head> {
-        let head = self.reach()?.head(fence, limit).await?;
-        self.pass(Step::AfterCheck).await;
-        Ok(head)
-    }
-
-    async fn get(&self, view: View<'_>, key: &str, limit: Duration) -> Result<Option<Value>> {
-        self.reach()?.get(view, key, limit).await
-    }
-
-    async fn keys(&self, view: View<'_>, range: &KeyRange, limit: Duration) -> Result<Vec<String>> {
-        self.reach()?.keys(view, range, limit).await
-    }
-
-    async fn write(&self, fence: &Fence, write: Write<'_>, limit: Duration) -> Result<Written> {
-        *self.writes.lock() += 1;
-        self.pass(Step::BeforeCommit).await;
-        self.reach()?.write(fence, write, limit).await
-    }
-
-    async fn names(
-        &self,
-        of: &Namespace,
-        state: &str,
-        query: &Query,
-        limit: Duration,
-    ) -> Result<Page<Name>> {
-        self.reach()?.names(of, state, query, limit).await
-    }
-
-    async fn marks(&self, of: &Namespace, query: &Query, limit: Duration) -> Result<Page<MarkAge>> {
-        self.reach()?.marks(of, query, limit).await
-    }
-
-    async fn prune(&self, fence: &Fence, limit: Duration) -> Result<()> {
-        self.reach()?.prune(fence, limit).await
+impl Hook for Controls {
+    async fn send(&self, call: Call) -> Result<Reply> {
+        if call.method() == "claim" {
+            self.pass(Point::BeforeClaim).await;
+        } else if call.write().is_some() {
+            *self.writes.lock() += 1;
+            self.pass(Point::BeforeCommit).await;
+        }
+        if let Some(kind) = *self.failure.lock() {
+            return Err(Error::new(kind, ADDRESS));
+        }
+        let reply = call.send().await?;
+        match call.method() {
+            "claim" => self.pass(Point::AfterClaim).await,
+            "head" => self.pass(Point::AfterCheck).await,
+            _ => {}
+        }
+        Ok(reply)
     }
 }

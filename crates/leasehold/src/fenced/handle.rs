@@ -1,0 +1,266 @@
+//! A fence bound to a store.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::link::Link;
+use super::reader::Reader;
+use super::reads::Reads;
+use super::write_queue::Purpose;
+use super::writer::Writer;
+use crate::contract::batch::{Batch, Value, Version};
+use crate::contract::store::Store;
+use crate::error::{Error, Result};
+use crate::fence::{Fence, Token};
+use crate::lease::guard::Guard;
+use crate::lock::markers::ReadWrite;
+use crate::meter::Access;
+use crate::page::{Page, Query};
+use crate::retry::{DEFAULT_TIMEOUT, backoff, retry};
+
+/// How long an attached handle tries to record a result. It knows no lease that would end sooner.
+const ATTACHED_RECORDING: Duration = Duration::from_secs(60 * 60);
+
+/// The keys of one lock in one store. The store checks the fence on every access.
+///
+/// A handle from a claim keeps its [`Guard`] alive. Clones share it. Their concurrent reads share a
+/// request, and their concurrent writes a commit, as far as they have no key in common.
+///
+/// # Errors
+/// Every access fails with `Fenced` once a later holder has claimed or the store has lost writes,
+/// and with `LeaseLost` once the guard's lease has ended. Both are final: start over with a new
+/// guard, and read again. A write that fails with `Indeterminate` may have been applied, or may
+/// still be; after any other error it was not.
+///
+/// Before it reads, a handle makes sure that such a write of its own or of a clone has been applied
+/// or never will be. Any other handle or process can be sure of that only after a new claim.
+///
+/// # Cancel safety
+/// A dropped write is like an indeterminate one. It applies once or not at all, and never after a
+/// later read or write of this handle.
+#[must_use = "dropping the handle releases the lock"]
+pub struct Fenced<S, A = ReadWrite> {
+    link: Arc<Link<S>>,
+    reader: Arc<Reader<S>>,
+    writer: Arc<Writer<S>>,
+    guard: Option<Guard>,
+    timeout: Duration,
+    access: PhantomData<fn() -> A>,
+}
+
+impl<S: Store, A> Fenced<S, A> {
+    fn new(store: S, fence: Fence, guard: Option<Guard>, timeout: Duration) -> Self {
+        let link = Arc::new(Link::new(store, fence, guard.as_ref()));
+        let reader = Arc::new(Reader::new(Arc::clone(&link)));
+        let writer = Arc::new(Writer::new(Arc::clone(&link)));
+        Self { link, reader, writer, guard, timeout, access: PhantomData }
+    }
+
+    pub(crate) fn held(store: S, guard: Guard, timeout: Duration) -> Self {
+        Self::new(store, guard.fence().clone(), Some(guard), timeout)
+    }
+
+    /// How long one access may try an unreachable store. Default: the guard's timeout, or 5 s.
+    /// Waiting behind other callers does not count. With zero, every access is `Invalid`.
+    pub fn with_timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// The fence that every access presents.
+    pub fn fence(&self) -> &Fence {
+        &self.link.fence
+    }
+
+    /// The fence's token.
+    pub fn token(&self) -> Token {
+        self.fence().token()
+    }
+
+    /// The store.
+    pub fn store(&self) -> &S {
+        &self.link.store
+    }
+
+    /// The guard, unless this handle was [attached](Fenced::attach).
+    pub fn guard(&self) -> Option<&Guard> {
+        self.guard.as_ref()
+    }
+
+    /// [`Guard::run`]. An attached handle knows no lease, so its `work` runs to the end.
+    pub async fn run<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        self.check_locally()?;
+        match self.guard() {
+            Some(guard) => guard.run(work).await,
+            None => Ok(work.await),
+        }
+    }
+
+    /// [`Guard::release`]. An attached handle has nothing to release.
+    pub async fn release(&self) -> Result<()> {
+        match self.guard() {
+            Some(guard) => guard.release().await,
+            None => Ok(()),
+        }
+    }
+
+    /// The value of `key`.
+    pub async fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        Ok(self.get_versioned(key).await?.map(|value| value.bytes))
+    }
+
+    /// The value of `key` with its version, for [`Batch::require`].
+    pub async fn get_versioned(&self, key: &str) -> Result<Option<Value>> {
+        self.read(self.reads().value(key)).await
+    }
+
+    /// One page of the keys, in byte order.
+    pub async fn keys(&self, query: &Query) -> Result<Page<String>> {
+        self.read(self.reads().keys(query)).await
+    }
+
+    /// Asks the store whether this fence still passes. The answer may be out of date at once.
+    pub async fn check(&self) -> Result<()> {
+        self.read(self.link.head(self.timeout)).await.map(drop)
+    }
+
+    /// Runs a `request` that presents this fence to the store, unless the handle is finished, and
+    /// finishes the handle if the store refuses.
+    pub(crate) async fn access<T>(
+        &self,
+        access: Access,
+        request: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        self.check_locally()?;
+        let answer = request.await.inspect_err(|error| self.note(access, error))?;
+        match access {
+            // These may have been retried until after the handle was finished.
+            Access::Read | Access::Transaction => self.check_locally().map(|()| answer),
+            Access::Claim | Access::Write => Ok(answer),
+        }
+    }
+
+    /// Runs a `request` that reads the lock's keys, once no write of this handle is in doubt.
+    pub(crate) async fn read<T>(&self, request: impl Future<Output = Result<T>>) -> Result<T> {
+        self.check_locally()?;
+        self.writer.settle(self.timeout).await?;
+        self.access(Access::Read, request).await
+    }
+
+    /// How long one access may try an unreachable store.
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    pub(crate) fn reads(&self) -> Reads<'_, S> {
+        Reads::fenced(&self.reader, self.timeout)
+    }
+
+    pub(super) fn check_locally(&self) -> Result<()> {
+        self.link.check_locally()
+    }
+
+    pub(super) fn note(&self, access: Access, error: &Error) {
+        self.link.note(access, error);
+    }
+
+    #[tracing::instrument(name = "leasehold.claim", skip_all, fields(name = %self.fence().name(), token = self.token().get()))]
+    pub(crate) async fn raise_mark(&self) -> Result<()> {
+        let known = self.link.known_head();
+        let head = retry(self.timeout, |timeout| self.store().claim(self.fence(), timeout)).await?;
+        self.link.see_head(known, head.version)?;
+        self.writer.start_from(head);
+        Ok(())
+    }
+}
+
+impl<S: Store> Fenced<S> {
+    /// A handle for a fence that was claimed elsewhere, such as in a parent process. Nothing is
+    /// sent. It knows no lease, so only the store can refuse it. Under a reader's fence, writes
+    /// fail with `Invalid`.
+    pub fn attach(store: S, fence: Fence) -> Self {
+        Self::new(store, fence, None, DEFAULT_TIMEOUT)
+    }
+
+    /// Claims an [attached](Fenced::attach) fence on behalf of its holder, as a service does for
+    /// its callers. Claiming a fence again is safe.
+    ///
+    /// # Errors
+    /// `Fenced`, with the [token to beat](Error::token_to_beat) that the holder needs.
+    pub async fn claim(self) -> Result<Self> {
+        self.access(Access::Claim, self.raise_mark()).await?;
+        Ok(self)
+    }
+
+    /// Sets `key`, and gives its new version.
+    pub async fn put(&self, key: &str, value: impl Into<Vec<u8>>) -> Result<Version> {
+        self.write(Batch::new().put(key, value)).await
+    }
+
+    /// Removes `key`, if it is there.
+    pub async fn delete(&self, key: &str) -> Result<()> {
+        self.write(Batch::new().delete(key)).await.map(drop)
+    }
+
+    /// Applies all of `batch` or none, and gives the version of the values that it put.
+    ///
+    /// # Errors
+    /// `Conflict` if a required version does not match; the handle stays usable.
+    pub async fn write(&self, batch: Batch) -> Result<Version> {
+        self.write_for(Purpose::Write, batch).await
+    }
+
+    /// Writes what is known of an effect that has run, before other writes and [persistently](Self::persist).
+    /// `batch` must require a key that it changes, so that it is a `Conflict` if an earlier try was applied.
+    pub(crate) async fn record(&self, batch: Batch) -> Result<Version> {
+        self.persist(|| self.write_for(Purpose::Record, batch.clone())).await
+    }
+
+    /// Repeats `access` for as long as the store is out of reach and the lease lasts.
+    pub(crate) async fn persist<T, F>(&self, mut access: impl FnMut() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let (began, mut failures) = (Instant::now(), 0);
+        let may_go_on = || self.guard.is_some() || began.elapsed() < ATTACHED_RECORDING;
+        loop {
+            match access().await {
+                Err(error) if error.is_transient() && may_go_on() => {
+                    self.check_locally()?;
+                    tracing::warn!(%error, "a step's result is not recorded yet");
+                }
+                answer => return answer,
+            }
+            sleep(backoff(failures)).await;
+            failures = failures.saturating_add(1);
+        }
+    }
+
+    #[tracing::instrument(name = "leasehold.write", level = "debug", skip_all, fields(name = %self.fence().name()))]
+    async fn write_for(&self, purpose: Purpose, batch: Batch) -> Result<Version> {
+        self.fence().require_writer()?;
+        batch.check(self.store().limits())?;
+        self.access(Access::Write, self.writer.write(purpose, batch, self.timeout)).await
+    }
+}
+
+impl<S, A> Clone for Fenced<S, A> {
+    fn clone(&self) -> Self {
+        let (link, guard) = (Arc::clone(&self.link), self.guard.clone());
+        let (reader, writer) = (Arc::clone(&self.reader), Arc::clone(&self.writer));
+        Self { link, reader, writer, guard, timeout: self.timeout, access: PhantomData }
+    }
+}
+
+impl<S: Store, A> fmt::Debug for Fenced<S, A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Fenced")
+            .field("fence", &self.fence().to_string())
+            .field("store", self.store())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,82 @@
+//! Looking at a lock's data from outside.
+
+use std::time::Duration;
+
+use super::reads::Reads;
+use crate::contract::batch::Value;
+use crate::contract::store::Store;
+use crate::contract::store_types::View;
+use crate::error::Result;
+use crate::lock::locks::Locks;
+use crate::name::{Name, Namespace};
+use crate::page::{Page, Query};
+use crate::retry::DEFAULT_TIMEOUT;
+
+/// Reads a lock's keys without holding it. What it returns may be out of date at once, so never
+/// base a write on it.
+///
+/// # Errors
+/// Reads fail with `Invalid` for a bad key, and with `Unavailable` or `Denied` from the store.
+///
+/// # Cancel safety
+/// Dropping a read has no effect.
+#[derive(Clone, Debug)]
+pub struct Unfenced<S> {
+    store: S,
+    namespace: Namespace,
+    name: Name,
+    timeout: Duration,
+}
+
+impl Locks {
+    /// A look at the keys of `name` in `store`, without its lock. Nothing is sent.
+    ///
+    /// # Errors
+    /// `Invalid` for a bad name.
+    pub fn unfenced<S: Store + Clone>(
+        &self,
+        name: impl AsRef<str>,
+        store: &S,
+    ) -> Result<Unfenced<S>> {
+        Ok(self.unfenced_name(Name::new(name.as_ref())?, store))
+    }
+
+    /// Reaches internal names too.
+    pub(crate) fn unfenced_name<S: Store + Clone>(&self, name: Name, store: &S) -> Unfenced<S> {
+        Unfenced::new(store.clone(), self.namespace().clone(), name).with_timeout(self.timeout())
+    }
+}
+
+impl<S: Store> Unfenced<S> {
+    /// A view of the keys of `name`, for a program with no backend; others have
+    /// [`Locks::unfenced`](crate::Locks::unfenced). Nothing is sent.
+    pub fn new(store: S, namespace: Namespace, name: Name) -> Self {
+        Self { store, namespace, name, timeout: DEFAULT_TIMEOUT }
+    }
+
+    /// How long one read may try an unreachable store. Default: 5 s. With zero, reads are `Invalid`.
+    #[must_use]
+    pub fn with_timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    pub(crate) fn reads(&self) -> Reads<'_, S> {
+        Reads::unfenced(&self.store, View::unfenced(&self.namespace, &self.name), self.timeout)
+    }
+
+    /// The value of `key`.
+    pub async fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        Ok(self.get_versioned(key).await?.map(|value| value.bytes))
+    }
+
+    /// The value of `key` with its version.
+    pub async fn get_versioned(&self, key: &str) -> Result<Option<Value>> {
+        self.reads().value(key).await
+    }
+
+    /// One page of the keys, in byte order.
+    pub async fn keys(&self, query: &Query) -> Result<Page<String>> {
+        self.reads().keys(query).await
+    }
+}
