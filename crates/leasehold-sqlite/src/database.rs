@@ -11,7 +11,7 @@ use sqlx::pool::PoolConnection;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Sqlite, SqliteConnection, SqlitePool};
 use tokio::sync::OnceCell;
-use tokio::time::timeout;
+use tokio::time;
 
 const MAX_CONNECTIONS: u16 = 8;
 /// Short, so that a caller that gives up does not leave a connection waiting for long.
@@ -34,8 +34,8 @@ pub(crate) struct Schema {
     pub(crate) part: &'static str,
     pub(crate) layout: Layout,
     pub(crate) sql: &'static str,
-    /// How long to wait for the file, given the limit of one attempt.
-    pub(crate) patience: fn(Duration) -> Duration,
+    /// How long to wait for the file, given the timeout of one attempt.
+    pub(crate) lock_timeout: fn(Duration) -> Duration,
 }
 
 pub(crate) struct Database {
@@ -100,50 +100,50 @@ impl Database {
     }
 
     /// A transaction that cannot write.
-    pub(crate) async fn snapshot(&self, limit: Duration) -> Result<Transaction> {
-        self.ensure_tables(limit).await?;
+    pub(crate) async fn snapshot(&self, timeout: Duration) -> Result<Transaction> {
+        self.ensure_tables(timeout).await?;
         let read_only = || self.options.clone().pragma("query_only", "ON");
         let pool = self
             .read_only_pool
             .get_or_init(|| self.pool().options().clone().connect_lazy_with(read_only()));
-        self.in_turn(&self.readers, limit, || pool.begin()).await
+        self.in_turn(&self.readers, timeout, || pool.begin()).await
     }
 
     /// A connection for reads, which no writer can block.
-    pub(crate) async fn reader(&self, limit: Duration) -> Result<PoolConnection<Sqlite>> {
-        self.ensure_tables(limit).await?;
-        self.in_turn(&self.readers, limit, || async { self.pool().acquire().await }).await
+    pub(crate) async fn reader(&self, timeout: Duration) -> Result<PoolConnection<Sqlite>> {
+        self.ensure_tables(timeout).await?;
+        self.in_turn(&self.readers, timeout, || async { self.pool().acquire().await }).await
     }
 
     /// A transaction that holds the file's write lock.
-    pub(crate) async fn writer(&self, limit: Duration) -> Result<Transaction> {
-        self.ensure_tables(limit).await?;
-        self.begin(limit).await
+    pub(crate) async fn writer(&self, timeout: Duration) -> Result<Transaction> {
+        self.ensure_tables(timeout).await?;
+        self.begin(timeout).await
     }
 
-    async fn begin(&self, limit: Duration) -> Result<Transaction> {
-        self.in_turn(&self.writers, limit, || self.pool().begin_with("BEGIN IMMEDIATE")).await
+    async fn begin(&self, timeout: Duration) -> Result<Transaction> {
+        self.in_turn(&self.writers, timeout, || self.pool().begin_with("BEGIN IMMEDIATE")).await
     }
 
     async fn in_turn<T, F>(
         &self,
         turns: &Turns,
-        limit: Duration,
+        timeout: Duration,
         attempt: impl Fn() -> F,
     ) -> Result<T>
     where
         F: Future<Output = sqlx::Result<T>>,
     {
-        let (patience, mut had_turn) = (self.schema.patience, false);
+        let (lock_timeout, mut had_turn) = (self.schema.lock_timeout, false);
         let attempts = async {
             had_turn = true;
-            self.unless_blocked(patience(limit), attempt).await
+            self.unless_blocked(lock_timeout(timeout), attempt).await
         };
-        let answer = turns.run(patience(limit), attempts).await;
+        let answer = turns.run(lock_timeout(timeout), attempts).await;
         if had_turn { answer } else { Err(self.blocked()) }
     }
 
-    async fn unless_blocked<T, F>(&self, limit: Duration, attempt: impl Fn() -> F) -> Result<T>
+    async fn unless_blocked<T, F>(&self, timeout: Duration, attempt: impl Fn() -> F) -> Result<T>
     where
         F: Future<Output = sqlx::Result<T>>,
     {
@@ -151,7 +151,7 @@ impl Database {
             loop {
                 match attempt().await {
                     Err(error) if matches!(code(&error), Some(BUSY | LOCKED)) => {
-                        tokio::time::sleep(BUSY_PAUSE).await;
+                        time::sleep(BUSY_PAUSE).await;
                     }
                     result => {
                         return result.map_err(|error| {
@@ -161,7 +161,7 @@ impl Database {
                 }
             }
         };
-        timeout(limit, attempts).await.unwrap_or_else(|_| Err(self.blocked()))
+        time::timeout(timeout, attempts).await.unwrap_or_else(|_| Err(self.blocked()))
     }
 
     fn blocked(&self) -> Error {
@@ -184,15 +184,15 @@ impl Database {
         }
     }
 
-    async fn ensure_tables(&self, limit: Duration) -> Result<()> {
+    async fn ensure_tables(&self, timeout: Duration) -> Result<()> {
         let Schema { part, layout, sql, .. } = *self.schema;
         let ensure = || async {
             // Looks first, so that reading a file does not need its write lock.
             let look = || async { stored_layout(&mut *self.pool().acquire().await?, part).await };
-            if let Some(stored) = self.unless_blocked(limit, look).await? {
+            if let Some(stored) = self.unless_blocked(timeout, look).await? {
                 return layout.accept(&stored, &format!("{self:?}"));
             }
-            let mut transaction = self.begin(limit).await?;
+            let mut transaction = self.begin(timeout).await?;
             if let Some(stored) = stored_layout(&mut transaction, part).await.map_err(failure)? {
                 return layout.accept(&stored, &format!("{self:?}"));
             }

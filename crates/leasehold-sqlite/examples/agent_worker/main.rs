@@ -30,13 +30,13 @@ const URL_VARIABLE: &str = "AGENT_WORKER_TOOLS";
 /// Short, since the takeover waits for it to run out.
 const FIRST_WORKER_TTL: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(100);
-const PATIENCE: Duration = Duration::from_secs(60);
+const STORY_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
     match (env::var_os(FOLDER_VARIABLE), env::var(URL_VARIABLE)) {
         (Some(folder), Ok(url)) => first_worker(folder.as_ref(), Tools::new(url)).await,
-        _ => timeout(PATIENCE, story()).await?,
+        _ => timeout(STORY_TIMEOUT, story()).await?,
     }
 }
 

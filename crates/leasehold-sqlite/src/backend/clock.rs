@@ -5,8 +5,6 @@ use std::time::Duration;
 use leasehold::{Error, ErrorKind, Result};
 use nix::time::ClockId;
 
-use crate::database::signed;
-
 #[cfg(target_os = "linux")]
 const SINCE_BOOT: ClockId = ClockId::CLOCK_BOOTTIME;
 #[cfg(not(target_os = "linux"))]
@@ -16,13 +14,13 @@ fn unreadable(what: &str, error: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Unavailable, format!("cannot read this host's {what}: {error}"))
 }
 
-/// Milliseconds since boot, time asleep included.
-pub(super) fn now_ms() -> Result<i64> {
-    let now = SINCE_BOOT.now().map_err(|error| unreadable("boot clock", error))?;
-    Ok(signed(Duration::from(now).as_millis()))
+/// Time asleep counts. It is cut to the whole milliseconds that the file keeps.
+pub(super) fn since_boot() -> Result<Duration> {
+    let now = Duration::from(SINCE_BOOT.now().map_err(|error| unreadable("boot clock", error))?);
+    Ok(Duration::new(now.as_secs(), now.subsec_millis() * 1_000_000))
 }
 
-/// Changes with every boot, when [`now_ms`] starts again.
+/// Changes with every boot, when [`since_boot`] starts again.
 pub(super) fn boot_id() -> Result<String> {
     let id = if cfg!(target_os = "linux") {
         std::fs::read("/proc/sys/kernel/random/boot_id")

@@ -1,8 +1,10 @@
 //! Leases in a SQLite file.
 
 mod clock;
+mod ops;
 mod poller;
 mod queues;
+mod rows;
 
 use std::fmt;
 use std::path::Path;
@@ -15,8 +17,9 @@ use leasehold::adapter::{
 };
 use leasehold::{Backend, LockStatus, Name, Namespace, Page, Query, Result, Token};
 
+use self::ops::{Op, Ops, Outcome};
 use self::poller::Poller;
-use self::queues::{Outcome, Queues, Step, Steps};
+use self::queues::Queues;
 
 /// Grants leases to processes on one host. The file must be on a local disk.
 #[derive(Clone)]
@@ -24,9 +27,9 @@ pub struct SqliteBackend(Arc<Shared>);
 
 struct Shared {
     queues: Arc<Queues>,
-    steps: Batcher<Steps>,
+    ops: Batcher<Ops>,
     /// Apart, so that they do not queue behind a flood of acquisitions.
-    renewals: Batcher<Steps>,
+    renewals: Batcher<Ops>,
     poller: Arc<Poller>,
 }
 
@@ -37,9 +40,9 @@ impl SqliteBackend {
     /// `Invalid` if `path` cannot be a file, as when its folder is missing.
     pub fn new(path: impl AsRef<Path>) -> Result<Self> {
         let queues = Arc::new(Queues::at(path.as_ref())?);
-        let [steps, renewals] = [(); 2].map(|()| Batcher::new(Steps(Arc::clone(&queues))));
+        let [ops, renewals] = [(); 2].map(|()| Batcher::new(Ops(Arc::clone(&queues))));
         let poller = Poller::new(Arc::clone(&queues));
-        Ok(Self(Arc::new(Shared { queues, steps, renewals, poller })))
+        Ok(Self(Arc::new(Shared { queues, ops, renewals, poller })))
     }
 
     /// For use [`in_own_task`], since every request takes a connection from the pool that renewals use.
@@ -66,35 +69,36 @@ impl Backend for SqliteBackend {
         _: &Keyspace,
         _: &Name,
         floor: Token,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<()> {
         let queues = self.queues();
-        in_own_task(async move { queues.raise_floor(floor, limit).await }).await
+        in_own_task(async move { queues.raise_floor(floor, timeout).await }).await
     }
 
     async fn status(
         &self,
         keyspace: &Keyspace,
         name: &Name,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<Option<LockStatus>> {
         let (queues, keyspace, name) = (self.queues(), keyspace.clone(), name.clone());
-        in_own_task(async move { queues.status(keyspace.lock_prefix(), &name, limit).await }).await
+        let status = async move { queues.statuses(keyspace.lock_prefix(), &[name], timeout).await };
+        Ok(in_own_task(status).await?.pop())
     }
 
     async fn list(
         &self,
         keyspace: &Keyspace,
         query: &Query,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<Page<LockStatus>> {
         let (queues, prefix, range) =
             (self.queues(), keyspace.lock_prefix().to_owned(), query.range());
-        let names = in_own_task(async move { queues.names(&prefix, &range, limit).await }).await?;
-        let mut locks = Vec::new();
-        for name in &names {
-            locks.extend(self.status(keyspace, name, limit).await?);
-        }
+        let list = async move {
+            let names = queues.names(&prefix, &range, timeout).await?;
+            queues.statuses(&prefix, &names, timeout).await.map(|locks| (names, locks))
+        };
+        let (names, locks) = in_own_task(list).await?;
         Ok(query.sorted_page(names, Name::as_str).with_items(|_| locks))
     }
 
@@ -103,16 +107,18 @@ impl Backend for SqliteBackend {
         keyspace: &Keyspace,
         name: &Name,
         token: Token,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<bool> {
         let (queues, keyspace, name) = (self.queues(), keyspace.clone(), name.clone());
-        in_own_task(async move { queues.revoke(keyspace.lock_prefix(), &name, token, limit).await })
-            .await
+        in_own_task(
+            async move { queues.revoke(keyspace.lock_prefix(), &name, token, timeout).await },
+        )
+        .await
     }
 
-    async fn erase(&self, namespace: &Namespace, limit: Duration) -> Result<()> {
+    async fn erase(&self, namespace: &Namespace, timeout: Duration) -> Result<()> {
         let (queues, keyspace) = (self.queues(), Keyspace::new(namespace.clone()));
-        in_own_task(async move { queues.erase(keyspace.lock_prefix(), limit).await }).await
+        in_own_task(async move { queues.erase(keyspace.lock_prefix(), timeout).await }).await
     }
 }
 
@@ -124,10 +130,10 @@ struct SqliteTicket {
 
 #[async_trait]
 impl Ticket for SqliteTicket {
-    async fn acquire(&self, limit: Duration) -> Result<Attempt> {
-        match self.shared.steps.call((Step::Acquire, Arc::clone(&self.request)), limit).await? {
-            Outcome::Attempt(attempt) => Ok(attempt),
-            Outcome::Queued(token, term) => {
+    async fn acquire(&self, timeout: Duration) -> Result<Attempt> {
+        match self.shared.ops.call((Op::Acquire, Arc::clone(&self.request)), timeout).await? {
+            Outcome::Holds(token, term) => Ok(Attempt::Held { token, term }),
+            Outcome::Waits(token, term) => {
                 self.queued_token.store(token.get(), Ordering::Relaxed);
                 Ok(Attempt::Queued { term, recheck: None })
             }
@@ -144,16 +150,16 @@ impl Ticket for SqliteTicket {
         Token::new(self.queued_token.load(Ordering::Relaxed)).ok()
     }
 
-    async fn renew(&self, limit: Duration) -> Result<Option<Term>> {
-        match self.shared.renewals.call((Step::Renew, Arc::clone(&self.request)), limit).await? {
-            Outcome::Renewed(term) => Ok(Some(term)),
+    async fn renew(&self, timeout: Duration) -> Result<Option<Term>> {
+        match self.shared.renewals.call((Op::Renew, Arc::clone(&self.request)), timeout).await? {
+            Outcome::Holds(_, term) => Ok(Some(term)),
             _ => Ok(None),
         }
     }
 
-    async fn release(&self, limit: Duration) -> Result<bool> {
+    async fn release(&self, timeout: Duration) -> Result<bool> {
         let outcome =
-            self.shared.steps.call((Step::Release, Arc::clone(&self.request)), limit).await?;
+            self.shared.ops.call((Op::Release, Arc::clone(&self.request)), timeout).await?;
         self.shared.poller.poll_now();
         Ok(matches!(outcome, Outcome::Released))
     }

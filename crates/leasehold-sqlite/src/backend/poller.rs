@@ -36,7 +36,7 @@ impl Poller {
             if let Ok(running) = Arc::clone(&self.running).try_lock_owned() {
                 tokio::spawn(Arc::clone(self).poll(running));
             }
-            // The limit covers a task that was ending just as we looked for it.
+            // The timeout covers a task that was ending just as we looked for it.
             let changed = timeout(MAX_INTERVAL, granted.changed()).await.is_ok();
             if changed && granted.borrow_and_update().contains(&owner) {
                 return;

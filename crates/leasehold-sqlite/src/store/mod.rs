@@ -22,7 +22,7 @@ static SCHEMA: Schema = Schema {
     layout: Layout::new(1, 1),
     sql: include_str!("schema.sql"),
     // A transaction may outlast an attempt, and a new attempt would go to the end of the line.
-    patience: time_left,
+    lock_timeout: time_left,
 };
 
 /// Keeps data and enforces fences for processes on one host. The file must be on a local disk.
@@ -54,9 +54,9 @@ impl SqliteStore {
         fence: &Fence,
         lane: Option<Lane>,
         write: Write<'_>,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<Written> {
-        let mut transaction = self.0.writer(limit).await?;
+        let mut transaction = self.0.writer(timeout).await?;
         let mut rows = Rows::of(&mut transaction, fence);
         let (mark, mut head) = rows.mark().await?;
         mark.admit_write(fence)?;
@@ -77,8 +77,8 @@ impl SqliteStore {
 
 #[async_trait]
 impl Store for SqliteStore {
-    async fn claim(&self, fence: &Fence, limit: Duration) -> Result<Head> {
-        let mut transaction = self.0.writer(limit).await?;
+    async fn claim(&self, fence: &Fence, timeout: Duration) -> Result<Head> {
+        let mut transaction = self.0.writer(timeout).await?;
         let mut rows = Rows::of(&mut transaction, fence);
         let (mark, head) = rows.mark().await?;
         let raised = mark.claim(fence)?;
@@ -88,20 +88,20 @@ impl Store for SqliteStore {
         commit(transaction).await.map(|()| head)
     }
 
-    async fn head(&self, fence: &Fence, limit: Duration) -> Result<Head> {
-        let mut reader = self.0.reader(limit).await?;
+    async fn head(&self, fence: &Fence, timeout: Duration) -> Result<Head> {
+        let mut reader = self.0.reader(timeout).await?;
         let (mark, head) = Rows::of(&mut reader, fence).mark().await?;
         mark.admit(fence).map(|()| head)
     }
 
-    async fn get(&self, view: View<'_>, key: &str, limit: Duration) -> Result<Option<Value>> {
-        let mut reader = self.0.reader(limit).await?;
+    async fn get(&self, view: View<'_>, key: &str, timeout: Duration) -> Result<Option<Value>> {
+        let mut reader = self.0.reader(timeout).await?;
         let mut snapshot = reader.begin().await.map_err(failure)?;
         Rows::viewed(&mut snapshot, view).await?.value(key).await
     }
 
-    async fn get_many(&self, view: View<'_>, keys: &[&str], limit: Duration) -> Result<Values> {
-        let mut reader = self.0.reader(limit).await?;
+    async fn get_many(&self, view: View<'_>, keys: &[&str], timeout: Duration) -> Result<Values> {
+        let mut reader = self.0.reader(timeout).await?;
         let mut snapshot = reader.begin().await.map_err(failure)?;
         let mut rows = Rows::named(&mut snapshot, view.namespace(), view.name());
         let (mark, head) = rows.mark().await?;
@@ -118,14 +118,19 @@ impl Store for SqliteStore {
         Ok(Values::new(values, Some(head.version)))
     }
 
-    async fn keys(&self, view: View<'_>, range: &KeyRange, limit: Duration) -> Result<Vec<String>> {
-        let mut reader = self.0.reader(limit).await?;
+    async fn keys(
+        &self,
+        view: View<'_>,
+        range: &KeyRange,
+        timeout: Duration,
+    ) -> Result<Vec<String>> {
+        let mut reader = self.0.reader(timeout).await?;
         let mut snapshot = reader.begin().await.map_err(failure)?;
         Rows::viewed(&mut snapshot, view).await?.keys(range).await
     }
 
-    async fn write(&self, fence: &Fence, write: Write<'_>, limit: Duration) -> Result<Written> {
-        self.write_after(fence, None, write, limit).await
+    async fn write(&self, fence: &Fence, write: Write<'_>, timeout: Duration) -> Result<Written> {
+        self.write_after(fence, None, write, timeout).await
     }
 
     async fn write_in_lane(
@@ -133,9 +138,9 @@ impl Store for SqliteStore {
         fence: &Fence,
         lane: Lane,
         write: Write<'_>,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<Option<Written>> {
-        self.write_after(fence, Some(lane), write, limit).await.map(Some)
+        self.write_after(fence, Some(lane), write, timeout).await.map(Some)
     }
 
     async fn names(
@@ -143,9 +148,9 @@ impl Store for SqliteStore {
         namespace: &Namespace,
         state: &str,
         query: &Query,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<Page<Name>> {
-        let (mut reader, range) = (self.0.reader(limit).await?, query.range());
+        let (mut reader, range) = (self.0.reader(timeout).await?, query.range());
         let names = sqlx::query_scalar(
             "SELECT name FROM leasehold_marks INDEXED BY leasehold_marks_by_state \
              WHERE namespace = ? AND state = ? \
@@ -162,9 +167,9 @@ impl Store for SqliteStore {
         &self,
         namespace: &Namespace,
         query: &Query,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<Page<MarkAge>> {
-        let (mut reader, range) = (self.0.reader(limit).await?, query.range());
+        let (mut reader, range) = (self.0.reader(timeout).await?, query.range());
         let marks = sqlx::query_as(
             "SELECT name, claimed_at_ms FROM leasehold_marks WHERE namespace = ? \
              AND name >= ? AND name < coalesce(?, x'') ORDER BY name LIMIT ?",
@@ -180,8 +185,8 @@ impl Store for SqliteStore {
         Ok(query.sorted_page(marks.collect::<Result<_>>()?, |mark: &MarkAge| mark.name.as_str()))
     }
 
-    async fn prune(&self, fence: &Fence, limit: Duration) -> Result<()> {
-        let mut transaction = self.0.writer(limit).await?;
+    async fn prune(&self, fence: &Fence, timeout: Duration) -> Result<()> {
+        let mut transaction = self.0.writer(timeout).await?;
         let mut rows = Rows::of(&mut transaction, fence);
         rows.mark().await?.0.admit_write(fence)?;
         rows.prune(fence.token().get()).await?;
@@ -192,15 +197,15 @@ impl Store for SqliteStore {
         &self,
         namespace: &Namespace,
         name: &Name,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<Option<Mark>> {
-        let mut reader = self.0.reader(limit).await?;
+        let mut reader = self.0.reader(timeout).await?;
         let mut snapshot = reader.begin().await.map_err(failure)?;
         Rows::named(&mut snapshot, namespace, name).own_mark().await
     }
 
-    async fn remove(&self, removal: Removal<'_>, limit: Duration) -> Result<bool> {
-        let mut transaction = self.0.writer(limit).await?;
+    async fn remove(&self, removal: Removal<'_>, timeout: Duration) -> Result<bool> {
+        let mut transaction = self.0.writer(timeout).await?;
         let mut rows = Rows::named(&mut transaction, removal.namespace, removal.name);
         if rows.own_mark().await? != Some(removal.mark)
             || (removal.only_if_empty && rows.has_keys().await?)
@@ -211,8 +216,8 @@ impl Store for SqliteStore {
         commit(transaction).await.map(|()| true)
     }
 
-    async fn erase(&self, namespace: &Namespace, limit: Duration) -> Result<()> {
-        let mut transaction = self.0.writer(limit).await?;
+    async fn erase(&self, namespace: &Namespace, timeout: Duration) -> Result<()> {
+        let mut transaction = self.0.writer(timeout).await?;
         for table in ["values", "marks", "namespaces"] {
             let delete = sqlx::query(sqlx::AssertSqlSafe(format!(
                 "DELETE FROM leasehold_{table} WHERE namespace = ?"

@@ -60,7 +60,7 @@ impl<'a> Rows<'a> {
         Ok((Mark::new(writer, owner, reader), Head::new(head, receipts)))
     }
 
-    /// Unlike [`Rows::mark`], this does not let the floor stand in.
+    /// Unlike [`Rows::mark`], this does not let the prune floor stand in.
     pub(super) async fn own_mark(&mut self) -> Result<Option<Mark>> {
         let row = query("SELECT 1 FROM leasehold_marks WHERE (namespace, name) = (?, ?)");
         let row = row.bind(self.namespace).bind(self.name).fetch_optional(&mut *self.connection);

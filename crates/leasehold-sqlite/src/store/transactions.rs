@@ -18,10 +18,10 @@ impl SqlStore for SqliteStore {
     type Transaction = Transaction;
     type Connection = SqliteConnection;
 
-    async fn begin(&self, fence: &Fence, limit: Duration) -> Result<Transaction> {
+    async fn begin(&self, fence: &Fence, timeout: Duration) -> Result<Transaction> {
         let mut transaction = match fence.mode() {
-            Mode::Writer => self.0.writer(limit).await?,
-            _ => self.0.snapshot(limit).await?,
+            Mode::Writer => self.0.writer(timeout).await?,
+            _ => self.0.snapshot(timeout).await?,
         };
         Rows::viewed(&mut transaction, View::fenced(fence)).await?;
         Ok(transaction)
