@@ -8,6 +8,7 @@ use leasehold::adapter::{Finding, Verdict};
 use leasehold::{Namespace, Result};
 
 use crate::cluster::Cluster;
+use crate::errors::Cause;
 use crate::keys::revision;
 
 /// Up to this many revisions, a history that has not been compacted says nothing and does no harm.
@@ -15,20 +16,24 @@ const SHORT_HISTORY: i64 = 10_000;
 
 type Judgement = Result<(Verdict, String)>;
 
-pub(crate) async fn erase(cluster: &Cluster, namespace: &Namespace, limit: Duration) -> Result<()> {
+pub(crate) async fn erase(
+    cluster: &Cluster,
+    namespace: &Namespace,
+    timeout: Duration,
+) -> Result<()> {
     let delete = TxnOp::delete(namespace.key_prefix(), Some(DeleteOptions::new().with_prefix()));
-    cluster.txn(Txn::new().and_then([delete]), limit).await.map(drop)
+    cluster.txn(Txn::new().and_then([delete]), timeout).await.map(drop)
 }
 
 pub(crate) async fn inspect(
     cluster: &Cluster,
     namespace: &Namespace,
-    limit: Duration,
+    timeout: Duration,
 ) -> Vec<Finding> {
     let judgements = [
-        ("alarms", alarms(cluster, limit).await),
-        ("compaction", compaction(cluster, namespace, limit).await),
-        ("quorum", quorum(cluster, limit).await),
+        ("alarms", alarms(cluster, timeout).await),
+        ("compaction", compaction(cluster, namespace, timeout).await),
+        ("quorum", quorum(cluster, timeout).await),
     ];
     let finding = |(check, judgement): (&'static str, Judgement)| match judgement {
         Ok((verdict, detail)) => Finding::new(check, verdict, detail),
@@ -38,14 +43,14 @@ pub(crate) async fn inspect(
 }
 
 /// Asks only the members that the URL lists, since those are the ones that the client can move to.
-async fn quorum(cluster: &Cluster, limit: Duration) -> Judgement {
+async fn quorum(cluster: &Cluster, timeout: Duration) -> Judgement {
     let list = |client: &Client| {
         let mut members = client.cluster_client();
         async move { members.member_list().await }
     };
     let (mut answering, mut voters) = (BTreeSet::new(), Ok(0));
     for _ in 0..cluster.endpoint_count() {
-        match cluster.call(limit, list).await {
+        match cluster.call(timeout, list).await {
             Ok((reply, link)) => {
                 answering.extend(reply.header().map(|header| header.member_id()));
                 voters = Ok(reply.members().iter().filter(|member| !member.is_learner()).count());
@@ -73,12 +78,12 @@ async fn quorum(cluster: &Cluster, limit: Duration) -> Judgement {
     })
 }
 
-async fn alarms(cluster: &Cluster, limit: Duration) -> Judgement {
+async fn alarms(cluster: &Cluster, timeout: Duration) -> Judgement {
     let ask = |client: &Client| {
         let mut maintenance = client.maintenance_client();
         async move { maintenance.alarm(AlarmAction::Get, AlarmType::None, None).await }
     };
-    let (reply, _) = cluster.call(limit, ask).await?;
+    let (reply, _) = cluster.call(timeout, ask).await?;
     // The driver's own accessor panics on a kind that it does not know.
     Ok(match reply.0.alarms.iter().map(|alarm| alarm.alarm).max() {
         None => (Verdict::Passed, "none".to_owned()),
@@ -93,10 +98,10 @@ async fn alarms(cluster: &Cluster, limit: Duration) -> Judgement {
     })
 }
 
-async fn compaction(cluster: &Cluster, namespace: &Namespace, limit: Duration) -> Judgement {
+async fn compaction(cluster: &Cluster, namespace: &Namespace, timeout: Duration) -> Judgement {
     let oldest = TxnOp::get(namespace.key_prefix(), Some(GetOptions::new().with_revision(1)));
-    Ok(match cluster.txn(Txn::new().and_then([oldest]), limit).await {
-        Err(error) if error.to_string().contains("compacted") => {
+    Ok(match cluster.txn(Txn::new().and_then([oldest]), timeout).await {
+        Err(error) if Cause::of(&error) == Some(Cause::Compacted) => {
             (Verdict::Passed, "the history has been compacted".to_owned())
         }
         reply => match revision(&reply?) {

@@ -1,75 +1,135 @@
-//! Sorts etcd's and the driver's errors into leasehold's kinds.
+//! Sorts etcd's and the driver's errors into causes, and those into leasehold's kinds.
+//!
+//! etcd uses one status code for many causes, so some differ only in their text. No other file
+//! reads that text.
 
 use std::error::Error as _;
 
 use leasehold::{Error, ErrorKind};
 use tonic::Code;
 
-const LEASE_NOT_FOUND: &str = "lease not found";
-/// etcd applies the request that takes it over its quota, and answers with this all the same.
-const SPACE_EXCEEDED: &str = "space exceeded";
-/// The driver's and the server's words for a reply that is too large to be passed on.
-const REPLY_TOO_LARGE: [&str; 2] = ["decoded message length", "trying to send message larger"];
+/// Why a request failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    LeaseNotFound,
+    TooManyRequests,
+    /// etcd applies the request that takes it over its quota, and answers with this all the same.
+    /// Unlike a request that timed out, that one is over and cannot land later.
+    SpaceExceeded,
+    ReplyTooLarge,
+    BadLogin,
+    PermissionDenied,
+    BadCertificate,
+    /// The member is out of reach, has no leader, or wants a new login.
+    NotServed,
+    /// A read asked for a revision that etcd no longer has.
+    Compacted,
+    /// A read asked for a revision that etcd has not reached.
+    FutureRevision,
+    BadRequest,
+    /// Any other error that etcd itself sent.
+    ServerFailed,
+    /// The connection broke without a word from etcd.
+    ConnectionClosed,
+    /// We stopped waiting for the answer.
+    TimedOut,
+}
+
+impl Cause {
+    /// The cause of an error that [`classify`] made. It is found through the error's source, which
+    /// stays the driver's error so that applications can downcast it. `None` for any other error.
+    pub(crate) fn of(error: &Error) -> Option<Self> {
+        let (code, text) = describe(error.source()?.downcast_ref()?);
+        Some(Self::read(code, &text))
+    }
+
+    fn read(code: Code, text: &str) -> Self {
+        let has = |words: &[&str]| words.iter().any(|word| text.contains(word));
+        let bad_login =
+            ["authentication failed", "user name is empty", "authentication is not enabled"];
+        let not_served =
+            ["invalid auth token", "auth store is old", "no leader", "connect error", "dns error"];
+        let is_bad_request =
+            matches!(code, Code::InvalidArgument | Code::OutOfRange) || has(&["larger than max"]);
+        match code {
+            _ if has(&["lease not found"]) => Self::LeaseNotFound,
+            _ if has(&["too many requests"]) => Self::TooManyRequests,
+            _ if has(&["space exceeded"]) => Self::SpaceExceeded,
+            // The driver's words, and the server's.
+            _ if has(&["decoded message length", "trying to send message larger"]) => {
+                Self::ReplyTooLarge
+            }
+            _ if has(&bad_login) => Self::BadLogin,
+            Code::PermissionDenied => Self::PermissionDenied,
+            _ if has(&["permission denied"]) => Self::PermissionDenied,
+            _ if has(&["ertificate", "UnknownCA"]) => Self::BadCertificate,
+            _ if has(&not_served) => Self::NotServed,
+            _ if is_bad_request && has(&["compacted"]) => Self::Compacted,
+            _ if is_bad_request && has(&["future revision"]) => Self::FutureRevision,
+            _ if is_bad_request => Self::BadRequest,
+            _ if has(&["etcdserver"]) => Self::ServerFailed,
+            _ => Self::ConnectionClosed,
+        }
+    }
+
+    fn kind(self) -> ErrorKind {
+        match self {
+            Self::LeaseNotFound | Self::TooManyRequests | Self::NotServed => ErrorKind::Unavailable,
+            Self::ReplyTooLarge => ErrorKind::Incompatible,
+            Self::BadLogin | Self::PermissionDenied | Self::BadCertificate => ErrorKind::Denied,
+            Self::Compacted | Self::FutureRevision | Self::BadRequest => ErrorKind::Invalid,
+            Self::SpaceExceeded | Self::ServerFailed | Self::ConnectionClosed | Self::TimedOut => {
+                ErrorKind::Indeterminate
+            }
+        }
+    }
+
+    /// Whether another member, or a new login, may do better.
+    pub(crate) fn needs_new_link(self) -> bool {
+        matches!(
+            self,
+            Self::BadLogin
+                | Self::BadCertificate
+                | Self::NotServed
+                | Self::ServerFailed
+                | Self::ConnectionClosed
+                | Self::TimedOut
+        )
+    }
+
+    /// What to do about it, as the end of a message.
+    fn fix(self) -> &'static str {
+        match self {
+            Self::SpaceExceeded => "; compact and defragment etcd, then disarm its alarm",
+            Self::BadLogin => "; check the user and password in the URL",
+            Self::PermissionDenied => {
+                "; grant the account readwrite on the namespace and the lock prefix"
+            }
+            Self::BadCertificate => "; check the URL's ca, cert and key",
+            _ => "",
+        }
+    }
+}
 
 pub(crate) struct Failure {
+    pub(crate) cause: Cause,
     pub(crate) error: Error,
-    /// Another member, or a new login, may do better.
-    pub(crate) reconnect: bool,
 }
 
-pub(crate) fn is_lease_not_found(error: &Error) -> bool {
-    error.kind() == ErrorKind::Unavailable && error.to_string().contains(LEASE_NOT_FOUND)
-}
-
-/// The request may have been applied, but it is over: unlike one that timed out, it cannot land later.
-pub(crate) fn is_space_exceeded(error: &Error) -> bool {
-    error.kind() == ErrorKind::Indeterminate && error.to_string().contains(SPACE_EXCEEDED)
-}
-
-pub(crate) fn is_reply_too_large(error: &Error) -> bool {
-    error.kind() == ErrorKind::Incompatible
-        && REPLY_TOO_LARGE.iter().any(|words| error.to_string().contains(words))
+impl Failure {
+    pub(crate) fn timed_out(endpoint: &str) -> Self {
+        let (cause, message) =
+            (Cause::TimedOut, format!("etcd at {endpoint} did not answer in time"));
+        Self { cause, error: Error::new(cause.kind(), message) }
+    }
 }
 
 pub(crate) fn classify(endpoint: &str, error: etcd_client::Error) -> Failure {
     let (code, text) = describe(&error);
-    let has = |words: &[&str]| words.iter().any(|word| text.contains(word));
-    let (kind, reconnect, fix) = if has(&[LEASE_NOT_FOUND, "too many requests"]) {
-        (ErrorKind::Unavailable, false, "")
-    } else if has(&[SPACE_EXCEEDED]) {
-        (ErrorKind::Indeterminate, false, "; compact and defragment etcd, then disarm its alarm")
-    } else if has(&REPLY_TOO_LARGE) {
-        (ErrorKind::Incompatible, false, "")
-    } else if has(&["authentication failed", "user name is empty", "authentication is not enabled"])
-    {
-        (ErrorKind::Denied, true, "; check the user and password in the URL")
-    } else if code == Code::PermissionDenied || has(&["permission denied"]) {
-        (
-            ErrorKind::Denied,
-            false,
-            "; grant the account readwrite on the namespace and the lock prefix",
-        )
-    } else if has(&["ertificate", "UnknownCA"]) {
-        (ErrorKind::Denied, true, "; check the URL's ca, cert and key")
-    } else if has(&[
-        "invalid auth token",
-        "auth store is old",
-        "no leader",
-        "connect error",
-        "dns error",
-    ]) {
-        (ErrorKind::Unavailable, true, "")
-    } else if matches!(code, Code::InvalidArgument | Code::OutOfRange) || has(&["larger than max"])
-    {
-        (ErrorKind::Invalid, false, "")
-    } else {
-        (ErrorKind::Indeterminate, true, "")
-    };
+    let cause = Cause::read(code, &text);
     let shown: String = text.chars().take(300).filter(|c| !c.is_control()).collect();
-    Failure {
-        error: Error::new(kind, format!("etcd at {endpoint}: {shown}{fix}")).with_source(error),
-        reconnect,
-    }
+    let message = format!("etcd at {endpoint}: {shown}{}", cause.fix());
+    Failure { cause, error: Error::new(cause.kind(), message).with_source(error) }
 }
 
 /// The driver's own text hides the cause, such as a refused connection, among its sources.
@@ -91,4 +151,54 @@ fn describe(error: &etcd_client::Error) -> (Code, String) {
         cause = source.source();
     }
     (code, text)
+}
+
+#[cfg(test)]
+mod tests {
+    use tonic::Status;
+
+    use super::*;
+
+    fn failure(endpoint: &str, code: Code, text: &str) -> Failure {
+        classify(endpoint, etcd_client::Error::GRpcStatus(Status::new(code, text)))
+    }
+
+    #[test]
+    fn an_error_keeps_its_cause_when_it_is_passed_on() {
+        for (code, text, cause) in [
+            (Code::NotFound, "etcdserver: requested lease not found", Cause::LeaseNotFound),
+            (
+                Code::ResourceExhausted,
+                "etcdserver: mvcc: database space exceeded",
+                Cause::SpaceExceeded,
+            ),
+            (Code::OutOfRange, "Error, decoded message length too large", Cause::ReplyTooLarge),
+            (
+                Code::OutOfRange,
+                "etcdserver: mvcc: required revision has been compacted",
+                Cause::Compacted,
+            ),
+            (
+                Code::OutOfRange,
+                "etcdserver: mvcc: required revision is a future revision",
+                Cause::FutureRevision,
+            ),
+            (Code::InvalidArgument, "etcdserver: invalid auth token", Cause::NotServed),
+            (Code::Unavailable, "etcdserver: request timed out", Cause::ServerFailed),
+            (Code::Unknown, "transport error", Cause::ConnectionClosed),
+        ] {
+            let failure = failure("member:2379", code, text);
+            assert_eq!(failure.cause, cause, "{text}");
+            assert_eq!(Cause::of(&failure.error.without_doubt()), Some(cause), "{text}");
+        }
+    }
+
+    #[test]
+    fn our_own_part_of_a_message_decides_nothing() {
+        for host in ["etcdserver:2379", "compacted:2379"] {
+            let closed = failure(host, Code::Unknown, "transport error");
+            assert_eq!(Cause::of(&closed.error), Some(Cause::ConnectionClosed), "{host}");
+        }
+        assert_eq!(Cause::of(&Error::new(ErrorKind::Unavailable, "lease not found")), None);
+    }
 }

@@ -17,16 +17,16 @@ impl Cluster {
         &self,
         check: &LayoutCheck,
         writes: bool,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<()> {
         let load = |key, ours: Layout| async move {
-            let mut stored = self.get(key, None, limit).await?;
+            let mut stored = self.get(key, None, timeout).await?;
             if stored.is_empty() && writes {
                 let record = Txn::new()
                     .when([Compare::version(key, CompareOp::Equal, 0)])
                     .and_then([TxnOp::put(key, ours.to_string(), None), TxnOp::get(key, None)])
                     .or_else([TxnOp::get(key, None)]);
-                [stored] = gets(&self.txn(record, limit).await?)?;
+                [stored] = gets(&self.txn(record, timeout).await?)?;
             }
             Ok(stored.first().map(|stored| String::from_utf8_lossy(stored.value()).into_owned()))
         };

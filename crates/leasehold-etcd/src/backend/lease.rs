@@ -1,8 +1,9 @@
 //! The etcd lease that a client's locks of one TTL share.
 //!
-//! Sharing saves two commits per lock, but a key on a shared lease does not expire by itself. So an
-//! acquire that may still be in the network is shut out by a *gate* key that it compares, and the
-//! lease is not extended while it carries *orphans*: keys that nobody answers for.
+//! Sharing saves two commits per lock, but a key on a shared lease does not expire by itself. So
+//! every acquire compares the lease's *acquire epoch*, and ending that epoch shuts out an acquire
+//! that may still be in the network. Also, the lease is not extended while it carries *orphans*:
+//! keys that no ticket will release.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -15,10 +16,11 @@ use leasehold::{Error, Name, Result};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::Space;
-use super::place::{Deletion, Place};
-use super::steps::gate_key;
-use crate::errors::is_lease_not_found;
+use super::deletion::Deletion;
+use super::ops::epoch_key;
+use super::queue_key::QueueKey;
+use super::space::Space;
+use crate::errors::Cause;
 use crate::keys::revision;
 
 const ORPHANS_PER_ROUND: usize = 1024;
@@ -28,14 +30,14 @@ pub(super) struct Lease {
     rollbacks: u64,
     state: Mutex<State>,
     extending: tokio::sync::Mutex<()>,
-    closing_gate: tokio::sync::Mutex<()>,
+    ending_epoch: tokio::sync::Mutex<()>,
 }
 
 struct State {
     term: Term,
     retired: bool,
-    gate: i64,
-    orphans: Vec<Place>,
+    epoch: i64,
+    orphans: Vec<QueueKey>,
     last_deletion: Option<Deletion>,
     numbers_in_use: HashSet<(Name, u32)>,
 }
@@ -46,26 +48,27 @@ fn is_recent(term: Term) -> bool {
 }
 
 impl Lease {
-    async fn grant(space: &Space, seconds: i64, limit: Duration) -> Result<Self> {
+    async fn grant(space: &Space, seconds: i64, timeout: Duration) -> Result<Self> {
         let (sent, rollbacks) = (Instant::now(), space.cluster.rollbacks());
         let grant = |client: &Client| {
             let mut leases = client.lease_client();
             async move { leases.grant(seconds, None).await }
         };
         // A lease whose reply is lost carries no key, and expires.
-        let (granted, _) = space.cluster.call(limit, grant).await.map_err(Error::without_doubt)?;
+        let (granted, _) =
+            space.cluster.call(timeout, grant).await.map_err(Error::without_doubt)?;
         let ttl = u64::try_from(granted.ttl()).ok().filter(|ttl| *ttl > 0 && granted.id() != 0);
         let ttl = Duration::from_secs(ttl.ok_or_else(|| Error::unreadable("a lease from etcd"))?);
-        let (orphans, numbers_in_use, extending, closing_gate) = Default::default();
+        let (orphans, numbers_in_use, extending, ending_epoch) = Default::default();
         let state = Mutex::new(State {
             term: Term::new(sent, ttl),
             retired: false,
-            gate: 0,
+            epoch: 0,
             orphans,
             last_deletion: None,
             numbers_in_use,
         });
-        Ok(Self { id: granted.id(), rollbacks, state, extending, closing_gate })
+        Ok(Self { id: granted.id(), rollbacks, state, extending, ending_epoch })
     }
 
     pub(super) fn term(&self) -> Term {
@@ -91,14 +94,14 @@ impl Lease {
     pub(super) async fn extend(
         self: &Arc<Self>,
         space: &Arc<Space>,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<Option<Term>> {
         match self.term() {
             _ if self.predates_rollback(space) => Ok(None),
             term if is_recent(term) => Ok(Some(term)),
             _ => {
                 let (lease, space) = (Arc::clone(self), Arc::clone(space));
-                let keep_alive = async move { lease.keep_alive(&space, limit).await };
+                let keep_alive = async move { lease.keep_alive(&space, timeout).await };
                 in_own_task(keep_alive).await.map_err(Error::without_doubt)
             }
         }
@@ -107,7 +110,7 @@ impl Lease {
     async fn keep_alive(
         self: &Arc<Self>,
         space: &Arc<Space>,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<Option<Term>> {
         let _extending = self.extending.lock().await;
         if is_recent(self.term()) {
@@ -115,21 +118,21 @@ impl Lease {
         }
         let last_deletion = self.state.lock().last_deletion.clone();
         if let Some(deletion) = last_deletion
-            && deletion.was_undone(space, limit).await?
+            && deletion.was_undone(&space.cluster, timeout).await?
         {
             space.cluster.saw_rollback(self.rollbacks);
             return Ok(None);
         }
-        self.remove_orphans(space, limit).await?;
+        self.remove_orphans(space, timeout).await?;
         let (id, term) = (self.id, Term::new(Instant::now(), self.term().ttl()));
         // Opening the stream sends one keepalive and reads its reply.
         let keep_alive = |client: &Client| {
             let mut leases = client.lease_client();
             async move { leases.keep_alive(id).await }
         };
-        match space.cluster.call(limit, keep_alive).await {
+        match space.cluster.call(timeout, keep_alive).await {
             Ok(_) => self.state.lock().term = term,
-            Err(error) if is_lease_not_found(&error) => {
+            Err(error) if Cause::of(&error) == Some(Cause::LeaseNotFound) => {
                 self.retire();
                 return Ok(None);
             }
@@ -145,56 +148,56 @@ impl Lease {
         }
     }
 
-    pub(super) fn adopt_orphan(&self, place: Place) {
-        self.state.lock().orphans.push(place);
+    pub(super) fn adopt_orphan(&self, key: QueueKey) {
+        self.state.lock().orphans.push(key);
     }
 
-    async fn remove_orphans(self: &Arc<Self>, space: &Arc<Space>, limit: Duration) -> Result<()> {
+    async fn remove_orphans(self: &Arc<Self>, space: &Arc<Space>, timeout: Duration) -> Result<()> {
         loop {
             // They stay on the list until they are gone, in case this future is dropped.
-            let orphans: Vec<Place> =
+            let orphans: Vec<QueueKey> =
                 self.state.lock().orphans.iter().take(ORPHANS_PER_ROUND).cloned().collect();
             if orphans.is_empty() {
                 return Ok(());
             }
-            try_join_all(orphans.iter().map(|orphan| orphan.remove(space, self, limit))).await?;
+            try_join_all(orphans.iter().map(|orphan| orphan.remove(space, self, timeout))).await?;
             self.state.lock().orphans.drain(..orphans.len());
             orphans.iter().for_each(|orphan| self.free_number(orphan.name(), orphan.number));
         }
     }
 
-    pub(super) fn gate(&self) -> i64 {
-        self.state.lock().gate
+    pub(super) fn epoch(&self) -> i64 {
+        self.state.lock().epoch
     }
 
-    pub(super) fn saw_gate(&self, gate: i64) {
-        self.state.lock().gate = gate;
+    pub(super) fn saw_epoch(&self, epoch: i64) {
+        self.state.lock().epoch = epoch;
     }
 
-    /// Makes sure that no acquire that was sent with `gate` can apply from now on.
-    pub(super) async fn close_gate(
+    /// Makes sure that no acquire that was sent in `epoch` can apply from now on.
+    pub(super) async fn end_epoch(
         self: &Arc<Self>,
         space: &Arc<Space>,
-        gate: i64,
-        limit: Duration,
+        epoch: i64,
+        timeout: Duration,
     ) -> Result<()> {
         let (lease, space) = (Arc::clone(self), Arc::clone(space));
-        in_own_task(async move { lease.move_gate_past(&space, gate, limit).await }).await
+        in_own_task(async move { lease.move_epoch_past(&space, epoch, timeout).await }).await
     }
 
-    async fn move_gate_past(&self, space: &Space, gate: i64, limit: Duration) -> Result<()> {
-        let _closing = self.closing_gate.lock().await;
-        if self.gate() > gate {
+    async fn move_epoch_past(&self, space: &Space, epoch: i64, timeout: Duration) -> Result<()> {
+        let _ending = self.ending_epoch.lock().await;
+        if self.epoch() > epoch {
             return Ok(());
         }
         let put = TxnOp::put(
-            gate_key(&space.key_prefix, self.id),
+            epoch_key(&space.key_prefix, self.id),
             "",
             Some(PutOptions::new().with_lease(self.id)),
         );
-        match space.cluster.txn(Txn::new().and_then([put]), limit).await {
-            Ok(response) => self.saw_gate(revision(&response)),
-            Err(error) if is_lease_not_found(&error) => self.retire(),
+        match space.cluster.txn(Txn::new().and_then([put]), timeout).await {
+            Ok(response) => self.saw_epoch(revision(&response)),
+            Err(error) if Cause::of(&error) == Some(Cause::LeaseNotFound) => self.retire(),
             Err(error) => return Err(error),
         }
         Ok(())
@@ -231,10 +234,10 @@ impl CurrentLease {
         &self,
         space: &Arc<Space>,
         seconds: i64,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<Arc<Lease>> {
         if let Some(lease) = self.usable(space)
-            && lease.extend(space, limit).await?.is_some()
+            && lease.extend(space, timeout).await?.is_some()
         {
             return Ok(lease);
         }
@@ -242,7 +245,7 @@ impl CurrentLease {
         if let Some(lease) = self.usable(space) {
             return Ok(lease);
         }
-        let lease = Arc::new(Box::pin(Lease::grant(space, seconds, limit)).await?);
+        let lease = Arc::new(Box::pin(Lease::grant(space, seconds, timeout)).await?);
         *self.lease.lock() = Some(Arc::clone(&lease));
         Ok(lease)
     }

@@ -33,16 +33,20 @@ impl Lookups {
         }
     }
 
-    pub(super) async fn queue(&self, prefix: String, limit: Duration) -> Result<Queue> {
-        self.queues.call(prefix, limit).await.map_err(Error::without_doubt)
+    pub(super) async fn queue(&self, prefix: String, timeout: Duration) -> Result<Queue> {
+        self.queues.call(prefix, timeout).await.map_err(Error::without_doubt)
     }
 
     /// In whole seconds, rounded down. `None` for a key without a lease.
-    pub(super) async fn remaining(&self, lease: i64, limit: Duration) -> Result<Option<Duration>> {
+    pub(super) async fn remaining(
+        &self,
+        lease: i64,
+        timeout: Duration,
+    ) -> Result<Option<Duration>> {
         if lease == 0 {
             return Ok(None);
         }
-        self.leases.call(lease, limit).await.map(Some)
+        self.leases.call(lease, timeout).await.map(Some)
     }
 }
 
@@ -50,10 +54,10 @@ struct Queues(Cluster);
 
 impl Queues {
     /// The gets are not nested, since etcd commits a txn that has nested ones even if it only reads.
-    async fn read(&self, prefixes: &[String], limit: Duration) -> Result<Vec<Queue>> {
+    async fn read(&self, prefixes: &[String], timeout: Duration) -> Result<Vec<Queue>> {
         let get = |prefix: &String| TxnOp::get(&**prefix, Some(GetOptions::new().with_prefix()));
         let txn = Txn::new().and_then(Vec::from_iter(prefixes.iter().map(get)));
-        let response = self.0.txn(txn, limit).await?;
+        let response = self.0.txn(txn, timeout).await?;
         let (found, revision) = (all_gets(&response), revision(&response));
         if found.len() != prefixes.len() {
             return Err(Error::unreadable("a reply from etcd"));
@@ -70,20 +74,20 @@ impl BatchSender for Queues {
     const MAX_IN_FLIGHT: usize = 2;
     const MAY_SEND_INLINE: bool = true;
 
-    async fn send(&self, prefixes: Vec<String>, limit: Duration) -> Result<Vec<Result<Queue>>> {
-        together_or_alone(&prefixes, |prefixes| self.read(prefixes, limit)).await
+    async fn send(&self, prefixes: Vec<String>, timeout: Duration) -> Result<Vec<Result<Queue>>> {
+        together_or_alone(&prefixes, |prefixes| self.read(prefixes, timeout)).await
     }
 }
 
 struct Leases(Cluster);
 
 impl Leases {
-    async fn ask(&self, lease: i64, limit: Duration) -> Result<(i64, Duration)> {
+    async fn ask(&self, lease: i64, timeout: Duration) -> Result<(i64, Duration)> {
         let ask = |client: &Client| {
             let mut leases = client.lease_client();
             async move { leases.time_to_live(lease, None).await }
         };
-        let (answer, _) = self.0.call(limit, ask).await?;
+        let (answer, _) = self.0.call(timeout, ask).await?;
         Ok((lease, Duration::from_secs(answer.ttl().try_into().unwrap_or(0))))
     }
 }
@@ -97,9 +101,9 @@ impl BatchSender for Leases {
     const MAX_IN_FLIGHT: usize = 1;
     const MAY_SEND_INLINE: bool = true;
 
-    async fn send(&self, leases: Vec<i64>, limit: Duration) -> Result<Vec<Result<Duration>>> {
+    async fn send(&self, leases: Vec<i64>, timeout: Duration) -> Result<Vec<Result<Duration>>> {
         let distinct = BTreeSet::from_iter(&leases).into_iter();
-        let answers = try_join_all(distinct.map(|lease| self.ask(*lease, limit))).await?;
+        let answers = try_join_all(distinct.map(|lease| self.ask(*lease, timeout))).await?;
         let answers = BTreeMap::from_iter(answers);
         Ok(leases.iter().filter_map(|lease| answers.get(lease).copied().map(Ok)).collect())
     }

@@ -1,39 +1,33 @@
 //! Leases on etcd. `entry.rs` describes how they are stored.
 
 mod batch;
+mod deletion;
 mod entry;
 mod lease;
 mod lookups;
-mod mirror;
-mod place;
-mod steps;
+mod ops;
+mod queue_key;
+mod queue_watch;
+mod space;
 mod ticket;
+mod token_floor;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use etcd_client::{Compare, CompareOp, GetOptions, KeyValue, Txn, TxnOp};
 use futures_util::future::try_join_all;
-use leasehold::adapter::{
-    Batcher, Finding, Keyspace, LayoutCheck, Registry, Request, Ticket, async_trait,
-};
-use leasehold::{
-    Backend, Error, ErrorKind, Holder, LockStatus, Name, Namespace, Page, Query, Result, Token,
-};
+use leasehold::adapter::{Finding, Keyspace, Registry, Request, Ticket, async_trait};
+use leasehold::{Backend, Holder, LockStatus, Name, Namespace, Page, Query, Result, Token};
 
 use self::entry::{Entry, holders, queue_prefix};
-use self::lease::{CurrentLease, Lease};
-use self::lookups::Lookups;
-use self::mirror::Mirrors;
-use self::steps::{Steps, offset_is, offset_key};
+use self::space::Space;
 use self::ticket::EtcdTicket;
 use crate::admin;
 use crate::cluster::Cluster;
-use crate::keys::{escape, get_range, gets, number, revision, unescape};
-use crate::layout::LAYOUT;
+use crate::keys::{escape, get_range, unescape};
 
 /// Grants leases on etcd. Clones share their connection and leases.
 ///
@@ -71,59 +65,17 @@ impl EtcdBackend {
         &self,
         keyspace: &Keyspace,
         name: &Name,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<(Vec<KeyValue>, usize)> {
         let Space { cluster, layout, lookups, .. } = &*self.space(keyspace);
-        cluster.check_layout(layout, false, limit).await?;
-        Ok(holders(lookups.queue(queue_prefix(keyspace, name), limit).await?.keys))
+        cluster.check_layout(layout, false, timeout).await?;
+        Ok(holders(lookups.queue(queue_prefix(keyspace, name), timeout).await?.keys))
     }
 }
 
 impl fmt::Debug for EtcdBackend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("EtcdBackend").field(&self.cluster).finish()
-    }
-}
-
-/// What the locks of one keyspace share.
-struct Space {
-    cluster: Cluster,
-    key_prefix: String,
-    layout: LayoutCheck,
-    /// As last seen. Every acquire checks it.
-    offset: AtomicU64,
-    leases: Registry<i64, CurrentLease>,
-    acquires: Batcher<Steps>,
-    renewals: Batcher<Steps>,
-    releases: Batcher<Steps>,
-    lookups: Arc<Lookups>,
-    mirrors: Mirrors,
-}
-
-impl Space {
-    fn new(cluster: &Cluster, namespace: &Namespace) -> Self {
-        let (cluster, key_prefix) = (cluster.clone(), namespace.key_prefix());
-        let [acquires, renewals, releases] = [(); 3].map(|()| {
-            Batcher::new(Steps { cluster: cluster.clone(), key_prefix: key_prefix.clone() })
-        });
-        let lookups = Arc::new(Lookups::new(&cluster));
-        Self {
-            layout: LayoutCheck::new(LAYOUT, namespace, "backend"),
-            offset: AtomicU64::new(0),
-            leases: Registry::default(),
-            mirrors: Mirrors::new(&cluster, &lookups),
-            cluster,
-            key_prefix,
-            acquires,
-            renewals,
-            releases,
-            lookups,
-        }
-    }
-
-    async fn lease(self: &Arc<Self>, ttl: Duration, limit: Duration) -> Result<Arc<Lease>> {
-        let seconds = ttl.as_millis().div_ceil(1000).try_into().unwrap_or(i64::MAX);
-        self.leases.get_or(&seconds, CurrentLease::default).join(self, seconds, limit).await
     }
 }
 
@@ -138,42 +90,25 @@ impl Backend for EtcdBackend {
         keyspace: &Keyspace,
         _: &Name,
         floor: Token,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<()> {
         let Space { cluster, key_prefix, layout, .. } = &*self.space(keyspace);
-        cluster.check_layout(layout, true, limit).await?;
-        let key = offset_key(key_prefix);
-        let read =
-            cluster.txn(Txn::new().and_then([TxnOp::get(key.as_str(), None)]), limit).await?;
-        let [found] = gets(&read)?;
-        let (offset, needed) =
-            (number(found.first())?, floor.get().saturating_sub(revision(&read).unsigned_abs()));
-        if offset >= needed {
-            return Ok(());
-        }
-        let raise = Txn::new().when([offset_is(key_prefix, offset)]).and_then([TxnOp::put(
-            key,
-            needed.to_string(),
-            None,
-        )]);
-        if cluster.txn(raise, limit).await?.succeeded() {
-            return Ok(());
-        }
-        Err(Error::new(ErrorKind::Unavailable, "another client is raising the floor"))
+        cluster.check_layout(layout, true, timeout).await?;
+        token_floor::raise(cluster, key_prefix, floor, timeout).await
     }
 
     async fn status(
         &self,
         keyspace: &Keyspace,
         name: &Name,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<Option<LockStatus>> {
-        let (found, waiters) = self.holders(keyspace, name, limit).await?;
+        let (found, waiters) = self.holders(keyspace, name, timeout).await?;
         let mut leases: BTreeMap<i64, Option<Duration>> =
             found.iter().map(|found| (found.lease(), None)).collect();
         let lookups = &self.space(keyspace).lookups;
         try_join_all(leases.iter_mut().map(|(lease, remaining)| async {
-            lookups.remaining(*lease, limit).await.map(|answer| *remaining = answer)
+            lookups.remaining(*lease, timeout).await.map(|answer| *remaining = answer)
         }))
         .await?;
         let holder = |found: &KeyValue| match (
@@ -196,7 +131,7 @@ impl Backend for EtcdBackend {
         &self,
         keyspace: &Keyspace,
         query: &Query,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<Page<LockStatus>> {
         let (lock_prefix, own_prefix) = (keyspace.lock_prefix(), keyspace.namespace().key_prefix());
         let mut escaped = query.clone();
@@ -205,7 +140,7 @@ impl Backend for EtcdBackend {
             .cluster
             .read(
                 get_range(lock_prefix, &escaped.range(), GetOptions::new().with_keys_only()),
-                limit,
+                timeout,
             )
             .await?;
         let keys: Vec<String> =
@@ -220,7 +155,7 @@ impl Backend for EtcdBackend {
             segments.filter_map(|segment| Name::from_stored(&unescape(segment)).ok()).collect();
         names.dedup();
         let locks =
-            try_join_all(names.iter().map(|name| self.status(keyspace, name, limit))).await?;
+            try_join_all(names.iter().map(|name| self.status(keyspace, name, timeout))).await?;
         let last = keys
             .last()
             .filter(|_| keys.len() >= query.size)
@@ -238,22 +173,22 @@ impl Backend for EtcdBackend {
         keyspace: &Keyspace,
         name: &Name,
         token: Token,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<bool> {
-        let (holders, _) = self.holders(keyspace, name, limit).await?;
+        let (holders, _) = self.holders(keyspace, name, timeout).await?;
         let has_token =
             |found: &&KeyValue| Entry::read(found).is_some_and(|entry| entry.token == token);
         let Some(found) = holders.iter().find(has_token) else { return Ok(false) };
         let same = Compare::create_revision(found.key(), CompareOp::Equal, found.create_revision());
         let delete = Txn::new().when([same]).and_then([TxnOp::delete(found.key(), None)]);
-        Ok(self.cluster.txn(delete, limit).await?.succeeded())
+        Ok(self.cluster.txn(delete, timeout).await?.succeeded())
     }
 
-    async fn inspect(&self, namespace: &Namespace, limit: Duration) -> Vec<Finding> {
-        admin::inspect(&self.cluster, namespace, limit).await
+    async fn inspect(&self, namespace: &Namespace, timeout: Duration) -> Vec<Finding> {
+        admin::inspect(&self.cluster, namespace, timeout).await
     }
 
-    async fn erase(&self, namespace: &Namespace, limit: Duration) -> Result<()> {
-        admin::erase(&self.cluster, namespace, limit).await
+    async fn erase(&self, namespace: &Namespace, timeout: Duration) -> Result<()> {
+        admin::erase(&self.cluster, namespace, timeout).await
     }
 }

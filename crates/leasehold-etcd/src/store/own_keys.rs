@@ -8,9 +8,10 @@ use leasehold::adapter::{View, fenced_read, fenced_write, quoted, retry};
 use leasehold::{Error, ErrorKind, Fence, Fenced, Result};
 use tokio::time::Instant;
 
+use super::EtcdStore;
 use super::record::Record;
-use super::{EtcdStore, MAX_OPERATIONS, MAX_VALUE_BYTES, admitted};
-use crate::errors::is_lease_not_found;
+use super::requests::{MAX_OPERATIONS, MAX_VALUE_BYTES, Requests, admitted, doubt_if_applied};
+use crate::errors::Cause;
 
 mod sealed {
     pub trait Sealed {}
@@ -58,17 +59,20 @@ impl EtcdWrites for Fenced<EtcdStore> {
     async fn txn(&self, txn: Txn) -> Result<TxnResponse> {
         self.fence().require_writer()?;
         check_size(&txn.clone().into())?;
-        self.store().turns.run(self.timeout(), send_once(self, &txn)).await
+        self.store().requests.turns.run(self.timeout(), send_once(self, &txn)).await
     }
 }
 
 async fn send_once(handle: &Fenced<EtcdStore>, txn: &Txn) -> Result<TxnResponse> {
-    let (store, fence, started) = (handle.store(), handle.fence(), Instant::now());
-    let attempt = |limit: Duration| async move {
-        fenced_write(handle, store.check_layout(fence.namespace(), false, limit)).await?;
+    let (requests, fence, started) = (&handle.store().requests, handle.fence(), Instant::now());
+    let attempt = |timeout: Duration| async move {
+        fenced_write(handle, requests.check_layout(fence.namespace(), false, timeout)).await?;
         // There is no second try after a timeout, so this one gets all the time that is left.
-        let left = handle.timeout().saturating_sub(started.elapsed()).min(limit * 3);
-        match fenced_write(handle, store.nested(fence, txn, left)).await.map_err(doubt_if_applied) {
+        let left = handle.timeout().saturating_sub(started.elapsed()).min(timeout * 3);
+        match fenced_write(handle, requests.nested(fence, txn, left))
+            .await
+            .map_err(doubt_if_applied)
+        {
             // Passed off as an answer, so that it is not retried.
             Err(error) if error.kind() == ErrorKind::Indeterminate => Ok(Err(error)),
             answer => answer.map(Ok),
@@ -82,22 +86,22 @@ impl<A> EtcdReads for Fenced<EtcdStore, A> {
         let request = txn.clone().into();
         check_size(&request)?;
         refuse_writes(&request)?;
-        let store = self.store();
-        let attempts = retry(self.timeout(), |limit| {
-            store.turns.run(limit, store.nested(self.fence(), &txn, limit))
+        let requests = &self.store().requests;
+        let attempts = retry(self.timeout(), |timeout| {
+            requests.turns.run(timeout, requests.nested(self.fence(), &txn, timeout))
         });
         fenced_read(self, attempts).await.map_err(Error::without_doubt)
     }
 }
 
-impl EtcdStore {
+impl Requests {
     /// Runs `txn` inside one that compares the mark. The caller has taken a turn.
-    async fn nested(&self, fence: &Fence, txn: &Txn, limit: Duration) -> Result<TxnResponse> {
-        self.check_layout(fence.namespace(), false, limit).await?;
+    async fn nested(&self, fence: &Fence, txn: &Txn, timeout: Duration) -> Result<TxnResponse> {
+        self.check_layout(fence.namespace(), false, timeout).await?;
         let (view, then) = (View::fenced(fence), vec![TxnOp::txn(txn.clone())]);
         let outer = Record::of(view).guarded(Some(fence), None, Vec::new(), then);
-        let outer = match self.cluster.txn(outer, limit).await {
-            Err(error) if is_lease_not_found(&error) => {
+        let outer = match self.cluster.txn(outer, timeout).await {
+            Err(error) if Cause::of(&error) == Some(Cause::LeaseNotFound) => {
                 return Err(Error::invalid(format!(
                     "{error}; put keys under a live lease or none"
                 )));
@@ -111,14 +115,6 @@ impl EtcdStore {
         inner.0.header = outer.0.header;
         Ok(inner)
     }
-}
-
-/// A reply that cannot be read may be that of a txn that was applied.
-pub(super) fn doubt_if_applied(error: Error) -> Error {
-    if error.kind() == ErrorKind::Incompatible {
-        return Error::new(ErrorKind::Indeterminate, error.to_string()).with_source(error);
-    }
-    error
 }
 
 /// Those of both branches, and of the txns in them.

@@ -8,7 +8,7 @@
 //! | `data/ESCAPED_NAME/KEY` | the value; its mod revision is its version |
 //! | `data/ESCAPED_NAME/` and a lane's key | like `head/NAME` |
 //! | `state/NAME`, `index/ESCAPED_STATE/NAME` | the state; nothing |
-//! | `floor` | the highest `TOKEN` pruned |
+//! | `floor` | the prune floor: the highest `TOKEN` pruned |
 //!
 //! Tokens have 16 digits, so that a txn's comparison of bytes orders them as numbers.
 
@@ -62,7 +62,7 @@ impl<'a> Record<'a> {
         index_prefix(&self.key_prefix, &String::from_utf8_lossy(state)) + self.name
     }
 
-    fn floor(&self) -> String {
+    fn prune_floor(&self) -> String {
         [&self.key_prefix, "floor"].concat()
     }
 
@@ -115,7 +115,7 @@ impl<'a> Record<'a> {
 
     /// The gets that [`Snapshot::read`] takes apart.
     pub(super) fn snapshot(&self, lane: Option<Lane>) -> [TxnOp; 4] {
-        [self.key("writer"), self.key("reader"), self.head(lane), self.floor()]
+        [self.key("writer"), self.key("reader"), self.head(lane), self.prune_floor()]
             .map(|key| TxnOp::get(key, None))
     }
 
@@ -124,12 +124,16 @@ impl<'a> Record<'a> {
         let same =
             |key: String, revision: i64| Compare::mod_revision(key, CompareOp::Equal, revision);
         let floor = (snapshot.mark_revision == 0).then(|| {
-            // A reader's mark takes the floor for its writer. A writer's need only be above it,
-            // so a prune that keeps raising it does not hold the claim up.
+            // A reader's mark takes the prune floor for its writer. A writer's need only be above
+            // it, so a prune that keeps raising it does not hold the claim up.
             if fence.mode() == Mode::Writer && snapshot.floor_revision > 0 {
-                return Compare::value(self.floor(), CompareOp::Less, digits(fence.token().get()));
+                return Compare::value(
+                    self.prune_floor(),
+                    CompareOp::Less,
+                    digits(fence.token().get()),
+                );
             }
-            same(self.floor(), snapshot.floor_revision)
+            same(self.prune_floor(), snapshot.floor_revision)
         });
         floor.into_iter().chain([same(self.key("writer"), snapshot.mark_revision)]).collect()
     }
@@ -174,12 +178,12 @@ impl<'a> Record<'a> {
         Compare::mod_revision(self.data(Lane::KEYS_END), CompareOp::Equal, 0).with_range(end)
     }
 
-    /// Deletes all of the name, and raises the floor to `token`.
+    /// Deletes all of the name, and raises the prune floor to `token`.
     pub(super) fn remove(&self, state: Option<&KeyValue>, token: u64) -> Vec<TxnOp> {
         let raise_floor = Txn::new()
-            .when([Compare::value(self.floor(), CompareOp::Greater, digits(token))])
+            .when([Compare::value(self.prune_floor(), CompareOp::Greater, digits(token))])
             .and_then([])
-            .or_else([TxnOp::put(self.floor(), digits(token), None)]);
+            .or_else([TxnOp::put(self.prune_floor(), digits(token), None)]);
         let keys = ["writer", "reader", "head", "state"].map(|kind| self.key(kind));
         let keys = keys.into_iter().chain(state.map(|state| self.index(state.value())));
         let data = TxnOp::delete(self.data(""), Some(DeleteOptions::new().with_prefix()));
@@ -217,7 +221,7 @@ impl Snapshot {
         Ok(Self { mark, head: Head::of_lane(head.map(value)), mark_revision, floor_revision })
     }
 
-    /// `None` where the floor stands in for it.
+    /// `None` where the prune floor stands in for it.
     pub(super) fn own_mark(&self) -> Option<Mark> {
         (self.mark_revision > 0).then_some(self.mark)
     }

@@ -16,7 +16,7 @@ use super::lookups::Lookups;
 use crate::cluster::Cluster;
 
 const TICK: Duration = Duration::from_millis(400);
-const REQUEST_LIMIT: Duration = Duration::from_secs(2);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(2);
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 /// A watch cannot tell quiet from broken, so a quiet queue is read again. With many of them each
 /// is read less often, since one failed read makes all start over.
@@ -24,16 +24,16 @@ const REREADS_PER_TICK: usize = 20;
 /// Renewals use the same connection, and must not find a request for every queue ahead of them.
 const WATCHES_OPENED_AT_ONCE: usize = 16;
 
-pub(super) struct Mirrors(Arc<Shared>);
+pub(super) struct QueueWatches(Arc<Shared>);
 
 struct Shared {
     cluster: Cluster,
     lookups: Arc<Lookups>,
     opening: Semaphore,
-    by_queue: Mutex<HashMap<Arc<str>, Arc<Mirror>>>,
+    by_queue: Mutex<HashMap<Arc<str>, Arc<QueueWatch>>>,
 }
 
-impl Mirrors {
+impl QueueWatches {
     pub(super) fn new(cluster: &Cluster, lookups: &Arc<Lookups>) -> Self {
         Self(Arc::new(Shared {
             cluster: cluster.clone(),
@@ -44,29 +44,29 @@ impl Mirrors {
     }
 
     pub(super) fn length_of(&self, queue: &str) -> usize {
-        self.0.by_queue.lock().get(queue).map_or(0, |mirror| mirror.0.lock().entries.len())
+        self.0.by_queue.lock().get(queue).map_or(0, |watch| watch.0.lock().entries.len())
     }
 
     /// Follows `queue` for `owner` until the result is dropped.
     pub(super) fn follow(&self, queue: &Arc<str>, owner: Owner) -> Follower {
-        let mut mirrors = self.0.by_queue.lock();
-        let is_new = !mirrors.contains_key(queue);
-        let mirror = Arc::clone(mirrors.entry(Arc::clone(queue)).or_default());
+        let mut watches = self.0.by_queue.lock();
+        let is_new = !watches.contains_key(queue);
+        let watch = Arc::clone(watches.entry(Arc::clone(queue)).or_default());
         let changed = Arc::new(Notify::new());
-        let mut state = mirror.0.lock();
+        let mut state = watch.0.lock();
         state.followers.insert(owner, Arc::clone(&changed));
         state.followed_lately = true;
-        drop((state, mirrors));
+        drop((state, watches));
         if is_new {
             let (shared, queue) = (Arc::clone(&self.0), Arc::clone(queue));
-            tokio::spawn(Watcher { shared, queue, mirror: Arc::clone(&mirror) }.run());
+            tokio::spawn(Watcher { shared, queue, watch: Arc::clone(&watch) }.run());
         }
-        Follower { mirror, owner, changed }
+        Follower { watch, owner, changed }
     }
 }
 
 #[derive(Default)]
-struct Mirror(Mutex<State>);
+struct QueueWatch(Mutex<State>);
 
 #[derive(Default)]
 struct State {
@@ -134,7 +134,7 @@ impl State {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Standing {
+pub(super) enum Position {
     Waits,
     Holds,
     Gone,
@@ -143,15 +143,15 @@ pub(super) enum Standing {
 }
 
 pub(super) struct Follower {
-    mirror: Arc<Mirror>,
+    watch: Arc<QueueWatch>,
     owner: Owner,
     changed: Arc<Notify>,
 }
 
 impl Follower {
     /// For the key that was created at `revision`, which was known `at` that time.
-    pub(super) fn standing(&self, revision: i64, at: Instant) -> Standing {
-        let state = self.mirror.0.lock();
+    pub(super) fn position(&self, revision: i64, at: Instant) -> Position {
+        let state = self.watch.0.lock();
         let mut same_revision = state
             .entries
             .range((revision, Vec::new())..)
@@ -159,10 +159,10 @@ impl Follower {
         // After a restore the revision may not come back, so a later read counts too.
         let is_reflected = state.revision >= revision || state.read_at > Some(at);
         match same_revision.any(|(_, (_, owner))| *owner == Some(self.owner)) {
-            _ if state.stopped => Standing::Unwatched,
-            true if state.holders().any(|owner| owner == self.owner) => Standing::Holds,
-            false if is_reflected => Standing::Gone,
-            _ => Standing::Waits,
+            _ if state.stopped => Position::Unwatched,
+            true if state.holders().any(|owner| owner == self.owner) => Position::Holds,
+            false if is_reflected => Position::Gone,
+            _ => Position::Waits,
         }
     }
 
@@ -173,7 +173,7 @@ impl Follower {
 
 impl Drop for Follower {
     fn drop(&mut self) {
-        let followers = &mut self.mirror.0.lock().followers;
+        let followers = &mut self.watch.0.lock().followers;
         if followers.get(&self.owner).is_some_and(|changed| Arc::ptr_eq(changed, &self.changed)) {
             followers.remove(&self.owner);
         }
@@ -183,14 +183,14 @@ impl Drop for Follower {
 struct Watcher {
     shared: Arc<Shared>,
     queue: Arc<str>,
-    mirror: Arc<Mirror>,
+    watch: Arc<QueueWatch>,
 }
 
 impl Watcher {
     async fn run(self) {
-        let watch = async {
+        let follow = async {
             loop {
-                if let Err(error) = self.watch().await {
+                if let Err(error) = self.follow_events().await {
                     tracing::debug!(%error, "a watch failed; reading its queue again");
                     sleep(RETRY_PAUSE.mul_f64(rand::random_range(1.0..3.0))).await;
                     // Serves the waiters meanwhile, and logs in again if the token has expired.
@@ -203,22 +203,22 @@ impl Watcher {
                 sleep(TICK).await;
             }
         };
-        tokio::select! { () = watch => {}, () = idle => {} }
+        tokio::select! { () = follow => {}, () = idle => {} }
     }
 
     fn stop_if_idle(&self) -> bool {
-        let mut mirrors = self.shared.by_queue.lock();
-        let mut state = self.mirror.0.lock();
+        let mut watches = self.shared.by_queue.lock();
+        let mut state = self.watch.0.lock();
         state.stopped = !std::mem::take(&mut state.followed_lately) && state.followers.is_empty();
         if state.stopped {
-            mirrors.remove(&self.queue);
+            watches.remove(&self.queue);
         }
         state.stopped
     }
 
     /// Watches from now and reads afterwards. Watching from a past revision would lag by up to
     /// 100 ms, and would miss a delete at which etcd has just compacted.
-    async fn watch(&self) -> Result<()> {
+    async fn follow_events(&self) -> Result<()> {
         let open = |client: &Client| {
             let (mut watches, queue) = (client.watch_client(), self.queue.as_bytes().to_vec());
             async move {
@@ -234,7 +234,7 @@ impl Watcher {
         };
         let (mut stream, link) = {
             let _turn = self.shared.opening.acquire().await;
-            self.shared.cluster.call(REQUEST_LIMIT, open).await?
+            self.shared.cluster.call(REQUEST_TIMEOUT, open).await?
         };
         self.read().await?;
         loop {
@@ -242,7 +242,7 @@ impl Watcher {
                 TICK * (1 + self.shared.by_queue.lock().len() / REREADS_PER_TICK).min(100) as u32;
             tokio::select! {
                 message = stream.message() => match message {
-                    Ok(Some(response)) if !response.canceled() => self.mirror.0.lock().apply(&response),
+                    Ok(Some(response)) if !response.canceled() => self.watch.0.lock().apply(&response),
                     _ => return Err(Error::new(ErrorKind::Unavailable, "etcd ended the watch")),
                 },
                 () = link.abandoned.cancelled() => return Ok(()),
@@ -253,18 +253,18 @@ impl Watcher {
 
     async fn read(&self) -> Result<()> {
         let asked = Instant::now();
-        let queue = self.shared.lookups.queue(self.queue.to_string(), REQUEST_LIMIT).await?;
-        self.mirror.0.lock().replace(&queue.keys, queue.revision, asked);
+        let queue = self.shared.lookups.queue(self.queue.to_string(), REQUEST_TIMEOUT).await?;
+        self.watch.0.lock().replace(&queue.keys, queue.revision, asked);
         Ok(())
     }
 }
 
 impl Drop for Watcher {
     fn drop(&mut self) {
-        let mut mirrors = self.shared.by_queue.lock();
-        let mut state = self.mirror.0.lock();
+        let mut watches = self.shared.by_queue.lock();
+        let mut state = self.watch.0.lock();
         if !std::mem::replace(&mut state.stopped, true) {
-            mirrors.remove(&self.queue);
+            watches.remove(&self.queue);
             state.followers.values().for_each(|changed| changed.notify_one());
         }
     }

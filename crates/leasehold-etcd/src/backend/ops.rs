@@ -1,4 +1,4 @@
-//! Sends the steps of many tickets as one txn.
+//! Sends the operations of many tickets as one txn.
 
 use std::time::Duration;
 
@@ -7,6 +7,7 @@ use leasehold::adapter::BatchSender;
 use leasehold::{Error, Name, Result};
 
 use super::batch::{MAX_TXN_CALLS, together_or_alone};
+use super::token_floor::{offset_is, offset_key};
 use crate::cluster::Cluster;
 use crate::keys::{gets, number, revision};
 
@@ -14,12 +15,12 @@ use crate::keys::{gets, number, revision};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Premise {
     pub(super) lease: i64,
-    /// The mod revision of the lease's gate key.
-    pub(super) gate: i64,
+    /// The lease's acquire epoch: the mod revision of its [`epoch_key`], or 0 without that key.
+    pub(super) epoch: i64,
     pub(super) offset: u64,
 }
 
-pub(super) struct Step {
+pub(super) struct Op {
     pub(super) name: Name,
     pub(super) premise: Option<Premise>,
     pub(super) txn: Txn,
@@ -34,52 +35,41 @@ pub(super) enum Reply {
     Outdated(Premise),
 }
 
-pub(super) struct Steps {
+pub(super) struct Ops {
     pub(super) cluster: Cluster,
     pub(super) key_prefix: String,
 }
 
-pub(super) fn offset_key(key_prefix: &str) -> String {
-    format!("{key_prefix}offset")
-}
-
-pub(super) fn gate_key(key_prefix: &str, lease: i64) -> String {
+pub(super) fn epoch_key(key_prefix: &str, lease: i64) -> String {
     format!("{key_prefix}gate/{lease:x}")
 }
 
-pub(super) fn offset_is(key_prefix: &str, offset: u64) -> Compare {
-    match offset {
-        0 => Compare::version(offset_key(key_prefix), CompareOp::Equal, 0),
-        _ => Compare::value(offset_key(key_prefix), CompareOp::Equal, offset.to_string()),
-    }
-}
-
-impl Steps {
+impl Ops {
     async fn send_together(
         &self,
         premise: Option<Premise>,
         txns: &[Txn],
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<Vec<Reply>> {
-        let steps: Vec<TxnOp> = txns.iter().cloned().map(TxnOp::txn).collect();
+        let ops: Vec<TxnOp> = txns.iter().cloned().map(TxnOp::txn).collect();
         let txn = match premise {
-            None => Txn::new().and_then(steps),
-            Some(Premise { lease, gate, offset }) => {
-                let gate_key = gate_key(&self.key_prefix, lease);
-                let gate_is = Compare::mod_revision(gate_key.as_str(), CompareOp::Equal, gate);
+            None => Txn::new().and_then(ops),
+            Some(Premise { lease, epoch, offset }) => {
+                let epoch_key = epoch_key(&self.key_prefix, lease);
+                let epoch_is = Compare::mod_revision(epoch_key.as_str(), CompareOp::Equal, epoch);
                 let reread =
-                    [TxnOp::get(gate_key, None), TxnOp::get(offset_key(&self.key_prefix), None)];
+                    [TxnOp::get(epoch_key, None), TxnOp::get(offset_key(&self.key_prefix), None)];
                 Txn::new()
-                    .when([gate_is, offset_is(&self.key_prefix, offset)])
-                    .and_then(steps)
+                    .when([epoch_is, offset_is(&self.key_prefix, offset)])
+                    .and_then(ops)
                     .or_else(reread)
             }
         };
-        let response = self.cluster.txn(txn, limit).await?;
+        let response = self.cluster.txn(txn, timeout).await?;
         if let Some(Premise { lease, .. }) = premise.filter(|_| !response.succeeded()) {
-            let [gate, offset] = gets(&response)?;
-            let gate = gate.first().map_or(0, |gate| gate.mod_revision());
-            let premise = Premise { lease, gate, offset: number(offset.first())? };
+            let [epoch, offset] = gets(&response)?;
+            let epoch = epoch.first().map_or(0, |epoch| epoch.mod_revision());
+            let premise = Premise { lease, epoch, offset: number(offset.first())? };
             return Ok(txns.iter().map(|_| Reply::Outdated(premise)).collect());
         }
         let revision = revision(&response);
@@ -91,8 +81,8 @@ impl Steps {
     }
 }
 
-impl BatchSender for Steps {
-    type Call = Step;
+impl BatchSender for Ops {
+    type Call = Op;
     type Reply = Reply;
 
     const MAX_CALLS: usize = MAX_TXN_CALLS;
@@ -100,13 +90,13 @@ impl BatchSender for Steps {
     const MAY_SEND_INLINE: bool = true;
 
     /// A txn has one revision, so two acquires of one name in it would both be first.
-    fn fits(batch: &[Step], next: &Step) -> bool {
+    fn fits(batch: &[Op], next: &Op) -> bool {
         batch.iter().all(|other| other.premise == next.premise && other.name != next.name)
     }
 
-    async fn send(&self, batch: Vec<Step>, limit: Duration) -> Result<Vec<Result<Reply>>> {
-        let premise = batch.first().and_then(|step| step.premise);
-        let txns: Vec<Txn> = batch.into_iter().map(|step| step.txn).collect();
-        together_or_alone(&txns, |txns| self.send_together(premise, txns, limit)).await
+    async fn send(&self, batch: Vec<Op>, timeout: Duration) -> Result<Vec<Result<Reply>>> {
+        let premise = batch.first().and_then(|op| op.premise);
+        let txns: Vec<Txn> = batch.into_iter().map(|op| op.txn).collect();
+        together_or_alone(&txns, |txns| self.send_together(premise, txns, timeout)).await
     }
 }

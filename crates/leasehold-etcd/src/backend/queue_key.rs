@@ -5,19 +5,20 @@ use std::time::Duration;
 
 use etcd_client::{Compare, CompareOp, GetOptions, KeyValue, PutOptions, Txn, TxnOp, TxnResponse};
 use leasehold::adapter::{Batcher, Request};
-use leasehold::{Error, ErrorKind, Name, Result};
+use leasehold::{Error, Name, Result};
 use tokio::time::Instant;
 
+use super::deletion::Deletion;
+use super::entry;
 use super::lease::Lease;
-use super::steps::{Reply, Step, Steps};
-use super::{Space, entry};
-use crate::keys::gets;
+use super::ops::{Op, Ops, Reply};
+use super::space::Space;
 
 /// A holder that found the queue empty has the key `0`, whatever its client, so that a name that
 /// many processes use in turn leaves one deleted key behind. Others have `LEASE-NUMBER`.
 #[derive(Clone)]
-pub(super) struct Place {
-    /// The key's texts are made from this when needed, since a client may hold very many places.
+pub(super) struct QueueKey {
+    /// The key's texts are made from this when needed, since a client may hold very many keys.
     pub(super) request: Arc<Request>,
     /// `None` for the key `0`.
     pub(super) number: Option<u32>,
@@ -27,11 +28,11 @@ pub(super) struct Place {
 
 #[derive(Clone, Copy)]
 pub(super) enum Landing {
-    /// The acquire, sent under this gate, may have put either key or may still do so.
+    /// The acquire, sent in this acquire epoch, may have put either key or may still do so.
     Unknown {
-        gate: i64,
+        epoch: i64,
     },
-    /// The acquire may have put either key, and is over. That spares closing the gate, which is a
+    /// The acquire may have put either key, and is over. That spares ending the epoch, which is a
     /// put, and so fails while etcd is out of space.
     Uncertain,
     Known {
@@ -49,7 +50,7 @@ pub(super) enum Joining {
     Blindly,
 }
 
-impl Place {
+impl QueueKey {
     pub(super) fn name(&self) -> &Name {
         &self.request.name
     }
@@ -93,7 +94,7 @@ impl Place {
         }
     }
 
-    /// The number of `found`, if it is this place's key.
+    /// The number of `found`, if it is this key.
     pub(super) fn recognize(&self, lease: &Lease, found: &KeyValue) -> Option<Option<u32>> {
         let is_key = |number: &Option<u32>| self.key_for(lease, *number).as_bytes() == found.key();
         [None, self.number]
@@ -108,11 +109,11 @@ impl Place {
 
     async fn send(
         &self,
-        batcher: &Batcher<Steps>,
+        batcher: &Batcher<Ops>,
         txn: Txn,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<(i64, TxnResponse)> {
-        match batcher.call(Step { name: self.name().clone(), premise: None, txn }, limit).await? {
+        match batcher.call(Op { name: self.name().clone(), premise: None, txn }, timeout).await? {
             Reply::Applied { revision, response } => Ok((revision, response)),
             Reply::Outdated(_) => Err(Error::unreadable("a reply from etcd")),
         }
@@ -123,11 +124,11 @@ impl Place {
         space: &Space,
         lease: &Lease,
         number: Option<u32>,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<bool> {
         let key = self.key_for(lease, number);
         let delete = self.is_ours(&key).and_then([TxnOp::delete(key.as_str(), None)]);
-        let (revision, response) = self.send(&space.releases, delete, limit).await?;
+        let (revision, response) = self.send(&space.releases, delete, timeout).await?;
         if response.succeeded() {
             lease.saw_deletion(Deletion { key, value: self.value(), revision });
         }
@@ -139,10 +140,10 @@ impl Place {
         &self,
         space: &Space,
         lease: &Lease,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<bool> {
         let is_ours = self.is_ours(&self.key_for(lease, self.number));
-        Ok(self.send(&space.renewals, is_ours, limit).await?.1.succeeded())
+        Ok(self.send(&space.renewals, is_ours, timeout).await?.1.succeeded())
     }
 
     /// Deletes the key for good, and tells whether it was there.
@@ -150,44 +151,13 @@ impl Place {
         &self,
         space: &Arc<Space>,
         lease: &Arc<Lease>,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<bool> {
-        if let Landing::Unknown { gate } = self.landing {
-            Box::pin(lease.close_gate(space, gate, limit)).await?;
+        if let Landing::Unknown { epoch } = self.landing {
+            Box::pin(lease.end_epoch(space, epoch, timeout)).await?;
         }
         let is_known = matches!(self.landing, Landing::Known { .. });
-        let found = !is_known && self.delete(space, lease, None, limit).await?;
-        Ok(found || self.delete(space, lease, self.number, limit).await?)
-    }
-}
-
-/// A delete that etcd confirmed.
-#[derive(Clone)]
-pub(super) struct Deletion {
-    key: String,
-    value: String,
-    pub(super) revision: i64,
-}
-
-impl Deletion {
-    /// Whether a restore has taken it out of etcd's history. The revision alone cannot tell, since
-    /// other clients may have raised it again.
-    pub(super) async fn was_undone(&self, space: &Space, limit: Duration) -> Result<bool> {
-        let at = |revision| {
-            TxnOp::get(self.key.as_str(), Some(GetOptions::new().with_revision(revision)))
-        };
-        let is_ours =
-            |found: Vec<KeyValue>| found.iter().any(|found| found.value() == self.value.as_bytes());
-        match space
-            .cluster
-            .txn(Txn::new().and_then([at(self.revision - 1), at(self.revision)]), limit)
-            .await
-        {
-            Ok(response) => Ok(gets(&response)?.map(is_ours) != [true, false]),
-            Err(error) if error.kind() == ErrorKind::Invalid => {
-                Ok(error.to_string().contains("future revision"))
-            }
-            Err(error) => Err(error),
-        }
+        let found = !is_known && self.delete(space, lease, None, timeout).await?;
+        Ok(found || self.delete(space, lease, self.number, timeout).await?)
     }
 }
