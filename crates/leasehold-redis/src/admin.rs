@@ -7,7 +7,7 @@ use futures_util::future::try_join_all;
 use leasehold::adapter::{Finding, Verdict};
 use leasehold::{Error, Namespace, Query, Result};
 
-use crate::connection::{Lane, Router, parse};
+use crate::connection::{ConnectionKind, Router, parse};
 
 const CHECKS: [&str; 3] = ["eviction policy", "persistence", "replicas"];
 
@@ -18,13 +18,13 @@ pub(crate) enum Role {
     Store,
 }
 
-pub(crate) async fn erase(router: &Router, namespace: &Namespace, limit: Duration) -> Result<()> {
+pub(crate) async fn erase(router: &Router, namespace: &Namespace, timeout: Duration) -> Result<()> {
     let pattern = Router::literal(&namespace.key_prefix()) + "*";
     let mut query = Query::all().size(1000);
     loop {
-        let (keys, cursor) = router.scan(&pattern, &query, limit).await?;
+        let (keys, cursor) = router.scan(&pattern, &query, timeout).await?;
         let unlink = async |key: &String| {
-            parse::<u64>(router.command(key, redis::cmd("UNLINK").arg(key), limit).await?)
+            parse::<u64>(router.command(key, redis::cmd("UNLINK").arg(key), timeout).await?)
         };
         try_join_all(keys.iter().map(unlink)).await?;
         let Some(cursor) = cursor else { return Ok(()) };
@@ -32,9 +32,9 @@ pub(crate) async fn erase(router: &Router, namespace: &Namespace, limit: Duratio
     }
 }
 
-pub(crate) async fn inspect(router: &Router, role: Role, limit: Duration) -> Vec<Finding> {
+pub(crate) async fn inspect(router: &Router, role: Role, timeout: Duration) -> Vec<Finding> {
     let unchecked = |error: Error| CHECKS.map(|check| Finding::not_checked(check, &error));
-    let primaries = match router.primaries(limit).await {
+    let primaries = match router.primaries(timeout).await {
         Ok(primaries) => primaries,
         Err(error) => return unchecked(error).into(),
     };
@@ -42,7 +42,7 @@ pub(crate) async fn inspect(router: &Router, role: Role, limit: Duration) -> Vec
     let (mut findings, mut ask) = (Vec::new(), redis::pipe());
     ask.cmd("INFO");
     for primary in primaries {
-        let replies = router.send_to(&primary, Lane::Commands, &ask, limit).await;
+        let replies = router.send_to(&primary, ConnectionKind::Commands, &ask, timeout).await;
         let info =
             replies.and_then(|mut replies| parse::<String>(replies.pop().unwrap_or_default()));
         findings.extend(info.map_or_else(unchecked, |info| judge(&info, role, required)).map(
@@ -135,14 +135,14 @@ fn judge_replicas(connected: u16, required: u16, role: Role) -> (Verdict, String
 pub(crate) async fn inspect_wakeups(
     router: &Router,
     namespace: &Namespace,
-    limit: Duration,
+    timeout: Duration,
 ) -> Finding {
     let channel = format!("{}wake/inspection", namespace.key_prefix());
     let check = async {
         parse::<u64>(
-            router.command("", redis::cmd("PUBLISH").arg(&channel).arg(""), limit).await?,
+            router.command("", redis::cmd("PUBLISH").arg(&channel).arg(""), timeout).await?,
         )?;
-        router.subscribe(&channel, limit).await
+        router.subscribe(&channel, timeout).await
     };
     match check.await {
         Ok(_) => Finding::new("wake-ups", Verdict::Passed, "may publish and subscribe"),

@@ -15,15 +15,15 @@ impl Router {
         &self,
         check: &LayoutCheck,
         writes: bool,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<()> {
         let load = |key, ours: Layout| async move {
-            let get = async || parse(self.command(key, redis::cmd("GET").arg(key), limit).await?);
+            let get = async || parse(self.command(key, redis::cmd("GET").arg(key), timeout).await?);
             match get().await? {
                 None if writes => {
                     let mut record = redis::cmd("SET");
                     record.arg(key).arg(ours.to_string()).arg("NX");
-                    let is_first: bool = parse(self.command(key, &record, limit).await?)?;
+                    let is_first: bool = parse(self.command(key, &record, timeout).await?)?;
                     if is_first { Ok(Some(ours.to_string())) } else { get().await }
                 }
                 stored => Ok(stored),

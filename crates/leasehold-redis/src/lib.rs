@@ -29,6 +29,16 @@
 //! and `key`, which name PEM files.
 //!
 //! With `replicas=N`, a grant or a fenced write succeeds only once N replicas have it.
+//!
+//! # TLS and rustls's provider
+//!
+//! The driver uses the process-wide crypto provider of rustls, and panics if none is installed and
+//! the build has several. So `new` and `connect`, when given a `rediss` or `valkeys` URL, install
+//! `ring` as that provider unless there is one already. Other users of rustls in the process then
+//! get it too, and it cannot be replaced.
+//!
+//! To use another provider, call `rustls::crypto::CryptoProvider::install_default` on it before you
+//! make the first backend or store with such a URL.
 
 mod admin;
 mod backend;

@@ -1,8 +1,8 @@
--- What the steps of one script share.
+-- What the operations of one script share.
 --
 -- KEYS: the generation counter, the locks, then their queues.
--- ARGV: the prefix of wake-up channels; a letter for each lock's step; a member and a TTL for each
--- lock; then a token for each renewal or revocation.
+-- ARGV: the prefix of wake-up channels; a letter for each lock's operation; a member and a TTL for
+-- each lock; then a token for each renewal or revocation.
 -- A renewal names its token: a late copy of an acquire may have given the member another.
 
 local KEYS, ARGV, byte = KEYS, ARGV, string.byte

@@ -1,6 +1,7 @@
 //! Leases on Redis. `entries.lua` describes how they are stored.
 
-mod steps;
+mod ops;
+mod space;
 mod ticket;
 mod wakeups;
 
@@ -9,22 +10,20 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use leasehold::adapter::{
-    Batcher, Finding, Keyspace, LayoutCheck, Registry, Request, Ticket, async_trait,
-};
+use leasehold::adapter::{Finding, Keyspace, Registry, Request, Ticket, async_trait};
 use leasehold::{Backend, Holder, LockStatus, Mode, Name, Namespace, Page, Query, Result, Token};
 use redis::Cmd;
 
-use self::steps::{LockKeys, Reply, Step, Steps, Subject};
+use self::ops::{Op, Reply, Subject};
+use self::space::Space;
 use self::ticket::RedisTicket;
-use self::wakeups::Wakeups;
 use crate::admin::{self, Role};
-use crate::connection::{Call, Lane, Router, Script};
-use crate::layout::LAYOUT;
+use crate::connection::{Call, ConnectionKind, Router, Script};
 
 static STATUS: LazyLock<Script> =
     LazyLock::new(|| Script::new(&[include_str!("entries.lua"), include_str!("status.lua")]));
-static FLOOR: LazyLock<Script> = LazyLock::new(|| Script::new(&[include_str!("floor.lua")]));
+static TOKEN_FLOOR: LazyLock<Script> =
+    LazyLock::new(|| Script::new(&[include_str!("token_floor.lua")]));
 
 /// Grants leases on Redis or Valkey. Clones share their connections.
 #[derive(Clone)]
@@ -63,53 +62,6 @@ impl fmt::Debug for RedisBackend {
     }
 }
 
-/// What the locks of one namespace share.
-struct Space {
-    layout: LayoutCheck,
-    steps: Batcher<Steps>,
-    renewals: Batcher<Steps>,
-    /// Only if grants wait for replicas, which releases must not.
-    grants: Option<Batcher<Steps>>,
-    wakeups: Arc<Wakeups>,
-}
-
-impl Space {
-    fn new(router: &Router, namespace: &Namespace) -> Self {
-        let batcher = |lane| {
-            Batcher::new(Steps { router: router.clone(), key_prefix: namespace.key_prefix(), lane })
-        };
-        let (steps, renewals) = (batcher(Lane::Commands), batcher(Lane::Renewals));
-        let grants = (router.required_replicas() > 0).then(|| batcher(Lane::Commands));
-        let wakeups = Wakeups::new(router.clone(), &steps.sender().channel_prefix());
-        Self {
-            layout: LayoutCheck::new(LAYOUT, namespace, "backend"),
-            steps,
-            renewals,
-            grants,
-            wakeups,
-        }
-    }
-
-    fn keys(&self, keyspace: &Keyspace, name: &Name) -> LockKeys {
-        LockKeys::new(&self.steps.sender().key_prefix, keyspace, name)
-    }
-
-    async fn step(&self, step: Step, subject: Arc<Subject>, limit: Duration) -> Result<Reply> {
-        let batcher = match (step, &self.grants) {
-            (Step::Renew(_), _) => &self.renewals,
-            (_, Some(grants)) if step.may_grant() => grants,
-            _ => &self.steps,
-        };
-        let router = &batcher.sender().router;
-        router.check_layout(&self.layout, step.may_grant(), limit).await?;
-        if !router.is_cluster() {
-            return batcher.call((step, subject), limit).await;
-        }
-        // A script stays within one slot, so in a cluster only the connection coalesces calls.
-        batcher.call_alone((step, subject), limit).await
-    }
-}
-
 #[async_trait]
 impl Backend for RedisBackend {
     fn ticket(&self, request: Request) -> Arc<dyn Ticket> {
@@ -121,16 +73,16 @@ impl Backend for RedisBackend {
         keyspace: &Keyspace,
         name: &Name,
         floor: Token,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<()> {
         let space = self.space(keyspace);
-        self.router.check_layout(&space.layout, true, limit).await?;
-        let (counter, slot) = space.steps.sender().counter(space.keys(keyspace, name).slot);
+        self.router.check_layout(&space.layout, true, timeout).await?;
+        let (counter, slot) = space.ops.sender().counter(space.keys(keyspace, name).slot);
         let arguments = |command: &mut Cmd| {
             command.arg(1).arg(&counter).arg(floor.get());
         };
-        Call { script: &FLOOR, slot, lane: Lane::Commands, arguments }
-            .run_replicated(&self.router, Some(&space.steps.sender().key_prefix), limit)
+        Call { script: &TOKEN_FLOOR, slot, via: ConnectionKind::Commands, arguments }
+            .run_replicated(&self.router, Some(&space.ops.sender().key_prefix), timeout)
             .await
     }
 
@@ -138,17 +90,18 @@ impl Backend for RedisBackend {
         &self,
         keyspace: &Keyspace,
         name: &Name,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<Option<LockStatus>> {
         let space = self.space(keyspace);
-        self.router.check_layout(&space.layout, false, limit).await?;
+        self.router.check_layout(&space.layout, false, timeout).await?;
         let keys = space.keys(keyspace, name);
         let arguments = |command: &mut Cmd| {
             command.arg(2).arg(keys.lock()).arg(keys.queue());
         };
-        let call = Call { script: &STATUS, slot: keys.slot, lane: Lane::Commands, arguments };
+        let call =
+            Call { script: &STATUS, slot: keys.slot, via: ConnectionKind::Commands, arguments };
         let (waiters, holders): (usize, Vec<(i64, Vec<u8>, i64)>) =
-            call.run(&self.router, limit).await?;
+            call.run(&self.router, timeout).await?;
         let holders: Vec<Holder> = holders.into_iter().map(holder).collect();
         Ok((waiters > 0 || !holders.is_empty())
             .then(|| LockStatus::new(name.clone(), holders, waiters)))
@@ -158,18 +111,18 @@ impl Backend for RedisBackend {
         &self,
         keyspace: &Keyspace,
         query: &Query,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<Page<LockStatus>> {
         let (lock_prefix, own_prefix) = (keyspace.lock_prefix(), keyspace.namespace().key_prefix());
         let pattern = Router::literal(&[lock_prefix, &query.prefix].concat()) + "*";
-        let (keys, cursor) = self.router.scan(&pattern, query, limit).await?;
+        let (keys, cursor) = self.router.scan(&pattern, query, timeout).await?;
         // A short lock prefix also matches the namespace's other keys.
         let is_lock =
             |key: &&String| lock_prefix.starts_with(&own_prefix) || !key.starts_with(&own_prefix);
         let names = keys.iter().filter(is_lock).filter_map(|key| key.strip_prefix(lock_prefix));
         let names: Vec<Name> = names.filter_map(|name| Name::from_stored(name).ok()).collect();
         let locks =
-            try_join_all(names.iter().map(|name| self.status(keyspace, name, limit))).await?;
+            try_join_all(names.iter().map(|name| self.status(keyspace, name, timeout))).await?;
         Ok(query.page(locks.into_iter().flatten().collect(), cursor))
     }
 
@@ -178,25 +131,25 @@ impl Backend for RedisBackend {
         keyspace: &Keyspace,
         name: &Name,
         token: Token,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<bool> {
         let space = self.space(keyspace);
         let subject =
             Subject { keys: space.keys(keyspace, name), member: String::new(), ttl_ms: 0 };
         Ok(matches!(
-            space.step(Step::Revoke(token.get()), Arc::new(subject), limit).await?,
+            space.apply(Op::Revoke(token.get()), Arc::new(subject), timeout).await?,
             Reply::Number(1)
         ))
     }
 
-    async fn inspect(&self, namespace: &Namespace, limit: Duration) -> Vec<Finding> {
-        let mut findings = admin::inspect(&self.router, Role::Backend, limit).await;
-        findings.push(admin::inspect_wakeups(&self.router, namespace, limit).await);
+    async fn inspect(&self, namespace: &Namespace, timeout: Duration) -> Vec<Finding> {
+        let mut findings = admin::inspect(&self.router, Role::Backend, timeout).await;
+        findings.push(admin::inspect_wakeups(&self.router, namespace, timeout).await);
         findings
     }
 
-    async fn erase(&self, namespace: &Namespace, limit: Duration) -> Result<()> {
-        admin::erase(&self.router, namespace, limit).await
+    async fn erase(&self, namespace: &Namespace, timeout: Duration) -> Result<()> {
+        admin::erase(&self.router, namespace, timeout).await
     }
 }
 

@@ -8,15 +8,15 @@ use leasehold::adapter::{Attempt, Request, Term, Ticket, async_trait};
 use leasehold::{Owner, Result, Token};
 use tokio::time::Instant;
 
-use super::Space;
-use super::steps::{Reply, Step, Subject};
+use super::ops::{Op, Reply, Subject};
+use super::space::Space;
 use super::wakeups::Mailbox;
 
 pub(super) struct RedisTicket {
     space: Arc<Space>,
     subject: Arc<Subject>,
     owner: Owner,
-    acquire: Step,
+    acquire: Op,
     mailbox: Arc<Mailbox>,
     /// The token that the last reply told of.
     token: AtomicU64,
@@ -30,7 +30,7 @@ impl RedisTicket {
             member: format!("{owner}:{}:{}:{label}", mode.letter(), space.wakeups.client),
             ttl_ms: request.ttl.as_millis().try_into().unwrap_or(u64::MAX),
         });
-        let acquire = if request.queue { Step::Acquire } else { Step::Try };
+        let acquire = if request.queue { Op::Acquire } else { Op::Try };
         Self {
             space,
             subject,
@@ -45,17 +45,17 @@ impl RedisTicket {
         Term::new(Instant::now(), Duration::from_millis(self.subject.ttl_ms))
     }
 
-    async fn step(&self, step: Step, limit: Duration) -> Result<Reply> {
-        self.space.step(step, Arc::clone(&self.subject), limit).await
+    async fn apply(&self, op: Op, timeout: Duration) -> Result<Reply> {
+        self.space.apply(op, Arc::clone(&self.subject), timeout).await
     }
 }
 
 #[async_trait]
 impl Ticket for RedisTicket {
-    async fn acquire(&self, limit: Duration) -> Result<Attempt> {
+    async fn acquire(&self, timeout: Duration) -> Result<Attempt> {
         self.space.wakeups.expect(self.owner, &self.mailbox);
         let term = self.term_from_now();
-        let reply = self.step(self.acquire, limit).await?;
+        let reply = self.apply(self.acquire, timeout).await?;
         if !matches!(reply, Reply::Queued { .. }) {
             self.space.wakeups.forget(self.owner);
         }
@@ -87,14 +87,14 @@ impl Ticket for RedisTicket {
         Token::new(self.token.load(Ordering::Relaxed)).ok()
     }
 
-    async fn renew(&self, limit: Duration) -> Result<Option<Term>> {
+    async fn renew(&self, timeout: Duration) -> Result<Option<Term>> {
         let term = self.term_from_now();
-        let renew = Step::Renew(self.token.load(Ordering::Relaxed));
-        Ok(matches!(self.step(renew, limit).await?, Reply::Number(1)).then_some(term))
+        let renew = Op::Renew(self.token.load(Ordering::Relaxed));
+        Ok(matches!(self.apply(renew, timeout).await?, Reply::Number(1)).then_some(term))
     }
 
-    async fn release(&self, limit: Duration) -> Result<bool> {
-        Ok(matches!(self.step(Step::Release, limit).await?, Reply::Number(1)))
+    async fn release(&self, timeout: Duration) -> Result<bool> {
+        Ok(matches!(self.apply(Op::Release, timeout).await?, Reply::Number(1)))
     }
 }
 

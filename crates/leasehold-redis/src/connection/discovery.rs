@@ -13,8 +13,8 @@ use redis::Value;
 use tokio::time::{Instant, timeout_at};
 
 use super::config::Address;
-use super::errors::parse;
-use super::node::{Lane, Node};
+use super::errors::{Cause, parse};
+use super::node::{ConnectionKind, Node};
 use crate::slots::SLOTS;
 
 /// How long the other sentinels get after the first has answered.
@@ -26,21 +26,21 @@ pub(super) fn sole_owner(address: Address) -> SlotOwners {
     vec![(0..=SLOTS - 1, address)]
 }
 
-async fn ask(node: &Arc<Node>, command: &[&str], limit: Duration) -> Result<Value> {
+async fn ask(node: &Arc<Node>, command: &[&str], timeout: Duration) -> Result<Value> {
     let mut pipeline = redis::pipe();
     pipeline.add_command(redis::Cmd::new()).arg(command);
-    Ok(node.send(Lane::Commands, &pipeline, limit).await?.pop().unwrap_or_default())
+    Ok(node.send(ConnectionKind::Commands, &pipeline, timeout).await?.pop().unwrap_or_default())
 }
 
 /// A sentinel that is cut off still names the old primary, so the highest epoch counts.
 pub(super) async fn ask_sentinels(
     sentinels: &[Arc<Node>],
     service: &str,
-    limit: Duration,
+    timeout: Duration,
 ) -> Result<SlotOwners> {
     let mut answers: FuturesUnordered<_> =
-        sentinels.iter().map(|node| ask_sentinel(node, service, limit)).collect();
-    let mut deadline = Instant::now() + limit + STRAGGLERS;
+        sentinels.iter().map(|node| ask_sentinel(node, service, timeout)).collect();
+    let mut deadline = Instant::now() + timeout + STRAGGLERS;
     let mut best = Err(Error::new(ErrorKind::Unavailable, "no sentinel answered"));
     while let Ok(Some(answer)) = timeout_at(deadline, answers.next()).await {
         if answer.is_ok() {
@@ -58,11 +58,10 @@ pub(super) async fn ask_sentinels(
 async fn ask_sentinel(
     sentinel: &Arc<Node>,
     service: &str,
-    limit: Duration,
+    timeout: Duration,
 ) -> Result<(u64, Address)> {
-    let reply = ask(sentinel, &["SENTINEL", "MASTER", service], limit).await?;
-    if matches!(&reply, Value::ServerError(error) if error.details().is_some_and(|text| text.contains("No such master")))
-    {
+    let reply = ask(sentinel, &["SENTINEL", "MASTER", service], timeout).await?;
+    if matches!(&reply, Value::ServerError(error) if Cause::of(error) == Cause::UnknownService) {
         let (address, service) = (&sentinel.address, quoted(service));
         return Err(Error::invalid(format!(
             "the sentinel at {address} knows no service {service}: correct the URL's path"
@@ -73,14 +72,14 @@ async fn ask_sentinel(
     let epoch = epoch.ok_or_else(|| Error::unreadable("a sentinel's reply"))?;
     // While a sentinel leads a failover, those fields pair the new epoch with the old address.
     let current = ["SENTINEL", "GET-MASTER-ADDR-BY-NAME", service];
-    let (host, port) = parse(ask(sentinel, &current, limit).await?)?;
+    let (host, port) = parse(ask(sentinel, &current, timeout).await?)?;
     Ok((epoch, Address::Tcp(host, port)))
 }
 
 /// The first answer counts: if it is out of date, a redirection corrects it.
-pub(super) async fn ask_cluster(nodes: &[Arc<Node>], limit: Duration) -> Result<SlotOwners> {
+pub(super) async fn ask_cluster(nodes: &[Arc<Node>], timeout: Duration) -> Result<SlotOwners> {
     let mut answers: FuturesUnordered<_> =
-        nodes.iter().map(|node| ask_cluster_node(node, limit)).collect();
+        nodes.iter().map(|node| ask_cluster_node(node, timeout)).collect();
     let mut last = Err(Error::new(ErrorKind::Unavailable, "no cluster node answered"));
     while let Some(answer) = answers.next().await {
         last = answer;
@@ -91,8 +90,8 @@ pub(super) async fn ask_cluster(nodes: &[Arc<Node>], limit: Duration) -> Result<
     last
 }
 
-async fn ask_cluster_node(node: &Arc<Node>, limit: Duration) -> Result<SlotOwners> {
-    let ranges: Vec<Vec<Value>> = parse(ask(node, &["CLUSTER", "SLOTS"], limit).await?)?;
+async fn ask_cluster_node(node: &Arc<Node>, timeout: Duration) -> Result<SlotOwners> {
+    let ranges: Vec<Vec<Value>> = parse(ask(node, &["CLUSTER", "SLOTS"], timeout).await?)?;
     let owner = |range: Vec<Value>| {
         let mut fields = range.into_iter();
         let mut field = || fields.next().unwrap_or_default();

@@ -12,7 +12,7 @@ mod router;
 mod scan;
 mod script;
 
-pub(crate) use errors::{excerpt, parse, reply_text, server_error};
-pub(crate) use node::{BLOCKING_POOL_SIZE, Lane, POOL_SIZE};
+pub(crate) use errors::{Cause, excerpt, parse, reply_text, server_error};
+pub(crate) use node::{BLOCKING_POOL_SIZE, ConnectionKind, POOL_SIZE};
 pub(crate) use router::Router;
 pub(crate) use script::{Call, Script};

@@ -10,7 +10,7 @@ use leasehold::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 use redis::aio::{ConnectionLike, MultiplexedConnection, PubSub};
 use redis::{AsyncConnectionConfig, Pipeline, RedisConnectionInfo, RedisResult, Value};
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{self, Instant, timeout_at};
 
 use super::config::{Address, Config};
 use super::errors::{connect_error, transport_error};
@@ -20,17 +20,17 @@ pub(crate) const BLOCKING_POOL_SIZE: u16 = 32;
 
 /// Which connection a request takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Lane {
+pub(crate) enum ConnectionKind {
     Commands,
     /// Its own, so that nothing slow or large is ever ahead of a renewal.
     Renewals,
     /// For what cannot be resent: one from the pool, which has just been made or has just answered.
-    /// The request's limit bounds only the checkout.
+    /// The request's timeout bounds only the checkout.
     Validated {
         reply_by: Instant,
     },
     /// For WAIT, which holds up all that is behind it: validated too, but from a pool apart, so
-    /// that the other lanes can always reconnect.
+    /// that the other kinds can always reconnect.
     Blocking {
         reply_by: Option<Instant>,
     },
@@ -45,7 +45,8 @@ pub(crate) struct Node {
     renewals: Arc<Kept>,
 }
 
-/// A connection that stays checked out, since every checkout costs a round trip.
+/// A connection that is detached from the pool and kept, since every checkout costs a round trip.
+/// It no longer counts towards the size of the pool.
 #[derive(Default)]
 struct Kept {
     connection: Mutex<Option<Arc<Pipelined>>>,
@@ -65,7 +66,7 @@ impl Node {
     ) -> Result<Self> {
         let client =
             config.client(&address, account).map_err(|error| connect_error(&address, error))?;
-        // Each request brings its own limit.
+        // Each request brings its own timeout.
         let settings =
             AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
         let pool = |size: u16| {
@@ -89,19 +90,19 @@ impl Node {
     /// Sends `pipeline` once and gives a reply for each command, error replies included.
     pub(super) async fn send(
         self: &Arc<Self>,
-        lane: Lane,
+        via: ConnectionKind,
         pipeline: &Pipeline,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<Vec<Value>> {
-        let deadline = Instant::now() + limit;
-        let kept = match lane {
-            Lane::Commands => &self.commands,
-            Lane::Renewals => &self.renewals,
-            Lane::Validated { reply_by } => {
+        let deadline = Instant::now() + timeout;
+        let kept = match via {
+            ConnectionKind::Commands => &self.commands,
+            ConnectionKind::Renewals => &self.renewals,
+            ConnectionKind::Validated { reply_by } => {
                 return Box::pin(self.send_validated(&self.pool, pipeline, deadline, reply_by))
                     .await;
             }
-            Lane::Blocking { reply_by } => {
+            ConnectionKind::Blocking { reply_by } => {
                 let reply_by = reply_by.unwrap_or(deadline);
                 return Box::pin(self.send_validated(&self.blocking, pipeline, deadline, reply_by))
                     .await;
@@ -120,7 +121,7 @@ impl Node {
                 in_own_task(connect).await.map_err(Error::without_doubt)?
             }
         };
-        let replies = self.exchange_in_line(&connection, pipeline, limit).await;
+        let replies = self.exchange_in_line(&connection, pipeline, timeout).await;
         if replies.is_err() {
             // A frozen link gives no error, so a timeout counts as one.
             kept.connection.lock().take_if(|current| Arc::ptr_eq(current, &connection));
@@ -134,7 +135,7 @@ impl Node {
         &self,
         line: &Pipelined,
         pipeline: &Pipeline,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<Vec<Value>> {
         let (mut connection, mut seen) =
             (line.connection.clone(), line.replies.load(Ordering::Relaxed));
@@ -143,7 +144,7 @@ impl Node {
             std::mem::replace(&mut seen, replies) != replies
         };
         let request = connection.req_packed_commands(pipeline, 0, pipeline.len());
-        let replies = self.replies(wait_in_line(request, limit, is_moving).await)?;
+        let replies = self.replies(wait_in_line(request, timeout, is_moving).await)?;
         line.replies.fetch_add(1, Ordering::Relaxed);
         Ok(replies)
     }
@@ -203,12 +204,13 @@ impl Node {
         self.blocking.retain(|_, _| false);
     }
 
-    pub(super) async fn subscribe(&self, channel: &str, limit: Duration) -> Result<PubSub> {
+    pub(super) async fn subscribe(&self, channel: &str, timeout: Duration) -> Result<PubSub> {
         let subscribe = async {
             let mut subscription = self.client.get_async_pubsub().await?;
             subscription.subscribe(channel).await.map(|()| subscription)
         };
-        let subscribed = timeout(limit, subscribe).await.map_err(|_| self.no_connection())?;
+        let subscribed =
+            time::timeout(timeout, subscribe).await.map_err(|_| self.no_connection())?;
         subscribed.map_err(|error| connect_error(&self.address, error))
     }
 

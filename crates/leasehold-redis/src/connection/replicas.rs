@@ -6,7 +6,8 @@ use leasehold::{Error, ErrorKind, Result};
 use redis::{Pipeline, Value};
 use tokio::time::Instant;
 
-use super::{Lane, parse};
+use super::errors::parse;
+use super::node::ConnectionKind;
 use crate::slots::tag;
 
 const MARKER_TTL_MS: u64 = 1000;
@@ -18,7 +19,7 @@ pub(super) struct Acknowledgement {
     /// this key makes it cover all that the primary has done so far.
     marker: String,
     reply_by: Option<Instant>,
-    limit: Duration,
+    timeout: Duration,
 }
 
 impl Acknowledgement {
@@ -26,30 +27,30 @@ impl Acknowledgement {
         replicas: u16,
         key_prefix: &str,
         slot: u16,
-        lane: Lane,
-        limit: Duration,
+        via: ConnectionKind,
+        timeout: Duration,
     ) -> Self {
-        let reply_by = match lane {
-            Lane::Validated { reply_by } => Some(reply_by),
+        let reply_by = match via {
+            ConnectionKind::Validated { reply_by } => Some(reply_by),
             _ => None,
         };
-        Self { replicas, marker: [key_prefix, "ack/", tag(slot)].concat(), reply_by, limit }
+        Self { replicas, marker: [key_prefix, "ack/", tag(slot)].concat(), reply_by, timeout }
     }
 
-    pub(super) fn lane(&self) -> Lane {
-        Lane::Blocking { reply_by: self.reply_by }
+    pub(super) fn connection_kind(&self) -> ConnectionKind {
+        ConnectionKind::Blocking { reply_by: self.reply_by }
     }
 
     pub(super) fn append_to(&self, pipeline: &mut Pipeline) {
         let left =
-            self.reply_by.map_or(self.limit, |by| by.saturating_duration_since(Instant::now()));
+            self.reply_by.map_or(self.timeout, |by| by.saturating_duration_since(Instant::now()));
         // Half, so that the count arrives in time to be told. Zero would wait for ever.
         let wait_ms = (left / 2).as_millis().max(1);
         pipeline.cmd("SET").arg(&self.marker).arg("").arg("PX").arg(MARKER_TTL_MS);
         pipeline.cmd("WAIT").arg(self.replicas).arg(wait_ms);
     }
 
-    /// A short limit can pass before WAIT returns, since Redis checks its timeouts only now and then.
+    /// A short timeout can pass before WAIT returns, since Redis checks its timeouts only now and then.
     pub(super) fn explain(&self, error: Error) -> Error {
         if error.kind() != ErrorKind::Indeterminate {
             return error;

@@ -15,8 +15,8 @@ use tokio::time::Instant;
 
 use super::config::{Address, Config, Topology};
 use super::discovery::{announced, ask_cluster, ask_sentinels, sole_owner};
-use super::errors::{is_out_of_service, parse, reply_text};
-use super::node::{Lane, Node};
+use super::errors::{Cause, parse};
+use super::node::{ConnectionKind, Node};
 use crate::slots::slot_of;
 
 const MAX_REDIRECTIONS: usize = 4;
@@ -78,7 +78,7 @@ impl Router {
     /// Checks that a primary answers and accepts the account.
     pub(crate) async fn probe(&self) -> Result<()> {
         let ping = redis::cmd("PING");
-        let reply = retry(CONNECT_TIMEOUT, |limit| self.command("", &ping, limit)).await;
+        let reply = retry(CONNECT_TIMEOUT, |timeout| self.command("", &ping, timeout)).await;
         reply.and_then(parse::<String>).map(drop).map_err(Error::without_doubt)
     }
 
@@ -92,11 +92,17 @@ impl Router {
     }
 
     /// Sends one command about `key`.
-    pub(crate) async fn command(&self, key: &str, command: &Cmd, limit: Duration) -> Result<Value> {
+    pub(crate) async fn command(
+        &self,
+        key: &str,
+        command: &Cmd,
+        timeout: Duration,
+    ) -> Result<Value> {
         let mut pipeline = redis::pipe();
         pipeline.add_command(command.clone());
-        let mut replies =
-            self.send(slot_of(key.as_bytes()), Lane::Commands, &pipeline, limit).await?;
+        let mut replies = self
+            .send(slot_of(key.as_bytes()), ConnectionKind::Commands, &pipeline, timeout)
+            .await?;
         Ok(replies.pop().unwrap_or_default())
     }
 
@@ -105,24 +111,24 @@ impl Router {
     pub(crate) async fn send(
         &self,
         slot: u16,
-        lane: Lane,
+        via: ConnectionKind,
         pipeline: &Pipeline,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<Vec<Value>> {
-        let node = self.owner(slot, limit).await?;
-        let replies = self.send_to(&node, lane, pipeline, limit).await?;
+        let node = self.owner(slot, timeout).await?;
+        let replies = self.send_to(&node, via, pipeline, timeout).await?;
         match self.redirection(&node, &replies) {
             None => Ok(replies),
-            Some(to) => Box::pin(self.follow(to, lane, pipeline, limit)).await,
+            Some(to) => Box::pin(self.follow(to, via, pipeline, timeout)).await,
         }
     }
 
     async fn follow(
         &self,
         mut to: Address,
-        lane: Lane,
+        via: ConnectionKind,
         pipeline: &Pipeline,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<Vec<Value>> {
         // ASKING is needed after ASK, and harmless after MOVED.
         let mut asking = redis::pipe();
@@ -133,7 +139,7 @@ impl Router {
         for _ in 0..MAX_REDIRECTIONS {
             let node = self.node(to)?;
             let replies: Vec<Value> =
-                self.send_to(&node, lane, &asking, limit).await?.into_iter().skip(1).collect();
+                self.send_to(&node, via, &asking, timeout).await?.into_iter().skip(1).collect();
             match self.redirection(&node, &replies) {
                 Some(next) => to = next,
                 None => return Ok(replies),
@@ -157,23 +163,23 @@ impl Router {
     pub(crate) async fn send_to(
         &self,
         node: &Arc<Node>,
-        lane: Lane,
+        via: ConnectionKind,
         pipeline: &Pipeline,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<Vec<Value>> {
         let replies =
-            node.send(lane, pipeline, limit).await.inspect_err(|_| self.doubt_routes())?;
+            node.send(via, pipeline, timeout).await.inspect_err(|_| self.doubt_routes())?;
         if let Some(Value::ServerError(error)) = replies.first() {
-            self.note_error_reply(node, &reply_text(error));
+            self.note_error_reply(node, Cause::of(error));
         }
         Ok(replies)
     }
 
-    fn note_error_reply(&self, node: &Node, reply: &str) {
-        if is_out_of_service(reply) {
+    fn note_error_reply(&self, node: &Node, cause: Cause) {
+        if matches!(cause, Cause::ReadOnly | Cause::OutOfService) {
             self.doubt_routes();
         }
-        if reply.contains("READONLY") {
+        if cause == Cause::ReadOnly {
             node.disconnect();
         }
     }
@@ -185,26 +191,26 @@ impl Router {
     pub(crate) async fn subscribe(
         &self,
         channel: &str,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<redis::aio::PubSub> {
         // A cluster passes messages to all of its nodes, so any will do.
-        let node = self.owner(rand::random_range(0..crate::slots::SLOTS), limit).await?;
-        node.subscribe(channel, limit).await
+        let node = self.owner(rand::random_range(0..crate::slots::SLOTS), timeout).await?;
+        node.subscribe(channel, timeout).await
     }
 
     /// In a fixed order, for scans.
-    pub(crate) async fn primaries(&self, limit: Duration) -> Result<Vec<Arc<Node>>> {
-        self.owner(0, limit).await?;
+    pub(crate) async fn primaries(&self, timeout: Duration) -> Result<Vec<Arc<Node>>> {
+        self.owner(0, timeout).await?;
         Ok(self.0.routes.lock().primaries().into_values().collect())
     }
 
-    pub(crate) async fn owner(&self, slot: u16, limit: Duration) -> Result<Arc<Node>> {
-        if let Some(node) = self.trusted_owner(slot, limit) {
+    pub(crate) async fn owner(&self, slot: u16, timeout: Duration) -> Result<Arc<Node>> {
+        if let Some(node) = self.trusted_owner(slot, timeout) {
             return Ok(node);
         }
-        // Half of the limit, so that old routes can still be tried if nobody answers.
+        // Half of the timeout, so that old routes can still be tried if nobody answers.
         let router = self.clone();
-        let discovered = in_own_task(async move { router.discover(limit / 2).await }).await;
+        let discovered = in_own_task(async move { router.discover(timeout / 2).await }).await;
         let owner = self.0.routes.lock().owner(slot);
         if discovered.is_err() && owner.is_some() {
             // Or else every request would wait for silent sentinels while the primary is well.
@@ -219,7 +225,7 @@ impl Router {
         })
     }
 
-    fn trusted_owner(&self, slot: u16, limit: Duration) -> Option<Arc<Node>> {
+    fn trusted_owner(&self, slot: u16, timeout: Duration) -> Option<Arc<Node>> {
         let mut routes = self.0.routes.lock();
         let checked_at = routes.checked_at?;
         if matches!(self.0.config.topology, Topology::Sentinel { .. })
@@ -230,14 +236,14 @@ impl Router {
             }
             routes.checked_at = Some(Instant::now());
             let router = self.clone();
-            tokio::spawn(async move { router.discover(limit).await });
+            tokio::spawn(async move { router.discover(timeout).await });
         }
         routes.owner(slot)
     }
 
-    async fn discover(&self, limit: Duration) -> Result<()> {
+    async fn discover(&self, timeout: Duration) -> Result<()> {
         let Shared { config, seeds, routes, discovering } = &*self.0;
-        let turn = tokio::time::timeout(limit, discovering.lock());
+        let turn = tokio::time::timeout(timeout, discovering.lock());
         let asked_at = Instant::now();
         let _turn = turn.await.map_err(|_| {
             Error::new(ErrorKind::Unavailable, "no Redis primary was found in time")
@@ -247,8 +253,10 @@ impl Router {
         }
         let owners = match (&config.topology, config.seeds.first()) {
             (Topology::Single, Some(address)) => sole_owner(address.clone()),
-            (Topology::Sentinel { service, .. }, _) => ask_sentinels(seeds, service, limit).await?,
-            _ => ask_cluster(&self.some_cluster_nodes(), limit).await?,
+            (Topology::Sentinel { service, .. }, _) => {
+                ask_sentinels(seeds, service, timeout).await?
+            }
+            _ => ask_cluster(&self.some_cluster_nodes(), timeout).await?,
         };
         let mut nodes = routes.lock().primaries();
         let mut found = Vec::new();

@@ -5,7 +5,9 @@ use std::time::Duration;
 use leasehold::adapter::quoted;
 use leasehold::{Error, Query, Result};
 
-use super::{Lane, Router, parse};
+use super::errors::parse;
+use super::node::ConnectionKind;
+use super::router::Router;
 
 /// A page ends after this many SCANs, even if they found little.
 const MAX_SCANS_PER_PAGE: usize = 50;
@@ -22,7 +24,7 @@ impl Router {
         &self,
         pattern: &str,
         query: &Query,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<(Vec<String>, Option<String>)> {
         let (mut primary, mut cursor): (usize, u64) = match &query.cursor {
             Some(text) => text
@@ -37,15 +39,18 @@ impl Router {
                 (0, 0)
             }
         };
-        let (primaries, mut keys) = (self.primaries(limit).await?, Vec::new());
+        let (primaries, mut keys) = (self.primaries(timeout).await?, Vec::new());
         for _ in 0..MAX_SCANS_PER_PAGE {
             let Some(node) = primaries.get(primary).filter(|_| keys.len() < query.size) else {
                 break;
             };
             let mut scan = redis::pipe();
             scan.cmd("SCAN").arg(cursor).arg("MATCH").arg(pattern).arg("COUNT").arg(query.size);
-            let reply =
-                self.send_to(node, Lane::Commands, &scan, limit).await?.pop().unwrap_or_default();
+            let reply = self
+                .send_to(node, ConnectionKind::Commands, &scan, timeout)
+                .await?
+                .pop()
+                .unwrap_or_default();
             let (next, found): (u64, Vec<Vec<u8>>) = parse(reply)?;
             keys.extend(found.into_iter().filter_map(|key| String::from_utf8(key).ok()));
             cursor = next;

@@ -5,8 +5,10 @@ use std::time::Duration;
 use leasehold::Result;
 use redis::{Cmd, FromRedisValue, Pipeline, Value};
 
+use super::errors::parse;
+use super::node::ConnectionKind;
 use super::replicas::Acknowledgement;
-use super::{Lane, Router, parse};
+use super::router::Router;
 
 pub(crate) struct Script {
     source: String,
@@ -36,7 +38,7 @@ impl Script {
 pub(crate) struct Call<'a, F> {
     pub(crate) script: &'a Script,
     pub(crate) slot: u16,
-    pub(crate) lane: Lane,
+    pub(crate) via: ConnectionKind,
     /// Appends the number of keys, the keys and the arguments.
     pub(crate) arguments: F,
 }
@@ -56,9 +58,9 @@ impl<F: Fn(&mut Cmd)> Call<'_, F> {
     pub(crate) async fn run<T: FromRedisValue>(
         self,
         router: &Router,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<T> {
-        self.run_replicated(router, None, limit).await
+        self.run_replicated(router, None, timeout).await
     }
 
     /// Given a namespace's `key_prefix`, also waits for the replicas that the URL requires.
@@ -66,14 +68,14 @@ impl<F: Fn(&mut Cmd)> Call<'_, F> {
         self,
         router: &Router,
         key_prefix: Option<&str>,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<T> {
         let replicas = router.required_replicas();
         let acknowledgement = key_prefix
             .filter(|_| replicas > 0)
-            .map(|prefix| Acknowledgement::new(replicas, prefix, self.slot, self.lane, limit));
+            .map(|prefix| Acknowledgement::new(replicas, prefix, self.slot, self.via, timeout));
         let acknowledgement = acknowledgement.as_ref();
-        let lane = acknowledgement.map_or(self.lane, Acknowledgement::lane);
+        let via = acknowledgement.map_or(self.via, Acknowledgement::connection_kind);
         let explain = |error| match acknowledgement {
             Some(acknowledgement) => acknowledgement.explain(error),
             None => error,
@@ -81,12 +83,12 @@ impl<F: Fn(&mut Cmd)> Call<'_, F> {
         let Script { source, hash, verbs } = self.script;
 
         let by_hash = self.pipeline(verbs.0, hash, acknowledgement);
-        let mut replies = router.send(self.slot, lane, &by_hash, limit).await.map_err(explain)?;
+        let mut replies = router.send(self.slot, via, &by_hash, timeout).await.map_err(explain)?;
         if matches!(replies.first(), Some(Value::ServerError(error)) if error.code() == "NOSCRIPT")
         {
             let in_full = self.pipeline(verbs.1, source, acknowledgement);
             replies =
-                Box::pin(router.send(self.slot, lane, &in_full, limit)).await.map_err(explain)?;
+                Box::pin(router.send(self.slot, via, &in_full, timeout)).await.map_err(explain)?;
         }
         let mut replies = replies.into_iter();
         let answer = parse(replies.next().unwrap_or_default())?;

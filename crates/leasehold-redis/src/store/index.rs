@@ -8,8 +8,8 @@ use leasehold::adapter::quoted;
 use leasehold::{Error, ErrorKind, Name, Page, Query, Result};
 use redis::Value;
 
-use super::lex_bounds;
-use crate::connection::{Lane, Router, parse};
+use super::arguments::lex_bounds;
+use crate::connection::{ConnectionKind, Router, parse};
 use crate::slots::{SLOTS, tag};
 
 /// Small at first, since a dense index fills a page from a few slots.
@@ -25,7 +25,7 @@ pub(super) struct Index<'a> {
 
 impl Index<'_> {
     /// The cursor is `SLOT:NAME`: the listing goes on in that slot, after that name.
-    pub(super) async fn page(&self, limit: Duration) -> Result<Page<Name>> {
+    pub(super) async fn page(&self, timeout: Duration) -> Result<Page<Name>> {
         let cursor = self.query.cursor.as_deref().unwrap_or("0:");
         let (mut slot, mut after): (u16, &str) = cursor
             .split_once(':')
@@ -35,7 +35,7 @@ impl Index<'_> {
             })?;
         let (mut names, mut round) = (Vec::new(), FIRST_ROUND);
         while slot < SLOTS && round <= LAST_ROUND {
-            for found in self.read(slot..SLOTS.min(slot + round), after, limit).await? {
+            for found in self.read(slot..SLOTS.min(slot + round), after, timeout).await? {
                 for name in found {
                     let cursor = format!("{slot}:{}", name.as_str());
                     names.push(name);
@@ -55,14 +55,14 @@ impl Index<'_> {
         &self,
         slots: Range<u16>,
         after: &str,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<Vec<Vec<Name>>> {
         let bounds = |after: &str| lex_bounds(&self.query.clone().after(after).range());
         let (first, rest) = (bounds(after), bounds(""));
-        let (node, mut pipeline) = (self.router.owner(slots.start, limit).await?, redis::pipe());
+        let (node, mut pipeline) = (self.router.owner(slots.start, timeout).await?, redis::pipe());
         for slot in slots {
             if self.router.is_cluster()
-                && !Arc::ptr_eq(&node, &self.router.owner(slot, limit).await?)
+                && !Arc::ptr_eq(&node, &self.router.owner(slot, timeout).await?)
             {
                 break;
             }
@@ -76,7 +76,8 @@ impl Index<'_> {
                 .arg(0)
                 .arg(self.query.size);
         }
-        let replies = self.router.send_to(&node, Lane::Commands, &pipeline, limit).await?;
+        let replies =
+            self.router.send_to(&node, ConnectionKind::Commands, &pipeline, timeout).await?;
         replies.into_iter().map(|reply| self.names(reply)).collect()
     }
 

@@ -1,8 +1,8 @@
--- KEYS after the hash: the name's keys in order, the slot's floor, which outlives pruning, and the
--- slot's indexes of the state that the name leaves and the one that it enters.
+-- KEYS after the hash: the name's keys in order, the slot's prune floor, and the slot's indexes
+-- of the state that the name leaves and the one that it enters.
 -- ARGV after the fence: the operation and its arguments.
 
-local keys, floor, old_index, new_index = KEYS[2], KEYS[3], KEYS[4], KEYS[5]
+local keys, prune_floor, old_index, new_index = KEYS[2], KEYS[3], KEYS[4], KEYS[5]
 local operation = ARGV[4]
 
 local function head(status)
@@ -13,7 +13,7 @@ end
 local function claim()
   local first_head = false
   if not mark[1] then
-    local pruned = call('HMGET', floor, 'token', 'head')
+    local pruned = call('HMGET', prune_floor, 'token', 'head')
     writer, first_head = tonumber(pruned[1] or 0), pruned[2] or 0
   end
   if not passes() then
@@ -132,9 +132,9 @@ local function prune(name, state)
     return { 'raced' }
   end
   require_commands({ { 'UNLINK', record }, { 'ZREM', old_index, '' } })
-  local pruned = call('HMGET', floor, 'token', 'head')
+  local pruned = call('HMGET', prune_floor, 'token', 'head')
   local last_head = math.max(tonumber(pruned[2] or 0), head('ok')[2])
-  call('HSET', floor, 'token', math.max(tonumber(pruned[1] or 0), writer, reader), 'head', last_head)
+  call('HSET', prune_floor, 'token', math.max(tonumber(pruned[1] or 0), writer, reader), 'head', last_head)
   call('ZREM', old_index, name)
   call('UNLINK', record, keys)
   return { 'ok' }

@@ -13,8 +13,11 @@ use tokio::time::Instant;
 
 use self::outcome::{Access, outcome};
 use self::work::Work;
-use super::{RedisStore, Reply, fence_arguments, key_in_slot, slot_of_name};
-use crate::connection::{Call, Lane, Script};
+use super::RedisStore;
+use super::arguments::{fence_arguments, key_in_slot, slot_of_name};
+use super::reply::Reply;
+use super::requests::Requests;
+use crate::connection::{Call, ConnectionKind, Script};
 use crate::slots::{slot_of, tag};
 
 const SOURCE: [&str; 2] = [include_str!("../fence.lua"), include_str!("run.lua")];
@@ -132,16 +135,19 @@ impl<A> RedisReads for Fenced<RedisStore, A> {
 
 async fn write<T: FromRedisValue>(handle: &Fenced<RedisStore>, work: Work<'_>) -> Result<T> {
     handle.fence().require_writer()?;
-    let sent = handle.store().queues.pooled.run(handle.timeout(), send_once(handle, &work));
+    let sent =
+        handle.store().requests.queues.pooled.run(handle.timeout(), send_once(handle, &work));
     outcome(sent.await?, &work, Access::Write)
 }
 
 async fn send_once(handle: &Fenced<RedisStore>, work: &Work<'_>) -> Result<Reply> {
-    let (store, fence) = (handle.store(), handle.fence());
-    let lane = Lane::Validated { reply_by: Instant::now() + handle.timeout().min(LONGEST_WAIT) };
-    let attempt = |limit| async move {
-        let keys = fenced_write(handle, store.prepare(fence, work, limit)).await?;
-        match fenced_write(handle, store.submit(fence, work, &keys, (&WRITING, lane), limit)).await
+    let (requests, fence) = (&handle.store().requests, handle.fence());
+    let via =
+        ConnectionKind::Validated { reply_by: Instant::now() + handle.timeout().min(LONGEST_WAIT) };
+    let attempt = |timeout| async move {
+        let keys = fenced_write(handle, requests.prepare(fence, work, timeout)).await?;
+        match fenced_write(handle, requests.submit(fence, work, &keys, (&WRITING, via), timeout))
+            .await
         {
             // Passed off as an answer, so that it is not retried.
             Err(error) if error.kind() == ErrorKind::Indeterminate => Ok(Err(error)),
@@ -152,11 +158,11 @@ async fn send_once(handle: &Fenced<RedisStore>, work: &Work<'_>) -> Result<Reply
 }
 
 async fn read<T: FromRedisValue, A>(handle: &Fenced<RedisStore, A>, work: Work<'_>) -> Result<T> {
-    let (store, fence, work) = (handle.store(), handle.fence(), &work);
-    let attempt = |limit| {
-        store.queues.shared.run(limit, async move {
-            let keys = store.prepare(fence, work, limit).await?;
-            store.submit(fence, work, &keys, (&READING, Lane::Commands), limit).await
+    let (requests, fence, work) = (&handle.store().requests, handle.fence(), &work);
+    let attempt = |timeout| {
+        requests.queues.shared.run(timeout, async move {
+            let keys = requests.prepare(fence, work, timeout).await?;
+            requests.submit(fence, work, &keys, (&READING, ConnectionKind::Commands), timeout).await
         })
     };
     let reply = fenced_read(handle, retry(handle.timeout(), attempt))
@@ -166,16 +172,16 @@ async fn read<T: FromRedisValue, A>(handle: &Fenced<RedisStore, A>, work: Work<'
     fenced_read(handle, async { outcome(reply, work, Access::Read) }).await
 }
 
-impl RedisStore {
+impl Requests {
     /// Gives the keys of `work`, and changes nothing.
     async fn prepare(
         &self,
         fence: &Fence,
         work: &Work<'_>,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<Vec<Vec<u8>>> {
-        self.check_layout(fence.namespace(), false, limit).await?;
-        work.keys(&self.router, fence.name(), limit).await.map_err(Error::without_doubt)
+        self.check_layout(fence.namespace(), false, timeout).await?;
+        work.keys(&self.router, fence.name(), timeout).await.map_err(Error::without_doubt)
     }
 
     async fn submit(
@@ -183,8 +189,8 @@ impl RedisStore {
         fence: &Fence,
         work: &Work<'_>,
         keys: &[Vec<u8>],
-        (script, lane): (&Script, Lane),
-        limit: Duration,
+        (script, via): (&Script, ConnectionKind),
+        timeout: Duration,
     ) -> Result<Reply> {
         let view = View::fenced(fence);
         let record = key_in_slot(view, "data/", fence.name().as_str());
@@ -192,8 +198,8 @@ impl RedisStore {
             command.arg(1 + keys.len()).arg(&record).arg(keys).arg(fence_arguments(view));
             work.append_to(command);
         };
-        let call = Call { script, slot: slot_of_name(fence.name()), lane, arguments };
+        let call = Call { script, slot: slot_of_name(fence.name()), via, arguments };
         let key_prefix = script.may_write().then(|| fence.namespace().key_prefix());
-        Reply::read(call.run_replicated(&self.router, key_prefix.as_deref(), limit).await?, view)
+        Reply::read(call.run_replicated(&self.router, key_prefix.as_deref(), timeout).await?, view)
     }
 }

@@ -4,8 +4,8 @@ use leasehold::{Error, ErrorKind, Result};
 use redis::{FromRedisValue, Value};
 
 use super::work::Work;
-use crate::connection::{excerpt, reply_text, server_error};
-use crate::store::Reply;
+use crate::connection::{Cause, excerpt, reply_text};
+use crate::store::reply::Reply;
 
 /// From here on, Lua's numbers skip integers.
 const FIRST_INEXACT: u64 = 1 << 53;
@@ -64,11 +64,8 @@ fn command_failure(position: usize, reason: &str, access: Access) -> Error {
     if position > 1 {
         return access.failure(&what);
     }
-    // A command that fails changes nothing. Only the start of a reply is free of the caller's words.
-    let start = reason.split_inclusive(' ').next().unwrap_or_default();
-    let is_denied = reason.starts_with("ERR The user executing") || reason.starts_with("ERR ACL");
-    match server_error(start).kind() {
-        _ if is_denied => Error::new(ErrorKind::Denied, what),
+    // A command that fails changes nothing.
+    match Cause::of_own_command(reason).kind() {
         ErrorKind::Incompatible => Error::invalid(what),
         kind => Error::new(kind, what),
     }

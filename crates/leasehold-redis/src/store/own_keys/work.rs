@@ -6,9 +6,9 @@ use leasehold::adapter::quoted;
 use leasehold::{Error, Name, Result};
 use redis::{Arg, Cmd, ToRedisArgs, Value};
 
-use crate::connection::{Lane, Router, excerpt, parse, reply_text};
+use crate::connection::{Cause, ConnectionKind, Router, excerpt, parse, reply_text};
 use crate::slots::{slot_of, tag};
-use crate::store::slot_of_name;
+use crate::store::arguments::slot_of_name;
 
 const MAX_COMMANDS: usize = 1000;
 /// Lua's `unpack` fails just short of 8,000, which would be after the commands before it have run.
@@ -59,12 +59,12 @@ impl<'a> Work<'a> {
         &self,
         router: &Router,
         name: &Name,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<Vec<Vec<u8>>> {
         let slot = slot_of_name(name);
         let keys = match self {
             Self::Script { keys, .. } => keys.clone(),
-            Self::Commands(commands) => ask_for_keys(router, slot, commands, limit).await?,
+            Self::Commands(commands) => ask_for_keys(router, slot, commands, timeout).await?,
         };
         match keys.iter().find(|key| router.is_cluster() && slot_of(key) != slot) {
             Some(stray) => Err(Error::invalid(format!(
@@ -102,7 +102,7 @@ async fn ask_for_keys(
     router: &Router,
     slot: u16,
     commands: &[Vec<&[u8]>],
-    limit: Duration,
+    timeout: Duration,
 ) -> Result<Vec<Vec<u8>>> {
     // A single word has no keys, and some servers refuse the question.
     let commands: Vec<_> = commands.iter().filter(|words| words.len() > 1).collect();
@@ -113,11 +113,11 @@ async fn ask_for_keys(
     for words in &commands {
         questions.cmd("COMMAND").arg("GETKEYS").arg(words);
     }
-    let answers = router.send(slot, Lane::Commands, &questions, limit).await?;
+    let answers = router.send(slot, ConnectionKind::Commands, &questions, timeout).await?;
     for (words, answer) in commands.iter().zip(answers) {
         match answer {
-            Value::ServerError(error) if reply_text(&error).contains("no key arguments") => {}
-            Value::ServerError(error) if reply_text(&error).starts_with("ERR Invalid") => {
+            Value::ServerError(error) if Cause::of(&error) == Cause::NoKeys => {}
+            Value::ServerError(error) if Cause::of(&error) == Cause::BadCommand => {
                 let verb = shown(words.first().copied().unwrap_or_default());
                 let reason = excerpt(&reply_text(&error));
                 return Err(Error::invalid(format!("correct the command {verb}: {reason}")));

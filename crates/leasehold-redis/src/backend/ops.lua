@@ -1,4 +1,4 @@
--- Applies one step each to several different locks.
+-- Applies one operation each to several different locks.
 --
 -- Gives for each: a token if held, {token, milliseconds until a recheck} if queued, 1 if done,
 -- 0 if busy or gone, or the text of an error.
@@ -9,38 +9,38 @@ local letters, last_argument = ARGV[2], 2 + 2 * count
 local values, apply
 local released, replies = {}, {}
 
-local function step_for(i)
+local function op_for(i)
   local lock, queue = KEYS[1 + i], KEYS[1 + count + i]
-  local step, member, ttl, held = byte(letters, i), ARGV[1 + 2 * i], ARGV[2 + 2 * i], nil
-  if step == RENEW or step == REVOKE then
+  local op, member, ttl, held = byte(letters, i), ARGV[1 + 2 * i], ARGV[2 + 2 * i], nil
+  if op == RENEW or op == REVOKE then
     last_argument = last_argument + 1
     held = tonumber(ARGV[last_argument])
   end
   local no_queue = not any_queue or (count > 1 and call('EXISTS', queue) == 0)
-  if no_queue and (step == ACQUIRE or step == TRY) and not is_reader(member) then
+  if no_queue and (op == ACQUIRE or op == TRY) and not is_reader(member) then
     local token = next_token()
     if call('SET', lock, lock_value(token, member), 'NX', 'PX', ttl) then
       return token
     end
-    -- Only one token is reserved for each step.
+    -- Only one token is reserved for each operation.
     last_token = token - 1
-  elseif no_queue and (step == RELEASE or step == RENEW) then
+  elseif no_queue and (op == RELEASE or op == RENEW) then
     values = values or call('MGET', unpack(KEYS, 2, count + 1))
     if not values[i] or string.sub(values[i], -#member) ~= member then
       return 0
-    elseif step == RENEW then
+    elseif op == RENEW then
       return values[i] == lock_value(held, member) and call('PEXPIRE', lock, ttl) or 0
     end
     released[#released + 1] = lock
     return 1
   end
-  apply = apply or load_queue_steps()
-  return apply(lock, queue, step, member, ttl, held)
+  apply = apply or load_queue_ops()
+  return apply(lock, queue, op, member, ttl, held)
 end
 
 for i = 1, count do
   -- One lock's failure must not fail the others.
-  local ok, reply = pcall(step_for, i)
+  local ok, reply = pcall(op_for, i)
   if not ok then
     reply = tostring(type(reply) == 'table' and reply.err or reply)
     -- The client must see this one as an error reply, so that it looks for the new primary.

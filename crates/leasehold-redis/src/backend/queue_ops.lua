@@ -1,4 +1,5 @@
--- The steps in full, for a lock that has a queue or needs one. Gives the function that applies one.
+-- The operations in full, for a lock that has a queue or needs one. Gives the function that
+-- applies one.
 
 local function acquire(lock, queue, member, ttl, may_queue)
   local taken, token, holder = settle(lock, queue, member)
@@ -45,7 +46,7 @@ end
 
 local permitted = false
 
-return function(lock, queue, step, member, ttl, token)
+return function(lock, queue, op, member, ttl, token)
   if not permitted then
     require_commands({
       { 'TIME' }, { 'GET', lock }, { 'SET', lock, '' }, { 'DEL', lock }, { 'PEXPIRE', lock, 1 },
@@ -55,12 +56,12 @@ return function(lock, queue, step, member, ttl, token)
     })
     permitted = true
   end
-  if step == RELEASE then
+  if op == RELEASE then
     return release(lock, queue, member)
-  elseif step == RENEW then
+  elseif op == RENEW then
     return renew(lock, queue, member, ttl, token)
-  elseif step == REVOKE then
+  elseif op == REVOKE then
     return revoke(lock, queue, token)
   end
-  return acquire(lock, queue, member, ttl, step == ACQUIRE)
+  return acquire(lock, queue, member, ttl, op == ACQUIRE)
 end

@@ -1,4 +1,4 @@
-//! Sends the steps of many tickets as one script.
+//! Sends the operations of many tickets as one script.
 
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -8,20 +8,20 @@ use leasehold::adapter::{BatchSender, Keyspace};
 use leasehold::{Error, ErrorKind, Name, Result};
 use redis::{Cmd, Value};
 
-use crate::connection::{Call, Lane, Router, Script, parse, server_error};
+use crate::connection::{Call, ConnectionKind, Router, Script, parse, server_error};
 use crate::slots::{slot_of, tag};
 
-static STEPS: LazyLock<Script> = LazyLock::new(|| {
+static OPS: LazyLock<Script> = LazyLock::new(|| {
     Script::new(&[
         include_str!("entries.lua"),
         include_str!("batch.lua"),
         // Every run defines the script's functions anew, and most runs need none of these.
-        "local function load_queue_steps()",
+        "local function load_queue_ops()",
         include_str!("../permissions.lua"),
         include_str!("queue.lua"),
-        include_str!("queue_steps.lua"),
+        include_str!("queue_ops.lua"),
         "end",
-        include_str!("steps.lua"),
+        include_str!("ops.lua"),
     ])
 });
 
@@ -50,7 +50,7 @@ impl LockKeys {
     }
 }
 
-/// What a ticket's steps have in common.
+/// What a ticket's operations have in common.
 pub(super) struct Subject {
     pub(super) keys: LockKeys,
     pub(super) member: String,
@@ -58,7 +58,7 @@ pub(super) struct Subject {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Step {
+pub(super) enum Op {
     Acquire,
     Try,
     Renew(u64),
@@ -66,7 +66,7 @@ pub(super) enum Step {
     Revoke(u64),
 }
 
-impl Step {
+impl Op {
     pub(super) fn may_grant(self) -> bool {
         matches!(self, Self::Acquire | Self::Try)
     }
@@ -91,13 +91,13 @@ pub(super) enum Reply {
     },
 }
 
-pub(super) struct Steps {
+pub(super) struct Ops {
     pub(super) router: Router,
     pub(super) key_prefix: String,
-    pub(super) lane: Lane,
+    pub(super) via: ConnectionKind,
 }
 
-impl Steps {
+impl Ops {
     /// The counter that serves `slot`, and the slot that it is in. One serves a whole server.
     pub(super) fn counter(&self, slot: u16) -> (String, u16) {
         let slot = if self.router.is_cluster() { slot } else { 0 };
@@ -109,8 +109,8 @@ impl Steps {
     }
 }
 
-impl BatchSender for Steps {
-    type Call = (Step, Arc<Subject>);
+impl BatchSender for Ops {
+    type Call = (Op, Arc<Subject>);
     type Reply = Reply;
 
     const MAX_CALLS: usize = 64;
@@ -122,11 +122,11 @@ impl BatchSender for Steps {
         batch.iter().all(|(_, other)| other.keys.slot != next.keys.slot)
     }
 
-    async fn send(&self, batch: Vec<Self::Call>, limit: Duration) -> Result<Vec<Result<Reply>>> {
-        match self.send_together(&batch, limit).await {
+    async fn send(&self, batch: Vec<Self::Call>, timeout: Duration) -> Result<Vec<Result<Reply>>> {
+        match self.send_together(&batch, timeout).await {
             // Redis checks all keys before the script starts, so one denied name would fail the others.
             Err(error) if batch.len() > 1 && error.kind() == ErrorKind::Denied => {
-                let alone = batch.chunks(1).map(|call| self.send_together(call, limit));
+                let alone = batch.chunks(1).map(|call| self.send_together(call, timeout));
                 let replies = Box::pin(join_all(alone)).await.into_iter();
                 Ok(replies
                     .flat_map(|reply| reply.unwrap_or_else(|error| vec![Err(error)]))
@@ -137,11 +137,11 @@ impl BatchSender for Steps {
     }
 }
 
-impl Steps {
+impl Ops {
     async fn send_together(
         &self,
-        batch: &[(Step, Arc<Subject>)],
-        limit: Duration,
+        batch: &[(Op, Arc<Subject>)],
+        timeout: Duration,
     ) -> Result<Vec<Result<Reply>>> {
         let (counter, slot) =
             self.counter(batch.first().map_or(0, |(_, subject)| subject.keys.slot));
@@ -154,19 +154,19 @@ impl Steps {
                 command.arg(subject.keys.queue());
             }
             command.arg(self.channel_prefix());
-            command.arg(Vec::from_iter(batch.iter().map(|(step, _)| step.letter())));
+            command.arg(Vec::from_iter(batch.iter().map(|(op, _)| op.letter())));
             for (_, subject) in batch {
                 command.arg(&subject.member).arg(subject.ttl_ms);
             }
-            for (step, _) in batch {
-                if let Step::Renew(token) | Step::Revoke(token) = step {
+            for (op, _) in batch {
+                if let Op::Renew(token) | Op::Revoke(token) = op {
                     command.arg(token);
                 }
             }
         };
-        let may_grant = batch.iter().any(|(step, _)| step.may_grant());
-        match (Call { script: &STEPS, slot, lane: self.lane, arguments })
-            .run_replicated(&self.router, may_grant.then_some(&self.key_prefix), limit)
+        let may_grant = batch.iter().any(|(op, _)| op.may_grant());
+        match (Call { script: &OPS, slot, via: self.via, arguments })
+            .run_replicated(&self.router, may_grant.then_some(&self.key_prefix), timeout)
             .await?
         {
             Value::Array(replies) if replies.len() == batch.len() => {

@@ -1,0 +1,127 @@
+//! Runs `operations.lua`: after the layout's check, and a bounded number of calls at once.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use leasehold::adapter::{Lane, LayoutCheck, Registry, Turns, View, Write, Written};
+use leasehold::{Error, Fence, Namespace, Result};
+use redis::{Cmd, ToRedisArgs};
+
+use super::arguments::{fence_arguments, key_in_slot, slot_of_name};
+use super::reply::Reply;
+use crate::connection::{BLOCKING_POOL_SIZE, Call, ConnectionKind, POOL_SIZE, Router, Script};
+use crate::layout::LAYOUT;
+
+static OPERATIONS: LazyLock<Script> = LazyLock::new(|| {
+    Script::new(&[
+        include_str!("fence.lua"),
+        include_str!("../permissions.lua"),
+        include_str!("operations.lua"),
+    ])
+});
+
+/// Requests that are pipelined on the shared connection at once.
+const MAX_PIPELINED: u16 = 512;
+
+#[derive(Clone)]
+pub(super) struct Requests {
+    pub(super) router: Router,
+    layouts: Arc<Registry<Namespace, LayoutCheck>>,
+    pub(super) queues: Arc<Queues>,
+}
+
+/// Where callers wait for each kind of connection.
+pub(super) struct Queues {
+    pub(super) shared: Turns,
+    /// For the pool that the application's own writes take, or with `replicas=N` all writes.
+    pub(super) pooled: Turns,
+}
+
+impl Requests {
+    pub(super) fn new(url: &str) -> Result<Self> {
+        let router = Router::new(url)?;
+        let pooled = if router.required_replicas() > 0 { BLOCKING_POOL_SIZE } else { POOL_SIZE };
+        let queues = Queues { shared: Turns::new(MAX_PIPELINED), pooled: Turns::new(pooled) };
+        Ok(Self { router, layouts: Arc::default(), queues: Arc::new(queues) })
+    }
+
+    pub(super) async fn check_layout(
+        &self,
+        namespace: &Namespace,
+        writes: bool,
+        timeout: Duration,
+    ) -> Result<()> {
+        let layout =
+            self.layouts.get_or(namespace, || LayoutCheck::new(LAYOUT, namespace, "store"));
+        self.router.check_layout(&layout, writes, timeout).await
+    }
+
+    pub(super) async fn run(
+        &self,
+        view: View<'_>,
+        operation: &str,
+        rest: impl ToRedisArgs,
+        timeout: Duration,
+    ) -> Result<Reply> {
+        self.run_indexing(view, operation, rest, &[], timeout).await
+    }
+
+    /// A script has to be given its keys, so also those of the indexes of `states`.
+    pub(super) async fn run_indexing(
+        &self,
+        view: View<'_>,
+        operation: &str,
+        rest: impl ToRedisArgs,
+        states: &[&str],
+        timeout: Duration,
+    ) -> Result<Reply> {
+        self.check_layout(view.namespace(), operation == "claim", timeout).await?;
+        let (name, slot) = (view.name().as_str(), slot_of_name(view.name()));
+        let keys = [("data/", name), ("keys/", name), ("floor/", "")]
+            .into_iter()
+            .chain(states.iter().map(|state| ("index/", *state)));
+        let keys: Vec<String> =
+            keys.map(|(kind, ending)| key_in_slot(view, kind, ending)).collect();
+        let arguments = |command: &mut Cmd| {
+            command.arg(keys.len()).arg(&keys).arg(fence_arguments(view)).arg(operation).arg(&rest);
+        };
+        let call = Call { script: &OPERATIONS, slot, via: ConnectionKind::Commands, arguments };
+        let writes = matches!(operation, "claim" | "write" | "prune" | "remove");
+        let key_prefix = writes.then(|| view.namespace().key_prefix());
+        let is_pooled = writes && self.router.required_replicas() > 0;
+        let turns = if is_pooled { &self.queues.pooled } else { &self.queues.shared };
+        let request = call.run_replicated(&self.router, key_prefix.as_deref(), timeout);
+        Reply::read(turns.run(timeout, request).await?, view)
+    }
+
+    pub(super) async fn write_after(
+        &self,
+        fence: &Fence,
+        lane: Option<Lane>,
+        write: Write<'_>,
+        timeout: Duration,
+    ) -> Result<Written> {
+        fence.require_writer()?;
+        let (view, Write { batch, follows, receipts, .. }) = (View::fenced(fence), write);
+        let conditions = Vec::from_iter(batch.conditions().map(|(key, version)| {
+            ("?", key, version.map(|version| version.to_string()).unwrap_or_default())
+        }));
+        let changes = Vec::from_iter(batch.changes().map(|(key, value)| {
+            (if value.is_some() { "+" } else { "-" }, key, value.unwrap_or_default())
+        }));
+        let old_state = match batch.state() {
+            Some(_) => self.state(view, timeout).await?,
+            None => String::new(),
+        };
+        let states = [&old_state, batch.state().unwrap_or_default()];
+        let head = (lane.map(Lane::key).unwrap_or_default(), follows, receipts);
+        let rest = (fence.name().as_str(), head, &states, conditions, changes);
+        let indexed = if batch.state().is_some() { &states[..] } else { &[] };
+        self.run_indexing(view, "write", rest, indexed, timeout).await?.written()
+    }
+
+    /// Empty if the name has none.
+    pub(super) async fn state(&self, view: View<'_>, timeout: Duration) -> Result<String> {
+        self.run(view, "state", None::<&str>, timeout).await.map_err(Error::without_doubt)?.field()
+    }
+}
