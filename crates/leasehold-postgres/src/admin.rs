@@ -44,37 +44,37 @@ const CHECKS: [(&str, &str, &str, Verdict, &str); 4] = [
 pub(crate) async fn erase(
     database: &Database,
     namespace: &Namespace,
-    limit: Duration,
+    timeout: Duration,
 ) -> Result<()> {
     let namespace = text(namespace.as_str());
     let deletes = ["data", "marks", "floors"]
         .map(|table| format!("DELETE FROM leasehold.{table} WHERE namespace = {namespace}"));
-    database.query::<()>(&deletes.join("; "), None, limit).await.map(drop)
+    database.query::<()>(&deletes.join("; "), None, timeout).await.map(drop)
 }
 
-pub(crate) async fn inspect(database: &Database, limit: Duration) -> Vec<Finding> {
+pub(crate) async fn inspect(database: &Database, timeout: Duration) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (check, condition, good, otherwise, fix) in CHECKS {
         findings.push(
-            match database.send::<(bool,)>(&format!("SELECT {condition}"), None, limit).await {
+            match database.send::<(bool,)>(&format!("SELECT {condition}"), None, timeout).await {
                 Ok(rows) if rows == [(true,)] => Finding::new(check, Verdict::Passed, good),
                 Ok(_) => Finding::new(check, otherwise, fix),
                 Err(error) => Finding::not_checked(check, &error),
             },
         );
     }
-    let is_current = schema::installed(database, limit)
+    let is_current = schema::installed(database, timeout)
         .await
         .map(|found| found.is_some_and(|schema| schema.is_current));
-    findings.push(commits(database, matches!(is_current, Ok(true)), limit).await);
+    findings.push(commits(database, matches!(is_current, Ok(true)), timeout).await);
     findings.push(functions(is_current));
     findings
 }
 
-async fn commits(database: &Database, is_current: bool, limit: Duration) -> Finding {
+async fn commits(database: &Database, is_current: bool, timeout: Duration) -> Finding {
     const CHECK: &str = "durable commits";
     let sql = "SELECT current_setting('synchronous_commit')";
-    let setting = match database.send::<(String,)>(sql, None, limit).await {
+    let setting = match database.send::<(String,)>(sql, None, timeout).await {
         Ok(mut rows) => rows.pop().unwrap_or_default().0,
         Err(error) => return Finding::not_checked(CHECK, &error),
     };

@@ -10,7 +10,7 @@ use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions, PgRow};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, FromRow, PgPool, Postgres, Row};
 use tokio::sync::OnceCell;
-use tokio::time::timeout;
+use tokio::time;
 
 use crate::errors::classify;
 use crate::lending::Line;
@@ -75,9 +75,10 @@ impl Database {
     }
 
     /// A connection for one of the application's transactions.
-    pub(crate) async fn lend(&self, limit: Duration) -> Result<PoolConnection<Postgres>> {
-        let probe = |limit| async move { self.send::<()>("SELECT", None, limit).await.is_ok() };
-        let lent = self.line.wait(self.transactions(), limit, |limit| Box::pin(probe(limit))).await;
+    pub(crate) async fn lend(&self, timeout: Duration) -> Result<PoolConnection<Postgres>> {
+        let probe = |timeout| async move { self.send::<()>("SELECT", None, timeout).await.is_ok() };
+        let lent =
+            self.line.wait(self.transactions(), timeout, |timeout| Box::pin(probe(timeout))).await;
         lent.ok_or_else(|| self.no_connection())?.map_err(|error| classify(error, None))
     }
 
@@ -101,13 +102,13 @@ impl Database {
         &self,
         sql: &str,
         fence: Option<&Fence>,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<Vec<T>>
     where
         T: for<'r> FromRow<'r, PgRow>,
     {
-        self.ensure_schema(limit).await?;
-        self.send(sql, fence, limit).await
+        self.ensure_schema(timeout).await?;
+        self.send(sql, fence, timeout).await
     }
 
     /// Like [`Database::query`], for a statement that needs no schema.
@@ -115,32 +116,38 @@ impl Database {
         &self,
         sql: &str,
         fence: Option<&Fence>,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<Vec<T>>
     where
         T: for<'r> FromRow<'r, PgRow>,
     {
-        let request = self.turns.run(limit, self.send_now(sql, fence, limit));
+        let request = self.turns.run(timeout, self.send_now(sql, fence, timeout));
         if sql.len() > LARGE_STATEMENT_BYTES {
-            return Box::pin(self.large_turns.run(limit, request)).await;
+            return Box::pin(self.large_turns.run(timeout, request)).await;
         }
         request.await
     }
 
-    async fn send_now<T>(&self, sql: &str, fence: Option<&Fence>, limit: Duration) -> Result<Vec<T>>
+    async fn send_now<T>(
+        &self,
+        sql: &str,
+        fence: Option<&Fence>,
+        timeout: Duration,
+    ) -> Result<Vec<T>>
     where
         T: for<'r> FromRow<'r, PgRow>,
     {
         let connection =
-            timeout(limit, self.own().acquire()).await.map_err(|_| self.no_connection())?;
+            time::timeout(timeout, self.own().acquire()).await.map_err(|_| self.no_connection())?;
         let mut connection = connection.map_err(|error| classify(error, None).without_doubt())?;
         // The functions rely on seeing what was committed while they waited for a lock.
-        let lock_timeout_ms = limit.as_millis().clamp(1, 1 << 30);
+        let lock_timeout_ms = timeout.as_millis().clamp(1, 1 << 30);
         let sql = format!(
             "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {lock_timeout_ms}; {sql}"
         );
         let Ok(rows) =
-            timeout(limit, sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut *connection)).await
+            time::timeout(timeout, sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut *connection))
+                .await
         else {
             // The pool would wait for the reply without end.
             drop(connection.detach());
@@ -160,9 +167,9 @@ impl Database {
         Error::new(ErrorKind::Unavailable, message)
     }
 
-    pub(crate) async fn ensure_schema(&self, limit: Duration) -> Result<()> {
+    pub(crate) async fn ensure_schema(&self, timeout: Duration) -> Result<()> {
         // Boxed, so that the future of every later request is not as large as this one's.
-        let ensure = || Box::pin(crate::schema::prepare(self, limit));
+        let ensure = || Box::pin(crate::schema::prepare(self, timeout));
         // The request that waits for this has not been sent.
         self.schema.get_or_try_init(ensure).await.copied().map_err(Error::without_doubt)
     }

@@ -37,7 +37,7 @@ impl Line {
     pub(crate) async fn wait<F: Future<Output = bool>>(
         &self,
         pool: &PgPool,
-        limit: Duration,
+        timeout: Duration,
         probe: impl Fn(Duration) -> F,
     ) -> Option<sqlx::Result<PoolConnection<Postgres>>> {
         let (mut lent, mut answers) = (self.lent.load(Relaxed), self.answers.load(Relaxed));
@@ -55,8 +55,8 @@ impl Line {
         };
         let connection = tokio::select! {
             biased;
-            connection = wait_in_line(self.acquire(pool), limit, is_moving) => connection?,
-            () = self.keep_probing(limit, probe) => return None,
+            connection = wait_in_line(self.acquire(pool), timeout, is_moving) => connection?,
+            () = self.keep_probing(timeout, probe) => return None,
         };
         // Only now, so that a caller's own slow connection does not count as the line moving.
         self.lent.fetch_add(connection.is_ok().into(), Relaxed);
@@ -74,18 +74,18 @@ impl Line {
         }
     }
 
-    /// Gets an answer from a healthy server within every `limit`. All who wait share the probes.
+    /// Gets an answer from a healthy server within every `timeout`. All who wait share the probes.
     async fn keep_probing<F: Future<Output = bool>>(
         &self,
-        limit: Duration,
+        timeout: Duration,
         probe: impl Fn(Duration) -> F,
     ) {
-        let pause = limit / 4;
+        let pause = timeout / 4;
         loop {
             sleep(pause).await;
             let Ok(mut probed_at) = self.probed_at.try_lock() else { continue };
             if probed_at.is_none_or(|at| at.elapsed() >= pause) {
-                self.answers.fetch_add(probe(limit).await.into(), Relaxed);
+                self.answers.fetch_add(probe(timeout).await.into(), Relaxed);
                 *probed_at = Some(Instant::now());
             }
         }

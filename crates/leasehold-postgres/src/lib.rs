@@ -21,24 +21,13 @@ mod database;
 mod errors;
 mod lending;
 mod literal;
+mod reads;
 mod schema;
 mod store;
 mod transactions;
 mod url;
 mod writes;
 
+pub use schema::SCHEMA;
 pub use sqlx;
 pub use store::PostgresStore;
-
-/// The SQL that installs or upgrades the schema `leasehold`, for migration tools. It is safe to run
-/// again. A store runs it on first use if the schema is missing, or is older and its role may.
-pub const SCHEMA: &str = concat!(
-    include_str!("sql/prologue.sql"),
-    include_str!("sql/tables.sql"),
-    include_str!("sql/upgrade.sql"),
-    include_str!("sql/fence.sql"),
-    include_str!("sql/claim.sql"),
-    include_str!("sql/data.sql"),
-    include_str!("sql/protect.sql"),
-    include_str!("sql/epilogue.sql"),
-);

@@ -7,6 +7,19 @@ use leasehold::{Error, ErrorKind, Result};
 
 use crate::database::Database;
 
+/// The SQL that installs or upgrades the schema `leasehold`, for migration tools. It is safe to run
+/// again. A store runs it on first use if the schema is missing, or is older and its role may.
+pub const SCHEMA: &str = concat!(
+    include_str!("sql/prologue.sql"),
+    include_str!("sql/tables.sql"),
+    include_str!("sql/upgrade.sql"),
+    include_str!("sql/fence.sql"),
+    include_str!("sql/claim.sql"),
+    include_str!("sql/data.sql"),
+    include_str!("sql/protect.sql"),
+    include_str!("sql/epilogue.sql"),
+);
+
 const LAYOUT: Layout = Layout::new(1, 1);
 /// Of the functions, as in `sql/upgrade.sql` and `sql/epilogue.sql`. The first has no number.
 const REVISION: i32 = 2;
@@ -20,14 +33,14 @@ pub(crate) struct Installed {
     may_upgrade: bool,
 }
 
-pub(crate) async fn installed(database: &Database, limit: Duration) -> Result<Option<Installed>> {
+pub(crate) async fn installed(database: &Database, timeout: Duration) -> Result<Option<Installed>> {
     let sql = "SELECT max(substring(obj_description(p.oid, 'pg_proc') FROM '^leasehold revision ([0-9]+)$')::integer), \
             bool_and(pg_has_role(p.proowner, 'USAGE') AND has_schema_privilege(n.oid, 'CREATE')) \
                 AND current_setting('transaction_read_only') = 'off' \
         FROM pg_catalog.pg_namespace n JOIN pg_catalog.pg_proc p ON p.pronamespace = n.oid \
         WHERE n.nspname = 'leasehold' AND p.proname IN ('enter', 'apply') \
         HAVING EXISTS (SELECT FROM pg_catalog.pg_tables WHERE schemaname = 'leasehold' AND tablename = 'layout')";
-    let found: Option<(Option<i32>, Option<bool>)> = database.send(sql, None, limit).await?.pop();
+    let found: Option<(Option<i32>, Option<bool>)> = database.send(sql, None, timeout).await?.pop();
     Ok(found.map(|(revision, may_upgrade)| Installed {
         is_current: revision >= Some(REVISION),
         may_upgrade: may_upgrade == Some(true),
@@ -35,25 +48,27 @@ pub(crate) async fn installed(database: &Database, limit: Duration) -> Result<Op
 }
 
 /// Makes the schema usable. Every request also works with older functions, without their fixes.
-pub(crate) async fn prepare(database: &Database, limit: Duration) -> Result<()> {
-    let found = installed(database, limit).await?;
+pub(crate) async fn prepare(database: &Database, timeout: Duration) -> Result<()> {
+    let found = installed(database, timeout).await?;
     if found.is_none() {
-        database.send::<()>(crate::SCHEMA, None, limit).await.map_err(explain_install)?;
+        database.send::<()>(SCHEMA, None, timeout).await.map_err(explain_install)?;
     }
     let stored: Vec<(String,)> =
-        database.send("SELECT layout FROM leasehold.layout", None, limit).await?;
+        database.send("SELECT layout FROM leasehold.layout", None, timeout).await?;
     LAYOUT.accept(stored.first().map_or("", |(layout,)| layout), "the schema leasehold")?;
     match found {
-        Some(Installed { is_current: false, may_upgrade: true }) => upgrade(database, limit).await,
+        Some(Installed { is_current: false, may_upgrade: true }) => {
+            upgrade(database, timeout).await
+        }
         _ => Ok(()),
     }
 }
 
-async fn upgrade(database: &Database, limit: Duration) -> Result<()> {
+async fn upgrade(database: &Database, timeout: Duration) -> Result<()> {
     // A migration tool may be running the same in a long transaction.
-    let wait_ms = (limit / 2).as_millis().clamp(1, 1000);
-    let sql = format!("SET LOCAL lock_timeout = {wait_ms}; {}", crate::SCHEMA);
-    match database.send::<()>(&sql, None, limit).await {
+    let wait_ms = (timeout / 2).as_millis().clamp(1, 1000);
+    let sql = format!("SET LOCAL lock_timeout = {wait_ms}; {SCHEMA}");
+    match database.send::<()>(&sql, None, timeout).await {
         Ok(_) => Ok(()),
         Err(error) if !crate::errors::is_refusal(&error) => Err(error),
         Err(error) => {

@@ -5,11 +5,11 @@ use std::time::Duration;
 use leasehold::adapter::{SqlStore, async_trait};
 use leasehold::{Batch, Error, ErrorKind, Fence, Mode, Result};
 use sqlx::{AssertSqlSafe, Connection, PgConnection, Postgres, SqlSafeStr};
-use tokio::time::timeout;
+use tokio::time;
 
-use crate::PostgresStore;
 use crate::errors::{self, classify, classify_in_transaction, sqlstate};
 use crate::literal::{self, signed};
+use crate::store::PostgresStore;
 
 /// Raised only to keep the COMMIT after it from running.
 const CONFLICT: &str = "LH004";
@@ -24,13 +24,13 @@ impl SqlStore for PostgresStore {
     type Transaction = sqlx::Transaction<'static, Postgres>;
     type Connection = PgConnection;
 
-    async fn begin(&self, fence: &Fence, limit: Duration) -> Result<Self::Transaction> {
-        self.0.ensure_schema(limit).await?;
+    async fn begin(&self, fence: &Fence, timeout: Duration) -> Result<Self::Transaction> {
+        self.0.ensure_schema(timeout).await?;
         let begin = if fence.mode() == Mode::Writer { "BEGIN" } else { "BEGIN READ ONLY" };
-        let connection = self.0.lend(limit).await?;
+        let connection = self.0.lend(timeout).await?;
         // One message, so that the fence costs no round trip.
         let begin = AssertSqlSafe(format!("{begin}; {}", enter(fence))).into_sql_str();
-        let begun = timeout(limit, sqlx::Transaction::begin(connection, Some(begin))).await;
+        let begun = time::timeout(timeout, sqlx::Transaction::begin(connection, Some(begin))).await;
         begun.map_err(|_| self.0.no_connection())?.map_err(|error| classify(error, Some(fence)))
     }
 
@@ -38,14 +38,14 @@ impl SqlStore for PostgresStore {
         &self,
         connection: &mut PgConnection,
         fence: &Fence,
-        limit: Duration,
+        timeout: Duration,
     ) -> Result<()> {
         if !connection.is_in_transaction() {
             return Err(Error::invalid(
                 "a fence protects nothing in autocommit: begin a transaction first",
             ));
         }
-        self.0.ensure_schema(limit).await?;
+        self.0.ensure_schema(timeout).await?;
         let entered = sqlx::raw_sql(AssertSqlSafe(enter(fence))).execute(connection).await;
         entered.map(drop).map_err(|error| classify(error, Some(fence)))
     }

@@ -1,6 +1,6 @@
 //! Connection URLs, read more strictly than the driver does.
 
-use leasehold::adapter::{quoted, redact};
+use leasehold::adapter::{UrlParts, quoted, redact};
 use leasehold::{Error, Result};
 use percent_encoding::percent_decode_str;
 use sqlx::postgres::PgConnectOptions;
@@ -30,19 +30,19 @@ pub(crate) fn parse(url: &str) -> Result<PgConnectOptions> {
 }
 
 fn check(url: &str) -> Result<(), String> {
-    let Some(("postgres" | "postgresql", rest)) = url.split_once("://") else {
+    let Some(UrlParts { scheme: "postgres" | "postgresql", account, options, .. }) =
+        UrlParts::split(url)
+    else {
         return Err("start it with postgres://".to_owned());
     };
     // The driver would take parts of such a password for the host and the database, and show them.
-    if rest.rsplit_once('@').is_some_and(|(account, _)| account.contains(['/', '?', '#'])) {
+    if account.map_or(url.contains('@'), |account| account.contains(['/', '?', '#'])) {
         return Err("percent-encode /, ? and # in a password, and @ after the host".to_owned());
     }
-    let mut options = rest.split_once('?').into_iter().flat_map(|(_, options)| options.split('&'));
-    options.try_for_each(check_option)
+    options.into_iter().try_for_each(|(key, value)| check_option(key, value.unwrap_or_default()))
 }
 
-fn check_option(option: &str) -> Result<(), String> {
-    let (key, value) = option.split_once('=').unwrap_or((option, ""));
+fn check_option(key: &str, value: &str) -> Result<(), String> {
     // The driver ignores unknown options, but a misspelt one may have been meant to protect.
     if !URL_OPTIONS.contains(&key) && !key.starts_with("options[") {
         return Err(format!("its options must be among {}", URL_OPTIONS.join(", ")));

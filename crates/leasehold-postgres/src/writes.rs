@@ -27,7 +27,7 @@ pub(crate) async fn write(
     database: &Database,
     fence: &Fence,
     Write { batch, follows, receipts, .. }: Write<'_>,
-    limit: Duration,
+    timeout: Duration,
 ) -> Result<Written> {
     let sql = format!(
         "SELECT * FROM leasehold.write({}, {}, {}, {}, {})",
@@ -37,7 +37,7 @@ pub(crate) async fn write(
         or_null(batch.state(), text),
         operations(batch, None),
     );
-    written(fence, database.query(&sql, Some(fence), limit).await?.pop())
+    written(fence, database.query(&sql, Some(fence), timeout).await?.pop())
 }
 
 /// Does what `leasehold.write` does, with a lane's key for the head. It needs no function of its own,
@@ -47,7 +47,7 @@ pub(crate) async fn write_in_lane(
     fence: &Fence,
     lane: Lane,
     Write { batch, follows, receipts, .. }: Write<'_>,
-    limit: Duration,
+    timeout: Duration,
 ) -> Result<Written> {
     let key = lane.key();
     let operations = operations(batch, Some((&key, receipts)));
@@ -76,7 +76,7 @@ pub(crate) async fn write_in_lane(
             CASE WHEN applied IS NULL THEN lane_receipts END FROM tried",
         set_state.unwrap_or_default(),
     );
-    let reply = database.query(&sql, Some(fence), limit).await?.pop();
+    let reply = database.query(&sql, Some(fence), timeout).await?.pop();
     written(fence, Some(reply.ok_or_else(|| fence.refused(0))?))
 }
 
@@ -95,7 +95,7 @@ fn written(fence: &Fence, reply: Option<Reply>) -> Result<Written> {
 pub(crate) async fn remove(
     database: &Database,
     Removal { namespace, name, mark, only_if_empty, .. }: Removal<'_>,
-    limit: Duration,
+    timeout: Duration,
 ) -> Result<bool> {
     let owner = mark.owner.map(|owner| format!(" {owner}")).unwrap_or_default();
     let sql = format!(
@@ -109,5 +109,5 @@ pub(crate) async fn remove(
         or_null(only_if_empty.then_some(Lane::KEYS_END), text),
         include_str!("sql/remove.sql"),
     );
-    Ok(database.query::<(bool,)>(&sql, None, limit).await? == [(true,)])
+    Ok(database.query::<(bool,)>(&sql, None, timeout).await? == [(true,)])
 }

@@ -44,7 +44,7 @@ BEGIN
         USING ERRCODE = 'lock_not_available';
 END $$;
 
--- Locks the name's mark, after making one from the floor if there is none.
+-- Locks the name's mark, after making one from the prune floor if there is none.
 CREATE OR REPLACE FUNCTION leasehold.lock_or_make_mark(f leasehold.fence) RETURNS leasehold.marks
 LANGUAGE plpgsql AS $$
 DECLARE
