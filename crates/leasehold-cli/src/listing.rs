@@ -1,5 +1,7 @@
 //! Tables and JSON that are safe to show on a terminal, whoever wrote their text.
 
+use std::time::SystemTime;
+
 use crate::output::{escape, steers_terminal};
 
 /// A longer cell pushes the rest of its own row aside, not that of every row.
@@ -26,6 +28,10 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [Stri
 pub fn json(value: &serde_json::Value) -> String {
     let safe = |c| if steers_terminal(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
     value.to_string().chars().map(safe).chain(["\n".to_owned()]).collect()
+}
+
+pub fn time(time: SystemTime) -> String {
+    humantime::format_rfc3339_seconds(time).to_string()
 }
 
 #[cfg(test)]

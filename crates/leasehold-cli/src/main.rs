@@ -1,18 +1,18 @@
 //! The `leasehold` command.
 
-mod anchor;
+mod absolute_url;
 mod child;
 mod commands;
 mod duration;
 mod enclosing_task;
 mod exit;
 mod holding;
-mod interrupts;
 mod listing;
+mod logging;
 mod output;
 mod settings;
-mod stage;
-mod worker;
+mod trials;
+mod urls;
 
 use std::process::ExitCode;
 
@@ -21,18 +21,8 @@ use leasehold::adapter::redact;
 use leasehold::{Error, ErrorKind, Result};
 
 use crate::child::{watchdog, witness};
+use crate::commands::Cli;
 use crate::holding::{Outcome, OutcomeFile};
-
-/// Run commands under distributed locks with fencing tokens
-#[derive(Parser)]
-#[command(name = "leasehold", version)]
-struct Cli {
-    #[command(subcommand)]
-    command: commands::Command,
-
-    #[command(flatten)]
-    settings: settings::Settings,
-}
 
 fn main() -> ExitCode {
     if watchdog::is_this_process() {
@@ -52,7 +42,7 @@ fn main() -> ExitCode {
 }
 
 fn execute(Cli { command, settings }: Cli) -> Result<u8> {
-    output::start_logging(settings.verbose);
+    logging::start_logging(settings.verbose);
     // Renewals run on the workers, so they go on while this thread waits for stdin or stdout.
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();

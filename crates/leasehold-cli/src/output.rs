@@ -4,7 +4,6 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
-use tracing_subscriber::EnvFilter;
 
 use crate::exit;
 
@@ -45,21 +44,6 @@ pub fn escape(text: &str) -> String {
     text.chars().map::<String, _>(shown).collect()
 }
 
-/// Logs to stderr: as much as `verbosity` asks for, or else what `RUST_LOG` does.
-pub fn start_logging(verbosity: u8) {
-    // Drivers may log what they send, credentials included, so `-v` covers our crates only.
-    let filter = match verbosity {
-        0 => std::env::var("RUST_LOG").unwrap_or_default(),
-        1 => "leasehold=info".to_owned(),
-        2 => "leasehold=debug".to_owned(),
-        _ => "leasehold=trace".to_owned(),
-    };
-    if !filter.is_empty() {
-        let logs = tracing_subscriber::fmt().with_env_filter(EnvFilter::new(filter));
-        let _ = logs.with_writer(|| Stderr).log_internal_errors(false).try_init();
-    }
-}
-
 /// Runs `action` as if we had the terminal, which a child may have. Otherwise the terminal could
 /// stop us, and the renewals with us. Safe between fork and exec.
 pub fn even_in_background<T>(action: impl FnOnce() -> T) -> T {
@@ -69,7 +53,7 @@ pub fn even_in_background<T>(action: impl FnOnce() -> T) -> T {
     result
 }
 
-struct Stderr;
+pub struct Stderr;
 
 impl Write for Stderr {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {

@@ -1,19 +1,14 @@
 //! The options that every command takes, and the clients and variables that follow from them.
 
-use std::ffi::OsString;
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use clap::{ArgAction, Args};
-use etcetera::BaseStrategy;
 use leasehold::{Error, Fence, Fenced, Locks, Namespace, Result, Store};
 
-use crate::anchor::anchor;
-use crate::{duration, output};
+use crate::duration;
+use crate::urls::Urls;
 
 const BACKEND: &str = "LEASEHOLD_BACKEND";
 const STORE: &str = "LEASEHOLD_STORE";
@@ -56,13 +51,6 @@ pub struct Settings {
 
     #[arg(skip)]
     urls: OnceLock<Result<Urls>>,
-}
-
-/// The URLs in force, with absolute paths.
-#[derive(Clone)]
-struct Urls {
-    backend: Option<String>,
-    store: Option<String>,
 }
 
 impl Settings {
@@ -130,19 +118,8 @@ impl Settings {
     }
 
     fn urls(&self) -> Result<&Urls> {
-        self.urls.get_or_init(|| self.choose_urls()).as_ref().map_err(Error::clone)
-    }
-
-    fn choose_urls(&self) -> Result<Urls> {
-        // An empty store turns an inherited one off. An empty backend is left for the adapter to
-        // refuse: a script's unset variable must not shrink a lock to this host.
-        match (self.backend.as_deref(), self.store.as_deref().filter(|url| !url.is_empty())) {
-            (None, None) => embedded_urls(),
-            (backend, store) => Ok(Urls {
-                backend: backend.map(shareable).transpose()?,
-                store: store.map(shareable).transpose()?,
-            }),
-        }
+        let choose = || Urls::choose(self.backend.as_deref(), self.store.as_deref());
+        self.urls.get_or_init(choose).as_ref().map_err(Error::clone)
     }
 }
 
@@ -153,14 +130,6 @@ pub fn export_fence(fence: &Fence, child: &mut Command) {
     child.env(FENCE, fence.to_string());
 }
 
-/// `url` in a form that names the same server or file in every process.
-fn shareable(url: &str) -> Result<String> {
-    if url.to_ascii_lowercase().starts_with("memory:") {
-        return Err(Error::invalid("no other process could see \"memory:\": use sqlite:PATH"));
-    }
-    anchor(url)
-}
-
 fn missing(option: &str, variable: &str) -> Error {
     Error::invalid(format!("this command needs a {option}: give --{option} URL or set {variable}"))
 }
@@ -168,26 +137,4 @@ fn missing(option: &str, variable: &str) -> Error {
 fn parse_timeout(text: &str) -> Result<Duration, &'static str> {
     let in_range = |timeout: &Duration| !timeout.is_zero() && *timeout <= MAX_TIMEOUT;
     Some(duration::parse(text)?).filter(in_range).ok_or("use more than 0, up to 24h")
-}
-
-fn embedded_urls() -> Result<Urls> {
-    let refuse = |reason: &str| Error::invalid(format!("{reason}: give --backend and --store"));
-    if std::env::var_os("KUBERNETES_SERVICE_HOST").is_some_and(|host| !host.is_empty()) {
-        return Err(refuse("inside Kubernetes the default SQLite files would cover one pod only"));
-    }
-    let directory = state_directory().map(PathBuf::into_os_string).map(OsString::into_string);
-    let Some(Ok(directory)) = directory else {
-        return Err(refuse("this user has no state directory with a UTF-8 path"));
-    };
-    let created = DirBuilder::new().recursive(true).mode(0o700).create(&directory);
-    created.map_err(|error| refuse(&format!("cannot create {directory:?} ({error})")))?;
-    output::say(format_args!(
-        "no --backend given: using SQLite in {directory}, so this lock covers this host only"
-    ));
-    let url = |file| anchor(&format!("sqlite:{directory}/{file}")).map(Some);
-    Ok(Urls { backend: url("leases.db")?, store: url("data.db")? })
-}
-
-fn state_directory() -> Option<PathBuf> {
-    Some(etcetera::choose_base_strategy().ok()?.state_dir()?.join("leasehold"))
 }

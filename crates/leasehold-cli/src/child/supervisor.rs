@@ -92,11 +92,11 @@ impl<'a> Supervisor<'a> {
     fn enforce_bounds(&mut self) -> Instant {
         let now = Instant::now();
         let lease_due = self.bounds.guard.and_then(|guard| self.enforce_lease(guard, now));
-        let hold_due = self.bounds.max_hold.map(|limit| {
-            if now >= self.started + limit && self.group.status.is_none() {
-                self.stop_for(Stop::MaxHold(limit));
+        let hold_due = self.bounds.max_hold.map(|max_hold| {
+            if now >= self.started + max_hold && self.group.status.is_none() {
+                self.stop_for(Stop::MaxHold(max_hold));
             }
-            self.started + limit
+            self.started + max_hold
         });
         if self.group.status.is_some() {
             // A second TERM would cut short those that are cleaning up after the first.

@@ -3,7 +3,8 @@
 use clap::{Args, Command, CommandFactory};
 use clap_complete::Shell;
 
-use crate::{Cli, output};
+use super::Cli;
+use crate::output;
 
 #[derive(Args)]
 pub struct Completions {

@@ -86,7 +86,7 @@ async fn examine_store(leases: &Locks, store: &Arc<dyn Store>, probe: &Name) -> 
     let use_fully = async {
         let held = leases.lock(probe.as_str()).claim(store).await?;
         let used = async { held.put("probe", "").await.and(held.keys(&Query::all()).await) }.await;
-        used.and(retry(timeout, |limit| store.prune(held.fence(), limit)).await)
+        used.and(retry(timeout, |timeout| store.prune(held.fence(), timeout)).await)
     };
     examine(
         async { leases.unfenced(probe.as_str(), store)?.get("probe").await.map(drop) },

@@ -1,8 +1,7 @@
-//! The subcommands, a file each.
+//! The command line, and its subcommands in a file each.
 
 mod completions;
 mod delete;
-mod demo;
 mod doctor;
 mod get;
 mod prune;
@@ -14,12 +13,23 @@ mod schema;
 mod status;
 mod step;
 mod task;
-mod verify;
 
-use clap::Subcommand;
+use clap::{Parser, Subcommand};
 use leasehold::Result;
 
 use crate::settings::Settings;
+use crate::trials::{demo, verify};
+
+/// Run commands under distributed locks with fencing tokens
+#[derive(Parser)]
+#[command(name = "leasehold", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+
+    #[command(flatten)]
+    pub settings: Settings,
+}
 
 #[derive(Subcommand)]
 pub enum Command {

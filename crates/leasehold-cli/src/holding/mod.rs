@@ -2,6 +2,7 @@
 
 mod nesting;
 mod outcome;
+mod outcome_file;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -11,7 +12,8 @@ use std::time::Duration;
 use clap::Args;
 use leasehold::{Acquire, Error, ErrorKind, Fenced, Guard, Locks, Name, Result, Store};
 
-pub use self::outcome::{Outcome, OutcomeFile};
+pub use self::outcome::Outcome;
+pub use self::outcome_file::OutcomeFile;
 use crate::child::{self, Bounds, Signals};
 use crate::settings::{Settings, export_fence};
 use crate::{duration, output};
@@ -177,8 +179,8 @@ pub async fn let_go(locks: &Locks, guard: Option<Guard>) {
 }
 
 fn parse_max_hold(text: &str) -> Result<Duration, &'static str> {
-    let limit = Some(duration::parse(text)?).filter(|limit| !limit.is_zero());
-    limit.ok_or("0 would stop the command at once: raise it, or leave it out for no limit")
+    let max_hold = Some(duration::parse(text)?).filter(|span| !span.is_zero());
+    max_hold.ok_or("0 would stop the command at once: raise it, or leave it out for no limit")
 }
 
 fn host_and_pid() -> String {

@@ -1,18 +1,15 @@
-//! How a `run` ended, and the file that tells our exit codes from the child's.
+//! How a `run` ended.
 
-use std::ffi::{OsStr, OsString};
-use std::fs::File;
-use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::OsString;
+use std::io;
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
 
-use leasehold::{Error, ErrorKind, Result, Token};
+use leasehold::{Error, ErrorKind, Token};
 use nix::sys::signal::Signal;
 use serde_json::json;
 
 use crate::child::{Ended, Stop};
-use crate::{exit, listing, output};
+use crate::exit;
 
 pub enum Outcome {
     Failed(Error),
@@ -55,9 +52,9 @@ impl Outcome {
             Self::NotRunnable { detail, .. } => format!("the task {detail}"),
             Self::Ran(ended) => match ended.stop.as_ref()? {
                 Stop::LeaseLost(error) => format!("{error}; the command may not have finished"),
-                Stop::MaxHold(limit) => {
-                    let limit = humantime::format_duration(*limit);
-                    format!("stopped the command after --max-hold {limit}")
+                Stop::MaxHold(max_hold) => {
+                    let max_hold = humantime::format_duration(*max_hold);
+                    format!("stopped the command after --max-hold {max_hold}")
                 }
             },
         })
@@ -84,7 +81,7 @@ impl Outcome {
         }
     }
 
-    fn to_json(&self, token: Option<Token>) -> serde_json::Value {
+    pub(super) fn to_json(&self, token: Option<Token>) -> serde_json::Value {
         let ended = if let Self::Ran(ended) = self { Some(ended) } else { None };
         let message = self.message();
         json!({
@@ -97,42 +94,5 @@ impl Outcome {
             "child_signal": ended.and_then(|ended| ended.status.signal()),
             "forwarded_signal": ended.and_then(|ended| Some(ended.forwarded? as i32)),
         })
-    }
-}
-
-pub struct OutcomeFile {
-    file: File,
-    path: PathBuf,
-}
-
-impl OutcomeFile {
-    /// Empties the file, so that an earlier outcome is never mistaken for this one.
-    pub fn create(path: &Path) -> Result<Self> {
-        let file = File::create(path).map_err(|error| {
-            Error::invalid(format!("cannot write --outcome-file {path:?} ({error}): use another"))
-        })?;
-        Ok(Self { file, path: path.to_owned() })
-    }
-
-    /// The file that a command line names, though the rest of it could not be parsed.
-    pub fn named_in(arguments: &[OsString]) -> Option<Self> {
-        // Without `--` there is no telling our options from the child's.
-        let ours = arguments.get(..arguments.iter().position(|argument| argument == "--")?)?;
-        let mut ours = ours.iter().map(|word| word.as_bytes()).skip_while(|word| word != b"run");
-        let path = loop {
-            match ours.next()?.strip_prefix(b"--outcome-file") {
-                Some([]) => break ours.next().filter(|path| !path.starts_with(b"-"))?,
-                Some([b'=', path @ ..]) => break path,
-                _ => {}
-            }
-        };
-        Self::create(Path::new(OsStr::from_bytes(path))).ok()
-    }
-
-    /// A failure only warns: the exit code still has to tell what became of the child.
-    pub fn write(mut self, outcome: &Outcome, token: Option<Token>) {
-        if let Err(error) = self.file.write_all(listing::json(&outcome.to_json(token)).as_bytes()) {
-            output::say(format_args!("cannot write --outcome-file {:?}: {error}", self.path));
-        }
     }
 }

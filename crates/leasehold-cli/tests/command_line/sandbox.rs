@@ -14,7 +14,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_leasehold");
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Sandbox(TempDir);
 
@@ -229,7 +229,7 @@ impl Stream {
 
     #[track_caller]
     fn read_more(&mut self) -> bool {
-        let chunk = self.chunks.recv_timeout(PATIENCE);
+        let chunk = self.chunks.recv_timeout(TIMEOUT);
         assert_ne!(chunk, Err(RecvTimeoutError::Timeout), "silent after {:?}", self.unread);
         chunk.map(|chunk| self.unread.push_str(&chunk)).is_ok()
     }
@@ -239,7 +239,7 @@ impl Stream {
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     let started = Instant::now();
     while !condition() {
-        assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
+        assert!(started.elapsed() < TIMEOUT, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(25));
     }
 }

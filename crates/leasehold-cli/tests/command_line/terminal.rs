@@ -140,10 +140,11 @@ fn a_job_that_was_suspended_past_its_lease_never_runs_again() {
 #[test]
 fn a_trapped_ctrl_c_neither_finishes_a_task_nor_records_a_step() {
     let mut session = Session::new();
-    // A signal that comes back shows that the wrapper has completed the group.
+    // A signal that comes back shows that the wrapper has completed the group. The script ends in
+    // `wait`, since dash puts off a trap whose signal comes just before a `read` blocks.
     let child = "trap 'exit 0' INT; trap 'back=1' WINCH; kill -WINCH $PPID
         until [ $back ]; do sleep 0.05; done
-        read line </dev/tty; echo got-$line; read line </dev/tty";
+        read line </dev/tty; echo got-$line; sleep 300 & wait";
     std::fs::write(session.sandbox.path("child"), child).unwrap();
     for (command, unknown) in [("sh child", 0), ("leasehold step a -- sh child", 1)] {
         session.enter(&format!("leasehold task run job -- {command}\nhello\n"), "got-hello");

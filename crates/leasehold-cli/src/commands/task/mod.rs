@@ -1,20 +1,18 @@
 //! `leasehold task`.
 
-mod look;
+mod client;
+mod inspect;
 mod resolve;
 mod run;
 
-use std::sync::Arc;
-
 use clap::{Args, Subcommand};
 use leasehold::adapter::quoted;
-use leasehold::{Json, Result, Store};
+use leasehold::{Json, Result};
 
-use crate::holding::let_go;
+use self::client::Tasks;
+pub use self::client::with_tasks;
 use crate::settings::Settings;
 use crate::{enclosing_task, exit, output};
-
-type Tasks = leasehold::Tasks<Arc<dyn Store>>;
 
 #[derive(Subcommand)]
 pub enum Task {
@@ -25,9 +23,9 @@ pub enum Task {
     /// Print the input of the task that is running
     Input,
     /// List the tasks that have not ended
-    List(look::List),
+    List(inspect::List),
     /// Show a task and its steps
-    Show(look::Show),
+    Show(inspect::Show),
     /// End a task, and stop the worker that holds it
     Cancel(Named),
     /// Make a suspended task runnable
@@ -90,17 +88,6 @@ impl Named {
         output::say(format_args!("the task {shown} {is_so}, so nothing was changed"));
         Ok(exit::NEGATIVE)
     }
-}
-
-/// Runs `work`, and then sees to it that no lock stays taken.
-pub(super) async fn with_tasks<T>(
-    settings: &Settings,
-    work: impl AsyncFnOnce(&Tasks) -> Result<T>,
-) -> Result<T> {
-    let locks = settings.locks()?;
-    let result = work(&Tasks::new(locks.clone(), settings.store()?)).await;
-    let_go(&locks, None).await;
-    result
 }
 
 /// Text as it was given, and a program's typed input as JSON.

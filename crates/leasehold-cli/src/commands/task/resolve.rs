@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 use clap::{ArgGroup, Args};
 use leasehold::{Json, Result};
 
-use super::Tasks;
+use super::client::Tasks;
 use crate::commands::step::Recorded;
 use crate::exit;
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use clap::Args;
 use leasehold::{Error, ErrorKind, Guard, Locks, Result, Resume, Store};
 
-use super::Tasks;
-use super::look::time;
+use super::client::Tasks;
 use crate::child::{Ended, Signals};
 use crate::holding::{Holding, Outcome, guard_of};
+use crate::listing::time;
 use crate::settings::Settings;
 use crate::{enclosing_task, exit, output};
 

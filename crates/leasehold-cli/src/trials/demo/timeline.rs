@@ -6,8 +6,8 @@ use std::time::Instant;
 use leasehold::Error;
 use nix::unistd::Pid;
 
-use super::Result;
-use super::report::{BAD, DIM, GOOD, NOTABLE};
+use super::halt::Result;
+use super::screen::{BAD, DIM, GOOD, NOTABLE};
 use super::teller::Reply;
 
 /// Lane B's longest line, with a token of 16 digits, then ends within 80 columns.

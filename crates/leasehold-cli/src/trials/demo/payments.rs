@@ -1,48 +1,27 @@
-//! The cases with an effect that no store can fence. This process plays the payment service.
+//! Plays a case with an effect that no store can fence. This process plays the payment service.
 
 use leasehold::Error;
 
+use super::cases::PaymentCase;
+use super::halt::Result;
 use super::payer::{Event, Receipt};
-use super::teller::{Reply, Request, TellerProcess};
+use super::teller::{Reply, Request, TellerProcess, WORKER_COMMAND};
 use super::timeline::{Lane, LaneWriter, Printer, Timeline};
 use super::verdict::Bill;
-use super::{Result, WORKER_COMMAND};
-use crate::stage::Stage;
-
-pub struct PaymentCase {
-    pub title: &'static str,
-    pub premise: &'static str,
-    pub journaled: bool,
-    /// The name of its lock.
-    pub order: &'static str,
-}
-
-pub static PAYMENT_CASES: [PaymentCase; 2] = [
-    PaymentCase {
-        title: "Fencing alone",
-        premise: "Each holder claims, and charges if the store has no receipt.",
-        journaled: false,
-        order: "order/1",
-    },
-    PaymentCase {
-        title: "A journaled step",
-        premise: "The intent is recorded first. Whoever finds it unsettled asks the service.",
-        journaled: true,
-        order: "order/2",
-    },
-];
+use crate::trials::scratch::Scratch;
 
 impl PaymentCase {
     /// Lets two new workers pay for one order. A stalls between its charge and the answer.
-    pub async fn play(&'static self, stage: &Stage, printer: Printer<'_>) -> Result<Bill> {
-        let (a, b) = tokio::try_join!(stage.spawn(WORKER_COMMAND), stage.spawn(WORKER_COMMAND))?;
+    pub async fn play(&'static self, scratch: &Scratch, printer: Printer<'_>) -> Result<Bill> {
+        let (a, b) =
+            tokio::try_join!(scratch.spawn(WORKER_COMMAND), scratch.spawn(WORKER_COMMAND))?;
         let timeline = Timeline::begin(a.pid(), b.pid(), printer)?;
         let mut service = Service::default();
         let mut a = Customer::new(a, timeline.lane(Lane::A), self);
         let mut b = Customer::new(b, timeline.lane(Lane::B), self);
 
         while service.charges.is_empty() && a.advance(&mut service).await? {}
-        stage.stop(&mut a.worker).await?;
+        scratch.stop(&mut a.worker).await?;
         a.lane.stopped()?;
         b.lane.note("asks for the lock")?;
         while b.advance(&mut service).await? {}

@@ -1,7 +1,6 @@
 //! What the balances in the store, and the charges at the service, say about the cases.
 
-use super::cases::{Case, Protection};
-use super::payments::PaymentCase;
+use super::cases::{Case, PaymentCase, Protection};
 use crate::exit;
 
 /// How one case with deposits ended.
@@ -44,8 +43,7 @@ pub fn exit_code(verdicts: &[Verdict], bills: &[Bill]) -> u8 {
 
 #[cfg(test)]
 mod tests {
-    use super::super::cases::CASES;
-    use super::super::payments::PAYMENT_CASES;
+    use super::super::cases::{CASES, PAYMENT_CASES};
     use super::*;
 
     fn exit_code_for(balances: [i64; 3], charges: [usize; 2]) -> u8 {

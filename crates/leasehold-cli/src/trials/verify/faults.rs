@@ -6,11 +6,11 @@ use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
-/// About as long as a step takes on nearby servers.
+/// About as long as an action takes on nearby servers.
 const MAX_DELAY: Duration = Duration::from_millis(3);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Step {
+pub enum Action {
     Read,
     Write,
     Release,
@@ -20,14 +20,14 @@ pub enum Step {
 pub enum Fault {
     /// Between the read and the write, until a successor has written.
     FreezeHolder,
-    /// `delay` after the worker was asked for `step`.
+    /// `delay` after the worker was asked for `action`.
     Freeze {
-        step: Step,
+        action: Action,
         delay: Duration,
         length: Duration,
     },
     Kill {
-        step: Step,
+        action: Action,
         delay: Duration,
     },
 }
@@ -72,8 +72,8 @@ impl Schedule {
         if self.deck.is_empty() {
             let length = self.ttl.mul_f64(self.random.random_range(0.2..1.6));
             self.deck = vec![
-                Fault::Freeze { step: self.step(), delay: self.delay(), length },
-                Fault::Kill { step: self.step(), delay: self.delay() },
+                Fault::Freeze { action: self.action(), delay: self.delay(), length },
+                Fault::Kill { action: self.action(), delay: self.delay() },
             ];
             self.deck.shuffle(&mut self.random);
             self.deck.push(Fault::FreezeHolder);
@@ -81,11 +81,11 @@ impl Schedule {
         self.deck.pop()
     }
 
-    fn step(&mut self) -> Step {
+    fn action(&mut self) -> Action {
         match self.random.random_range(0..4) {
-            0 => Step::Read,
-            1 => Step::Release,
-            _ => Step::Write,
+            0 => Action::Read,
+            1 => Action::Release,
+            _ => Action::Write,
         }
     }
 

@@ -10,7 +10,7 @@ use leasehold::{
 use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 
-use super::teller::attach;
+use crate::trials::attach::attach;
 
 const PRICE: u64 = 50;
 const RECEIPT: &str = "receipt";

@@ -6,50 +6,50 @@ mod ledger;
 mod lineage;
 mod options;
 mod outcome;
+mod perform;
 mod report;
+mod report_file;
 mod run;
 mod timeline;
 mod updater;
 
-use std::io::Write;
-use std::path::Path;
 use std::pin::pin;
 
 use leasehold::{Error, ErrorKind, Result};
-use tempfile::NamedTempFile;
 
 pub use self::options::Verify;
 use self::outcome::Outcome;
+use self::report_file::{draft_beside, save};
 use self::run::Run;
 use self::updater::Updater;
-use crate::interrupts::Interrupts;
+pub use self::updater::WORKER_COMMAND;
 use crate::settings::Settings;
-use crate::stage::Stage;
-use crate::{exit, output, worker};
-
-pub const WORKER_COMMAND: &str = "verify-worker";
+use crate::trials::interrupts::Interrupts;
+use crate::trials::scratch::Scratch;
+use crate::trials::worker;
+use crate::{exit, output};
 
 impl Verify {
     pub async fn execute(self, settings: &Settings) -> Result<u8> {
         // A long run should not end with a report that has nowhere to go.
         self.report.as_deref().map(draft_beside).transpose()?;
         let mut interrupts = Interrupts::listen()?;
-        let stage = Stage::new(settings, "verify")?;
+        let scratch = Scratch::new(settings, "verify")?;
         tokio::select! {
-            reached = stage.reach() => reached?,
+            reached = scratch.reach() => reached?,
             code = interrupts.next() => return Ok(code),
         }
-        let run = Run::new(&self, &stage);
+        let run = Run::new(&self, &scratch);
         let mut work = pin!(async {
             let outcome = run.perform().await;
-            (outcome, stage.erase().await)
+            (outcome, scratch.erase().await)
         });
         let (outcome, erased) = loop {
             tokio::select! {
                 ended = &mut work => break ended,
                 code = interrupts.next() => {
                     if run.end_early() {
-                        run.say(format_args!("left the namespace {}", stage.locks.namespace()));
+                        run.say(format_args!("left the namespace {}", scratch.locks.namespace()));
                         return Ok(code);
                     }
                     run.say("ending the run; interrupt again to skip the result and the cleanup");
@@ -86,28 +86,4 @@ impl Verify {
 pub async fn execute_worker(settings: &Settings) -> Result<u8> {
     worker::serve(async { Updater::new(settings) }, Updater::answer).await?;
     Ok(exit::SUCCESS)
-}
-
-/// A temporary file that can be renamed to `path`.
-fn draft_beside(path: &Path) -> Result<NamedTempFile> {
-    use std::os::unix::fs::PermissionsExt;
-    if path.exists() && !path.is_file() {
-        return Err(cannot_save(path, "it is not a regular file"));
-    }
-    let folder = path.parent().ok_or_else(|| cannot_save(path, "it names no file"))?;
-    let draft =
-        tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder);
-    draft.map_err(|error| cannot_save(path, error.kind()))
-}
-
-fn save(path: &Path, page: &str) -> Result<()> {
-    let mut draft = draft_beside(path)?;
-    draft.write_all(page.as_bytes()).map_err(|error| cannot_save(path, error))?;
-    draft.persist(path).map(drop).map_err(|error| cannot_save(path, error))
-}
-
-fn cannot_save(path: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::invalid(format!(
-        "cannot write the report {path:?} ({cause}): give --report another file"
-    ))
 }

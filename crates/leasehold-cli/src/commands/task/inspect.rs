@@ -1,15 +1,15 @@
 //! `leasehold task list` and `leasehold task show`.
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
 
 use clap::Args;
 use leasehold::adapter::quoted;
 use leasehold::{Error, Json, Query, Result, StepInfo, StepState, TaskInfo, TaskStatus};
 use serde_json::{Value, json};
 
-use super::Tasks;
-use crate::{listing, output};
+use super::client::Tasks;
+use crate::listing::{self, time};
+use crate::output;
 
 /// How much of a result or a reason a table shows.
 const DETAIL_CHARS: usize = 60;
@@ -88,10 +88,6 @@ impl Show {
             format!("{}\n{steps}", task_table([&task].into_iter()))
         }))
     }
-}
-
-pub(super) fn time(time: SystemTime) -> String {
-    humantime::format_rfc3339_seconds(time).to_string()
 }
 
 /// The status in a word, why the task failed, and when its suspension ends.

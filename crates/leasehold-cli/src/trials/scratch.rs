@@ -1,4 +1,4 @@
-//! Where `demo` and `verify` play: the servers, a scratch namespace on them, and workers.
+//! A scratch namespace on the servers, and the workers that use it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,12 +13,12 @@ use tempfile::TempDir;
 
 use crate::output::escape;
 use crate::settings::Settings;
-use crate::worker::Worker;
+use crate::trials::worker::Worker;
 
 /// For starting a process, or for a lease to run out on a server that lengthens it.
 const SLACK: Duration = Duration::from_secs(15);
 
-pub struct Stage {
+pub struct Scratch {
     pub locks: Locks,
     pub store: Arc<dyn Store>,
     pub backend_shown: String,
@@ -27,23 +27,23 @@ pub struct Stage {
     _folder: Option<TempDir>,
 }
 
-impl Stage {
+impl Scratch {
     /// Uses the servers that were `given`, and temporary SQLite files for those that were not.
     pub fn new(given: &Settings, purpose: &str) -> Result<Self> {
         let (mut settings, mut folder) = (given.clone(), None);
         settings.store.take_if(|url| url.is_empty());
         let backend_shown = or_embedded(&mut settings.backend, &mut folder, "leases.db")?;
         let store_shown = or_embedded(&mut settings.store, &mut folder, "data.db")?;
-        let scratch = format!("{}-{purpose}-{:08x}", given.namespace, rand::random::<u32>());
-        settings.namespace = Namespace::new(&scratch)?;
+        let namespace = format!("{}-{purpose}-{:08x}", given.namespace, rand::random::<u32>());
+        settings.namespace = Namespace::new(&namespace)?;
         // A prefix would put our locks among the user's.
         settings.lock_prefix = None;
         let (locks, store) = (settings.locks()?, settings.store()?);
         Ok(Self { locks, store, backend_shown, store_shown, settings, _folder: folder })
     }
 
-    /// The limit for one step, which may be two operations or a wait for the lock.
-    pub fn patience(&self) -> Duration {
+    /// The timeout for one step, which may be two operations or a wait for the lock.
+    pub fn action_timeout(&self) -> Duration {
         2 * self.settings.timeout + SLACK
     }
 
@@ -56,7 +56,7 @@ impl Stage {
         &self,
         subcommand: &str,
     ) -> Result<Worker<Request, Reply>> {
-        Worker::spawn(subcommand, &self.settings, self.patience()).await
+        Worker::spawn(subcommand, &self.settings, self.action_timeout()).await
     }
 
     /// Stops a worker, but not inside a SQLite transaction, which would block the file for everyone.
@@ -83,14 +83,14 @@ impl Stage {
 
     /// Removes the scratch namespace from both servers. The workers must have ended.
     pub async fn erase(&self) -> Result<()> {
-        let (namespace, patience) = (self.locks.namespace(), self.patience());
+        let (namespace, action_timeout) = (self.locks.namespace(), self.action_timeout());
         // A release that is still under way has nothing to do once its lock is erased.
         let _ = self.locks.flush().await;
         let backend =
             leasehold_connect::backend(self.settings.backend.as_deref().unwrap_or_default())?;
         let (leases, data) = tokio::join!(
-            retry(patience, |limit| backend.erase(namespace, limit)),
-            retry(patience, |limit| self.store.erase(namespace, limit)),
+            retry(action_timeout, |timeout| backend.erase(namespace, timeout)),
+            retry(action_timeout, |timeout| self.store.erase(namespace, timeout)),
         );
         leases.and(data).map_err(|error| {
             Error::new(

@@ -1,5 +1,6 @@
 //! Makes the paths in a URL absolute, so that it means the same after a child's `cd`.
 
+use leasehold::adapter::UrlParts;
 use leasehold::{Error, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
@@ -7,34 +8,37 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'
 const PATH_OPTIONS: [&str; 6] = ["ca", "cert", "key", "sslrootcert", "sslcert", "sslkey"];
 
 /// `url` with the working directory before each relative path. The adapter judges the rest.
-pub fn anchor(url: &str) -> Result<String> {
-    let Some((scheme, rest)) = url.split_once(':') else { return Ok(url.to_owned()) };
-    if scheme.eq_ignore_ascii_case("sqlite") {
+pub fn absolute_url(url: &str) -> Result<String> {
+    // What follows `sqlite:` is a file's path, in which `@`, `?` and `%` mean nothing special.
+    if let Some((scheme, rest)) = url.split_once(':')
+        && scheme.eq_ignore_ascii_case("sqlite")
+    {
         return Ok(match rest.strip_prefix("//").unwrap_or(rest) {
             path if is_relative(path) => format!("{scheme}:{}{path}", working_directory()?),
             _ => url.to_owned(),
         });
     }
-    let Some(rest) = rest.strip_prefix("//") else { return Ok(url.to_owned()) };
-    let account_end = rest.rfind('@').filter(|_| !rest.starts_with('/')).map_or(0, |at| at + 1);
-    let (account, rest) = rest.split_at(account_end);
-    let (place, options) = rest.split_at(rest.find('?').unwrap_or(rest.len()));
+    let Some(UrlParts { scheme, account, location, options, .. }) = UrlParts::split(url) else {
+        return Ok(url.to_owned());
+    };
+    let account = account.map(|account| format!("{account}@")).unwrap_or_default();
     let is_socket = scheme.to_ascii_lowercase().ends_with("+unix");
-    let place = if is_socket { anchor_encoded(place)? } else { place.to_owned() };
-    let options = options.split('&').map(anchor_option).collect::<Result<Vec<_>>>()?;
-    Ok(format!("{scheme}://{account}{place}{}", options.join("&")))
+    let location = if is_socket { absolute_path(location)? } else { location.to_owned() };
+    let options = options.into_iter().map(absolute_option).collect::<Result<Vec<_>>>()?;
+    let separator = if options.is_empty() { "" } else { "?" };
+    Ok(format!("{scheme}://{account}{location}{separator}{}", options.join("&")))
 }
 
-fn anchor_option(option: &str) -> Result<String> {
-    match option.split_once('=') {
-        Some((name, path)) if PATH_OPTIONS.contains(&name.trim_start_matches('?')) => {
-            Ok(format!("{name}={}", anchor_encoded(path)?))
-        }
-        _ => Ok(option.to_owned()),
-    }
+fn absolute_option((name, value): (&str, Option<&str>)) -> Result<String> {
+    Ok(match value {
+        Some(path) if PATH_OPTIONS.contains(&name) => format!("{name}={}", absolute_path(path)?),
+        Some(value) => format!("{name}={value}"),
+        None => name.to_owned(),
+    })
 }
 
-fn anchor_encoded(path: &str) -> Result<String> {
+/// Both `path` and the result are percent-encoded.
+fn absolute_path(path: &str) -> Result<String> {
     if !is_relative(&percent_decode_str(path).decode_utf8_lossy()) {
         return Ok(path.to_owned());
     }
@@ -63,7 +67,7 @@ mod tests {
     #[test]
     fn relative_sockets_and_certificates_get_the_working_directory() {
         let here = working_directory().unwrap();
-        let parse = |url| ServerUrl::parse(&anchor(url).unwrap()).unwrap();
+        let parse = |url| ServerUrl::parse(&absolute_url(url).unwrap()).unwrap();
 
         let socket = parse("redis+unix://me:a%3Fb@run/redis.sock?db=1");
         assert_eq!(socket.path, format!("{here}run/redis.sock"));
@@ -77,8 +81,15 @@ mod tests {
 
     #[test]
     fn other_urls_stay_as_they_are() {
-        for url in ["sqlite:/a?ca=b", "sqlite:", "redis://u:?ca=x@h/0", "redis+unix:///a@b", "x"] {
-            assert_eq!(anchor(url).unwrap(), url);
+        for url in [
+            "sqlite:/a?ca=b",
+            "sqlite:",
+            "redis://u:?ca=x@h/0",
+            "redis+unix:///a@b",
+            "etcd://@h?&a&b=&",
+            "x",
+        ] {
+            assert_eq!(absolute_url(url).unwrap(), url);
         }
     }
 }

@@ -7,12 +7,11 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use tokio::time::sleep;
 
-use super::faults::{Fault, Step};
+use super::faults::{Action, Fault};
 use super::ledger::{Event, Turn};
 use super::lineage::UpdateId;
 use super::run::Run;
-use super::updater::{Reply, Request, is_lasting};
-use crate::worker::Worker;
+use super::updater::{Reply, Request, UpdaterProcess, is_lasting};
 
 const CHANCE_OF_MOVING_ON: f64 = 0.3;
 const POLL: Duration = Duration::from_millis(10);
@@ -20,14 +19,12 @@ const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 /// How long a successor may take beyond two TTLs, as on a server that lengthens leases.
 const TAKEOVER_SLACK: Duration = Duration::from_secs(10);
 
-pub type UpdaterProcess = Worker<Request, Reply>;
-
 pub struct Driver<'a> {
     run: &'a Run<'a>,
     process: UpdaterProcess,
     turn: Turn,
     random: StdRng,
-    /// Waits here until the worker comes to the step that it is meant for.
+    /// Waits here until the worker comes to the action that it is meant for.
     fault: Option<Fault>,
     /// The process was killed or has failed.
     needs_replacing: bool,
@@ -59,7 +56,7 @@ impl<'a> Driver<'a> {
         self.process.kill().await
     }
 
-    /// In an outage a fault's step never comes, and the run must end all the same.
+    /// In an outage a fault's action never comes, and the run must end all the same.
     fn is_overdue(&self) -> bool {
         self.run.ledger().started.elapsed() > self.run.options.duration + TAKEOVER_SLACK
     }
@@ -67,7 +64,7 @@ impl<'a> Driver<'a> {
     /// Tells whether the worker got as far as writing.
     async fn update(&mut self) -> Result<bool> {
         let (run, turn) = (self.run, self.turn);
-        let (token, found) = match self.step(Step::Read, run.read_request(turn.lock)?).await? {
+        let (token, found) = match self.action(Action::Read, run.read_request(turn.lock)?).await? {
             Some(Reply::Read { token, found }) => (token, found),
             Some(Reply::Refused) => {
                 run.ledger().note(turn, Event::RefusedRead);
@@ -84,7 +81,7 @@ impl<'a> Driver<'a> {
         run.ledger().held(turn, since);
         if !self.needs_replacing {
             run.ledger().releasing(turn, token);
-            self.step(Step::Release, Request::Release).await?;
+            self.action(Action::Release, Request::Release).await?;
         }
         Ok(true)
     }
@@ -93,7 +90,7 @@ impl<'a> Driver<'a> {
         let (run, turn) = (self.run, self.turn);
         let now = run.ledger().now();
         let id = run.ledger().lineage.begin(turn.worker, turn.lock, now, found)?;
-        let event = match self.step(Step::Write, Request::Write(id)).await? {
+        let event = match self.action(Action::Write, Request::Write(id)).await? {
             Some(Reply::Done) => {
                 run.ledger().lineage.acknowledge(id);
                 Event::Acknowledged
@@ -106,8 +103,8 @@ impl<'a> Driver<'a> {
     }
 
     /// `None` if the worker was killed, or if it or a server failed.
-    async fn step(&mut self, step: Step, request: Request) -> Result<Option<Reply>> {
-        let message = match self.exchange(step, request).await {
+    async fn action(&mut self, action: Action, request: Request) -> Result<Option<Reply>> {
+        let message = match self.exchange(action, request).await {
             Ok(Some(Reply::Failed(message))) => message,
             Err(error) if !is_lasting(&error) => {
                 self.needs_replacing = true;
@@ -120,15 +117,15 @@ impl<'a> Driver<'a> {
         Ok(None)
     }
 
-    async fn exchange(&mut self, now: Step, request: Request) -> Result<Option<Reply>> {
+    async fn exchange(&mut self, now: Action, request: Request) -> Result<Option<Reply>> {
         self.process.tell(&request).await?;
         match self.fault {
-            Some(Fault::Freeze { step, delay, length }) if step == now => {
+            Some(Fault::Freeze { action, delay, length }) if action == now => {
                 self.fault = None;
                 sleep(delay).await;
                 self.freeze(|frozen_for| frozen_for >= length).await?;
             }
-            Some(Fault::Kill { step, delay }) if step == now => {
+            Some(Fault::Kill { action, delay }) if action == now => {
                 self.fault = None;
                 sleep(delay).await;
                 self.process.kill().await?;
@@ -154,10 +151,10 @@ impl<'a> Driver<'a> {
 
     async fn freeze(&mut self, long_enough: impl Fn(Duration) -> bool) -> Result<()> {
         let (run, turn) = (self.run, self.turn);
-        match run.stage.stop(&mut self.process).await {
+        match run.scratch.stop(&mut self.process).await {
             Ok(()) => {}
             Err(error) if is_lasting(&error) => return Err(error),
-            // It runs on without this fault. If it has died, its next step tells.
+            // It runs on without this fault. If it has died, its next action tells.
             Err(error) => {
                 run.ledger().error(turn, error.to_string());
                 let _ = self.process.resume();

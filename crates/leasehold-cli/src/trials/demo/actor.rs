@@ -2,11 +2,11 @@
 
 use leasehold::{Error, ErrorKind, Fence};
 
-use super::Result;
 use super::cases::{Case, Protection};
+use super::halt::Result;
 use super::teller::{Reply, Request, TellerProcess};
 use super::timeline::LaneWriter;
-use crate::stage::Stage;
+use crate::trials::scratch::Scratch;
 
 pub struct Actor<'a> {
     worker: TellerProcess,
@@ -76,8 +76,8 @@ impl<'a> Actor<'a> {
         self.lane.note("asks for the lock")
     }
 
-    pub async fn stop(&mut self, stage: &Stage) -> Result<()> {
-        stage.stop(&mut self.worker).await?;
+    pub async fn stop(&mut self, scratch: &Scratch) -> Result<()> {
+        scratch.stop(&mut self.worker).await?;
         self.lane.stopped()
     }
 

@@ -1,39 +1,18 @@
 //! The text around the timelines.
 
-use anstream::adapter::strip_str;
-use anstream::{AutoStream, ColorChoice};
-use anstyle::{AnsiColor, Style};
-
 use super::cases::Case;
+use super::halt::Result;
+use super::screen::{BAD, BOLD, DIM, GOOD, print};
 use super::verdict::{Bill, Verdict, claim_held, journal_held};
-use super::{Halt, Result};
-use crate::stage::Stage;
-use crate::{exit, output};
+use crate::output;
+use crate::trials::scratch::Scratch;
 
-const BOLD: Style = Style::new().bold();
-pub const DIM: Style = Style::new().dimmed();
-pub const GOOD: Style = AnsiColor::Green.on_default();
-pub const BAD: Style = AnsiColor::Red.on_default().bold();
-pub const NOTABLE: Style = AnsiColor::Yellow.on_default();
-
-/// Prints a line, in colour only where that is wanted.
-pub fn print(line: impl AsRef<str>) -> Result<()> {
-    let line = match AutoStream::choice(&std::io::stdout()) {
-        ColorChoice::Never => format!("{}\n", strip_str(line.as_ref())),
-        _ => format!("{}\n", line.as_ref()),
-    };
-    match output::print(line) {
-        exit::SUCCESS => Ok(()),
-        code => Err(Halt::Exit(code)),
-    }
-}
-
-pub fn introduction(stage: &Stage) -> Result<()> {
+pub fn introduction(scratch: &Scratch) -> Result<()> {
     print("Two processes each make a deposit into one account, under one lock.")?;
     print("Worker A stalls until its lease has run out, and then carries on.\n")?;
-    print(format!("  backend    {}", stage.backend_shown))?;
-    print(format!("  store      {}", stage.store_shown))?;
-    print(format!("  namespace  {}", output::escape(stage.locks.namespace().as_str())))
+    print(format!("  backend    {}", scratch.backend_shown))?;
+    print(format!("  store      {}", scratch.store_shown))?;
+    print(format!("  namespace  {}", output::escape(scratch.locks.namespace().as_str())))
 }
 
 pub fn heading(number: usize, title: &str, premise: &str) -> Result<()> {

@@ -8,9 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::payer::{Event, Payment, Receipt};
 use crate::settings::Settings;
-use crate::stage::reach;
-use crate::worker::Worker;
+use crate::trials::attach::attach;
+use crate::trials::scratch::reach;
+use crate::trials::worker::Worker;
 
+pub const WORKER_COMMAND: &str = "demo-worker";
 pub const BALANCE: &str = "balance";
 /// Short, since every case waits for a lease to run out. etcd grants at least 2 s.
 const TTL: Duration = Duration::from_secs(1);
@@ -107,7 +109,8 @@ impl Teller {
                 Ok(Reply::Read { balance })
             }
             Request::Read { fenced: false } => {
-                let balance = look(&self.store, &self.fence()?, self.locks.timeout()).await?;
+                let balance =
+                    read_unfenced(&self.store, &self.fence()?, self.locks.timeout()).await?;
                 Ok(Reply::Read { balance })
             }
             Request::Write { balance, shared_fence } => {
@@ -146,14 +149,12 @@ impl Teller {
     }
 }
 
-/// An attached handle does not check the lease, like a holder that stalls just after its check.
-/// So every refusal is the store's own.
-pub fn attach(locks: &Locks, store: &Arc<dyn Store>, fence: Fence) -> Fenced<Arc<dyn Store>> {
-    Fenced::attach(Arc::clone(store), fence).with_timeout(locks.timeout())
-}
-
 /// Reads the balance of the account that `fence` names, without presenting the fence.
-pub async fn look(store: &Arc<dyn Store>, fence: &Fence, timeout: Duration) -> Result<i64> {
+pub async fn read_unfenced(
+    store: &Arc<dyn Store>,
+    fence: &Fence,
+    timeout: Duration,
+) -> Result<i64> {
     let account = Unfenced::new(Arc::clone(store), fence.namespace().clone(), fence.name().clone());
     parse_balance(account.with_timeout(timeout).get(BALANCE).await?)
 }

@@ -8,11 +8,16 @@ use serde::{Deserialize, Serialize};
 
 use super::lineage::UpdateId;
 use crate::settings::Settings;
+use crate::trials::attach::attach;
+use crate::trials::worker::Worker;
 
+pub const WORKER_COMMAND: &str = "verify-worker";
 /// Each lock's one key. It holds the id of the last update.
 pub const KEY: &str = "last-update";
 /// Long enough to join the queue, and short enough to move on from a frozen holder's lock.
 const WAIT: Duration = Duration::from_millis(25);
+
+pub type UpdaterProcess = Worker<Request, Reply>;
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
@@ -69,9 +74,7 @@ impl Updater {
     async fn read(&mut self, name: String, ttl: Duration, shared: Option<String>) -> Result<Reply> {
         let guard = self.locks.lock(name).ttl(ttl).wait(WAIT).await?;
         let fence = shared.map_or_else(|| Ok(guard.fence().clone()), |text| text.parse())?;
-        // An attached handle does not check the lease, so every refusal is the store's own.
-        let data =
-            Fenced::attach(Arc::clone(&self.store), fence).with_timeout(self.locks.timeout());
+        let data = attach(&self.locks, &self.store, fence);
         let data = match data.claim().await {
             Err(refusal) if refusal.kind() == ErrorKind::Fenced => {
                 return guard.give_way(refusal).await.map(|()| Reply::Refused);
