@@ -14,7 +14,7 @@ use tokio::time::timeout;
 
 use crate::{DataDir, Port, Proxy, Server, Spec, background, programs, unique};
 
-const REQUEST_LIMIT: Duration = Duration::from_secs(30);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// Inside the server's directory, because a restore insists on creating it.
 const STATE_DIR: &str = "state";
 
@@ -79,7 +79,14 @@ impl Etcd {
 
         let (ports, data_dir) = (vec![client, peer], DataDir::create());
         let spec = Spec { image: "etcd", program: "etcd", args, ports, data_dir };
-        let etcd = Self { server: Server::start(spec).await, identity, has_auth: false };
+        Self { identity, ..Self::start_from(spec).await }
+    }
+
+    /// A server with a command line of the caller's own, which cannot be restored. Its first port
+    /// takes plain connections.
+    pub async fn start_from(spec: Spec) -> Self {
+        let etcd =
+            Self { server: Server::start(spec).await, identity: Vec::new(), has_auth: false };
         etcd.wait_until_ready().await;
         etcd
     }
@@ -136,7 +143,7 @@ impl Etcd {
 
     /// A new, authenticated client on the caller's runtime.
     pub async fn client(&self) -> Client {
-        let mut options = ConnectOptions::new().with_timeout(REQUEST_LIMIT);
+        let mut options = ConnectOptions::new().with_timeout(REQUEST_TIMEOUT);
         if self.has_auth {
             options = options.with_user(Self::USER, Self::PASSWORD);
         }
@@ -184,7 +191,7 @@ impl Etcd {
         let request = format!("GET {path} HTTP/1.0\r\nHost: {}\r\n\r\n", self.address());
         stream.write_all(request.as_bytes()).await?;
         let mut response = String::new();
-        timeout(REQUEST_LIMIT, stream.read_to_string(&mut response)).await??;
+        timeout(REQUEST_TIMEOUT, stream.read_to_string(&mut response)).await??;
         Ok(response.split_once("\r\n\r\n").ok_or(io::ErrorKind::UnexpectedEof)?.1.to_owned())
     }
 
@@ -239,7 +246,7 @@ impl Etcd {
 }
 
 async fn output_of(command: &mut Command) -> String {
-    let output = timeout(REQUEST_LIMIT, command.stdin(Stdio::null()).output()).await;
+    let output = timeout(REQUEST_TIMEOUT, command.stdin(Stdio::null()).output()).await;
     match output {
         Ok(Ok(output)) if output.status.success() => String::from_utf8_lossy(&output.stdout).into(),
         failure => panic!("{:?} failed: {failure:?}", command.as_std()),

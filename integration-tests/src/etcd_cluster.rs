@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use tokio::time::timeout;
 
-use crate::replication::{HEALING_LIMIT, PROBE_LIMIT};
+use crate::replication::{HEALING_TIMEOUT, PROBE_TIMEOUT};
 use crate::wait::until_some;
 use crate::{Etcd, EtcdSnapshot, Port, Proxy, eventually};
 
@@ -56,7 +56,7 @@ impl EtcdCluster {
                 .filter(|(_, view)| view.is_some_and(|view| view.id == view.leader));
             leaders.next().filter(|_| leaders.next().is_none()).map(|(member, _)| member)
         };
-        until_some(HEALING_LIMIT, "etcd has one leader", sole_leader).await
+        until_some(HEALING_TIMEOUT, "etcd has one leader", sole_leader).await
     }
 
     /// Has the leader hand over to the next member, and returns that one.
@@ -66,7 +66,7 @@ impl EtcdCluster {
             let id = view(next).await?.id;
             self.leader().await.client().await.move_leader(id).await.ok()
         };
-        until_some(HEALING_LIMIT, "the leader hands over", handed_over).await;
+        until_some(HEALING_TIMEOUT, "the leader hands over", handed_over).await;
         next
     }
 
@@ -96,7 +96,7 @@ impl EtcdCluster {
             let leaders = join_all(self.members.iter().map(leader_if_serving)).await;
             leaders.iter().all(|leader| leader.is_some() && *leader == leaders[0])
         };
-        eventually(HEALING_LIMIT, "etcd is healthy", healthy).await;
+        eventually(HEALING_TIMEOUT, "etcd is healthy", healthy).await;
     }
 
     fn index_of(&self, member: &Etcd) -> usize {
@@ -112,11 +112,11 @@ struct View {
 }
 
 async fn view(member: &Etcd) -> Option<View> {
-    let status = timeout(PROBE_LIMIT, member.client().await.status()).await.ok()?.ok()?;
+    let status = timeout(PROBE_TIMEOUT, member.client().await.status()).await.ok()?.ok()?;
     Some(View { id: status.header()?.member_id(), leader: status.leader() })
 }
 
 async fn leader_if_serving(member: &Etcd) -> Option<u64> {
-    timeout(PROBE_LIMIT, member.client().await.get("health", None)).await.ok()?.ok()?;
+    timeout(PROBE_TIMEOUT, member.client().await.get("health", None)).await.ok()?.ok()?;
     Some(view(member).await?.leader).filter(|leader| *leader != 0)
 }

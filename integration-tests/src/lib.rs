@@ -1,5 +1,8 @@
 //! Real servers for tests, and the means to break them.
 //!
+//! A test starts from a [`Target`], a namespace on some [`Kind`] of server, and [`run_on!`] runs it
+//! on each kind.
+//!
 //! [`Redis`], [`Etcd`], [`Postgres`] and [`PgBouncer`] are built on [`Server`], which runs one
 //! command line in a container or as a local process. [`Proxy`] breaks the link to a server instead
 //! of the server itself. [`Sentinel`], [`RedisCluster`] and [`EtcdCluster`] join several servers.
@@ -13,9 +16,13 @@ mod background;
 mod certificates;
 mod etcd;
 mod etcd_cluster;
+mod fences;
+pub mod harness;
+mod locking;
 #[cfg(doctest)]
 mod manual;
 mod names;
+mod outcomes;
 mod pgbouncer;
 mod port;
 mod postgres;
@@ -24,23 +31,35 @@ mod proxy;
 mod redis;
 mod redis_cluster;
 mod replication;
+mod scale;
 mod sentinel;
 mod server;
+mod sqlite;
+mod target;
+mod timing;
 mod wait;
 
 pub use self::certificates::Certificates;
 pub use self::etcd::{Etcd, EtcdSnapshot};
 pub use self::etcd_cluster::EtcdCluster;
+pub use self::fences::{attached, fence, reader, writer};
+pub use self::locking::{NAME, Waiter, holder, until_free, until_renewed, until_waiters};
 pub use self::names::unique;
+pub use self::outcomes::{all_pages, fails_with, resume};
 pub use self::pgbouncer::PgBouncer;
 pub use self::port::Port;
 pub use self::postgres::{Database, Postgres};
 pub use self::programs::{
-    example_binary, faketime, leasehold_binary, python_with_redis, released_binary, shell,
+    clean_command, example_binary, faketime, leasehold_binary, leasehold_command,
+    python_with_redis, released_binary, shell,
 };
 pub use self::proxy::{Connection, Proxy};
 pub use self::redis::{Redis, RedisSnapshot};
 pub use self::redis_cluster::RedisCluster;
+pub use self::scale::scaled;
 pub use self::sentinel::Sentinel;
 pub use self::server::{DataDir, Runtime, Server, Spec};
+pub use self::sqlite::open_sqlite;
+pub use self::target::{Kind, Target};
+pub use self::timing::{LONG_TTL, RUN_TIMEOUT, SLACK, SOON, TTL};
 pub use self::wait::eventually;

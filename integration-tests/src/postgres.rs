@@ -6,7 +6,9 @@ use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 
-use crate::{Certificates, DataDir, Port, Server, Spec, background, programs, unique};
+use crate::{
+    Certificates, DataDir, Kind, PgBouncer, Port, Server, Spec, background, programs, unique,
+};
 
 /// The role that tests use. As in production it is no superuser, but it owns its databases.
 pub(crate) const OWNER: &str = Certificates::CLIENT;
@@ -135,7 +137,9 @@ impl Postgres {
     }
 
     async fn add_unique_database(&self, options: &str) -> Database {
-        self.add_database(&unique("test").replace('-', "_"), options).await
+        // Copying the template's files costs less than sending each of its pages through the log.
+        let options = format!("{options} STRATEGY FILE_COPY");
+        self.add_database(&unique("test").replace('-', "_"), &options).await
     }
 
     async fn add_database(&self, name: &str, options: &str) -> Database {
@@ -179,9 +183,23 @@ impl Database {
         &self.name
     }
 
-    /// The same database through a [`PgBouncer`](crate::PgBouncer) or a [`Proxy`](crate::Proxy).
+    /// The same database through a [`PgBouncer`] or a [`Proxy`](crate::Proxy).
     pub fn via(&self, address: SocketAddr) -> Self {
         Self { address, ..self.clone() }
+    }
+
+    /// The same database of the shared server, directly or through the shared [`PgBouncer`].
+    pub async fn through(&self, kind: Kind) -> Self {
+        match kind {
+            Kind::Postgres => self.clone(),
+            Kind::PgBouncer => self.via(PgBouncer::shared().await.address()),
+            other => panic!("{other:?} does not lead to PostgreSQL"),
+        }
+    }
+
+    /// Where clients connect.
+    pub fn address(&self) -> SocketAddr {
+        self.address
     }
 
     /// The same database as a role from [`Postgres::create_role`].

@@ -1,6 +1,7 @@
 //! Finding the programs that tests run.
 
 use std::env;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
@@ -20,14 +21,27 @@ pub fn example_binary(name: &str) -> PathBuf {
     built(&format!("examples/{name}"))
 }
 
+/// `program` with no input, and with nothing of the caller's environment but `PATH`.
+pub fn clean_command(program: impl AsRef<OsStr>) -> tokio::process::Command {
+    let mut command = tokio::process::Command::new(program);
+    command.env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path)));
+    command.stdin(Stdio::null()).kill_on_drop(true);
+    command
+}
+
+/// `leasehold` as a [`clean_command`].
+pub fn leasehold_command() -> tokio::process::Command {
+    clean_command(leasehold_binary())
+}
+
 /// `sh -c SCRIPT` in `folder`, which is also its home. It finds `leasehold`, and has none of the
 /// caller's settings.
 pub fn shell(folder: &Path, script: &str) -> tokio::process::Command {
     let (binary, inherited) = (leasehold_binary(), env::var_os("PATH").unwrap_or_default());
     let path = binary.parent().map(Path::to_owned).into_iter().chain(env::split_paths(&inherited));
-    let mut shell = tokio::process::Command::new("sh");
-    shell.args(["-c", script]).current_dir(folder).stdin(Stdio::null()).kill_on_drop(true);
-    shell.env_clear().env("PATH", env::join_paths(path).expect("join PATH")).env("HOME", folder);
+    let mut shell = clean_command("sh");
+    shell.args(["-c", script]).current_dir(folder);
+    shell.env("PATH", env::join_paths(path).expect("join PATH")).env("HOME", folder);
     shell.env("LEASEHOLD_TIMEOUT", "30s");
     shell
 }

@@ -10,7 +10,7 @@ use tokio::sync::OnceCell;
 
 use crate::{DataDir, Port, Proxy, Server, Spec, background};
 
-const REQUEST_LIMIT: Duration = Duration::from_secs(30);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const SLOTS: u16 = 16_384;
 const DUMP_FILE: &str = "dump.rdb";
 
@@ -83,7 +83,13 @@ impl Redis {
         data_dir.write("sentinel.conf", config);
         let (args, ports) = (vec!["sentinel.conf".into(), "--sentinel".into()], vec![port]);
         let spec = Spec { image: "redis", program: "redis-server", args, ports, data_dir };
-        let redis = Self { server: Server::start(spec).await, is_cluster: false, password: None };
+        Self::start_from(spec, None).await
+    }
+
+    /// A server with a configuration of the caller's own. Its first port takes plain connections.
+    pub async fn start_from(spec: Spec, password: Option<&str>) -> Self {
+        let (server, password) = (Server::start(spec).await, password.map(str::to_owned));
+        let redis = Self { server, is_cluster: false, password };
         redis.wait_until_ready().await;
         redis
     }
@@ -145,8 +151,8 @@ impl Redis {
 
     async fn try_connection(&self) -> RedisResult<MultiplexedConnection> {
         let config = AsyncConnectionConfig::new()
-            .set_connection_timeout(Some(REQUEST_LIMIT))
-            .set_response_timeout(Some(REQUEST_LIMIT));
+            .set_connection_timeout(Some(REQUEST_TIMEOUT))
+            .set_response_timeout(Some(REQUEST_TIMEOUT));
         redis::Client::open(format!("redis://{}{}", self.credentials(), self.address()))?
             .get_multiplexed_async_connection_with_config(&config)
             .await

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use futures_util::future::join_all;
 
-use crate::replication::{self, HEALING_LIMIT, probe, replicates};
+use crate::replication::{self, HEALING_TIMEOUT, probe, replicates};
 use crate::wait::until_some;
 use crate::{Redis, eventually};
 
@@ -44,7 +44,7 @@ impl RedisCluster {
             let id: String = pair[0].query(&["CLUSTER", "MYID"]).await;
             let request = ["CLUSTER", "REPLICATE", &id];
             let follow = || probe::<()>(&pair[1], &request);
-            until_some(HEALING_LIMIT, "a replica has met its primary", follow).await;
+            until_some(HEALING_TIMEOUT, "a replica has met its primary", follow).await;
         }
         this.wait_until_healthy().await;
         this
@@ -90,7 +90,7 @@ impl RedisCluster {
                 _ => None,
             }
         };
-        until_some(HEALING_LIMIT, "the shard has one primary", settled).await
+        until_some(HEALING_TIMEOUT, "the shard has one primary", settled).await
     }
 
     /// Promotes the replica of `shard` and returns it. Nothing waits for it to catch up.
@@ -98,7 +98,7 @@ impl RedisCluster {
         let replica = self.replica(shard).await;
         // Refused only if an election has promoted it meanwhile.
         probe::<()>(replica, &["CLUSTER", "FAILOVER", "TAKEOVER"]).await;
-        eventually(HEALING_LIMIT, "the replica is promoted", || is_primary(replica)).await;
+        eventually(HEALING_TIMEOUT, "the replica is promoted", || is_primary(replica)).await;
         replica
     }
 
@@ -116,7 +116,7 @@ impl RedisCluster {
     /// Waits until all members serve, suspect nobody and agree on the primaries, and every replica
     /// is in step.
     pub async fn wait_until_healthy(&self) {
-        eventually(HEALING_LIMIT, "Redis Cluster is healthy", || self.is_healthy()).await;
+        eventually(HEALING_TIMEOUT, "Redis Cluster is healthy", || self.is_healthy()).await;
     }
 
     async fn is_healthy(&self) -> bool {

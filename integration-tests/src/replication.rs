@@ -9,9 +9,9 @@ use tokio::time::timeout;
 use crate::Redis;
 
 /// Generous, because an election can take several rounds on a loaded machine.
-pub(crate) const HEALING_LIMIT: Duration = Duration::from_secs(60);
+pub(crate) const HEALING_TIMEOUT: Duration = Duration::from_secs(60);
 /// After this, a member counts as paused.
-pub(crate) const PROBE_LIMIT: Duration = Duration::from_secs(1);
+pub(crate) const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Replicas and sentinels log in as `peer`, so that a server can shut them out and keep its clients.
 const SETTINGS: &str = "--user peer on nopass ~* &* +@all --masteruser peer --masterauth unused \
@@ -33,7 +33,7 @@ pub(crate) async fn admit_peers(member: &Redis) {
 
 /// The reply, unless the member is dead, paused or refuses.
 pub(crate) async fn probe<T: FromRedisValue>(member: &Redis, words: &[&str]) -> Option<T> {
-    timeout(PROBE_LIMIT, member.try_query(words)).await.ok()?.ok()
+    timeout(PROBE_TIMEOUT, member.try_query(words)).await.ok()?.ok()
 }
 
 /// Whether `primary` is one, and each of `replicas` is in step with it.

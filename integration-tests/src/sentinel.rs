@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use futures_util::future::join_all;
 
-use crate::replication::{self, HEALING_LIMIT, probe, replicates};
+use crate::replication::{self, HEALING_TIMEOUT, probe, replicates};
 use crate::wait::until_some;
 use crate::{Redis, eventually};
 
@@ -69,7 +69,7 @@ impl Sentinel {
 
     /// The member that most sentinels name. It may be down, if they have yet to replace it.
     pub async fn primary(&self) -> &Redis {
-        until_some(HEALING_LIMIT, "most sentinels name one primary", || self.named_by(2)).await
+        until_some(HEALING_TIMEOUT, "most sentinels name one primary", || self.named_by(2)).await
     }
 
     /// The members other than `primary`.
@@ -80,7 +80,7 @@ impl Sentinel {
     /// Waits until most sentinels name another primary than `old`, and returns it.
     pub async fn successor_of(&self, old: &Redis) -> &Redis {
         let other = || async { self.named_by(2).await.filter(|it| it.address() != old.address()) };
-        until_some(HEALING_LIMIT, "the sentinels name a new primary", other).await
+        until_some(HEALING_TIMEOUT, "the sentinels name a new primary", other).await
     }
 
     /// Has a sentinel replace the primary although it is well, and returns the new one.
@@ -95,7 +95,7 @@ impl Sentinel {
             }
             named.is_some_and(|port| port != old.address().port())
         };
-        eventually(HEALING_LIMIT, "a sentinel replaces the primary", replaced).await;
+        eventually(HEALING_TIMEOUT, "a sentinel replaces the primary", replaced).await;
         self.successor_of(old).await
     }
 
@@ -118,7 +118,7 @@ impl Sentinel {
         for sentinel in &self.sentinels {
             sentinel.command(&Vec::from_iter(SHORT_PERIODS.split_whitespace())).await;
         }
-        eventually(HEALING_LIMIT, "Sentinel is healthy", || self.is_healthy()).await;
+        eventually(HEALING_TIMEOUT, "Sentinel is healthy", || self.is_healthy()).await;
     }
 
     async fn is_healthy(&self) -> bool {

@@ -1,142 +1,108 @@
-//! The contract tests on every backend and every store, and the takeover on every pair.
+//! The contract tests on every backend and every store, and the takeover on pairs of them.
 
-use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::sync::Arc;
 
-use integration_tests::{DataDir, Etcd, PgBouncer, Postgres, Redis, unique};
+use integration_tests::{Kind, SOON, Target, attached, fence, unique};
 use leasehold::adapter::{Lane, View, Write};
-use leasehold::{
-    Backend, Batch, Fence, MemoryBackend, MemoryStore, Mode, Name, Namespace, Owner, Store, Token,
-    Unfenced,
-};
-use leasehold_conformance::{backend_tests, store_tests, takeover_test};
+use leasehold::{Backend, Batch, MemoryBackend, MemoryStore, Mode, Store};
 
 type Pair = (Arc<dyn Backend>, Arc<dyn Store>);
 
-/// The URL of each kind of server. A module for its tests bears the same name.
-mod url {
-    use super::*;
-
-    pub async fn sqlite() -> String {
-        static DIRECTORY: LazyLock<DataDir> = LazyLock::new(DataDir::create);
-        format!("sqlite:{}", DIRECTORY.path().join(unique("file")).display())
-    }
-
-    pub async fn redis() -> String {
-        Redis::shared().await.url()
-    }
-
-    pub async fn redis_cluster() -> String {
-        Redis::shared_cluster().await.url()
-    }
-
-    pub async fn etcd() -> String {
-        Etcd::shared().await.url()
-    }
-
-    pub async fn postgres() -> String {
-        Postgres::shared().await.database().url()
-    }
-
-    pub async fn pgbouncer() -> String {
-        Postgres::shared().await.database().via(PgBouncer::shared().await.address()).url()
+/// The backend that a module of tests is named after.
+async fn backend(id: &str) -> Arc<dyn Backend> {
+    match id {
+        "memory" => Arc::new(MemoryBackend::new()),
+        _ => Target::shared(Kind::from_id(id)).await.backend(),
     }
 }
 
-macro_rules! backend {
-    (memory) => {
-        MemoryBackend::new()
-    };
-    ($kind:ident) => {
-        leasehold_connect::backend(&crate::url::$kind().await).unwrap()
-    };
+async fn store(id: &str) -> Arc<dyn Store> {
+    match id {
+        "memory" => Arc::new(MemoryStore::new()),
+        _ => Target::shared(Kind::from_id(id)).await.store(),
+    }
 }
 
-macro_rules! store {
-    (memory) => {
-        MemoryStore::new()
-    };
-    ($kind:ident) => {
-        leasehold_connect::store(&crate::url::$kind().await).unwrap()
-    };
+mod backend {
+    macro_rules! on {
+        ($($id:ident),*) => {$(
+            mod $id {
+                leasehold_conformance::backend_tests!(super::super::backend(stringify!($id)));
+            }
+        )*};
+    }
+
+    on!(memory, sqlite, redis, redis_cluster, etcd);
 }
 
-macro_rules! matrix {
-    (backends: [$($backend:ident),*], stores: $stores:tt) => {
-        mod backend {
-            $(mod $backend {
-                use crate::*;
-                backend_tests!(async { backend!($backend) });
-                matrix!(@takeovers $backend $stores);
-            })*
-        }
-        matrix!(@stores $stores);
-    };
-    (@stores [$($store:ident),*]) => {
-        mod store {
-            $(mod $store {
-                use crate::*;
-                store_tests!(async { store!($store) });
+mod store {
+    macro_rules! on {
+        ($($id:ident),*) => {$(
+            mod $id {
+                use super::super::{assert_optional_methods, store};
+
+                leasehold_conformance::store_tests!(store(stringify!($id)));
 
                 #[tokio::test]
                 async fn has_the_optional_methods() {
-                    assert_optional_methods(store!($store)).await;
+                    assert_optional_methods(store(stringify!($id)).await).await;
                 }
-            })*
-        }
-    };
-    (@takeovers $backend:ident [$($store:ident),*]) => {
-        mod takeover {
-            $(mod $store {
-                use crate::*;
-                takeover_test!(async { (backend!($backend), store!($store)) });
-            })*
-        }
-    };
+            }
+        )*};
+    }
+
+    on!(memory, sqlite, redis, redis_cluster, etcd, postgres, pgbouncer);
 }
 
-matrix! {
-    backends: [memory, sqlite, redis, redis_cluster, etcd],
-    stores: [memory, sqlite, redis, redis_cluster, etcd, postgres, pgbouncer]
+/// A backend and a store never see each other, so it takes only each with its own kind, and the
+/// stores that have no backend with another's.
+mod takeover {
+    macro_rules! on {
+        ($($name:ident: $backend:ident + $store:ident,)*) => {$(
+            mod $name {
+                use super::super::{backend, store};
+
+                leasehold_conformance::takeover_test!(async {
+                    (backend(stringify!($backend)).await, store(stringify!($store)).await)
+                });
+            }
+        )*};
+    }
+
+    on! {
+        memory: memory + memory,
+        sqlite: sqlite + sqlite,
+        redis: redis + redis,
+        redis_cluster: redis_cluster + redis_cluster,
+        etcd: etcd + etcd,
+        redis_and_postgres: redis + postgres,
+        etcd_and_pgbouncer: etcd + pgbouncer,
+    }
+
+    mod sqlite_in_one_file {
+        leasehold_conformance::takeover_test!(super::super::one_sqlite_file());
+    }
 }
 
 /// The contract tests let a store do without these, and ours must not.
 async fn assert_optional_methods(store: impl Store) {
-    let (namespace, name) =
-        (Namespace::new(&unique("optional")).unwrap(), Name::new("job").unwrap());
-    let (token, limit) = (Token::new(1).unwrap(), Duration::from_secs(30));
-    let fence = Fence::new(namespace.clone(), name.clone(), Mode::Writer, token, Owner::random());
-    store.claim(&fence, limit).await.unwrap();
+    let fence = fence(&unique("optional"), Mode::Writer, 1);
+    store.claim(&fence, SOON).await.unwrap();
     let batch = Batch::new();
-    let written = store.write_in_lane(&fence, Lane::new(0), Write::new(&batch, 0, b""), limit);
+    let written = store.write_in_lane(&fence, Lane::new(0), Write::new(&batch, 0, b""), SOON);
     assert!(written.await.unwrap().is_some());
-    let found = store.get_many(View::fenced(&fence), &["key"; 100], limit).await.unwrap();
+    let found = store.get_many(View::fenced(&fence), &["key"; 100], SOON).await.unwrap();
     assert_eq!((found.values.len(), found.head.is_some()), (100, true));
-    assert!(store.mark(&namespace, &name, limit).await.unwrap().is_some());
+    assert!(store.mark(fence.namespace(), fence.name(), SOON).await.unwrap().is_some());
 }
 
 /// A backend and a store that have both set up one SQLite file.
 async fn one_sqlite_file() -> Pair {
-    let url = url::sqlite().await;
-    let backend = leasehold_connect::backend(&url).unwrap();
-    let store = leasehold_connect::store(&url).unwrap();
+    let target = Target::shared(Kind::Sqlite).await.in_one_file();
+    let (backend, store) = (target.backend(), target.store());
     let locks = leasehold::Locks::new(Arc::clone(&backend));
-    let data = Unfenced::new(Arc::clone(&store), Namespace::default(), Name::new("job").unwrap());
-    let (status, value) = tokio::join!(locks.status("job"), data.get("key"));
-    assert_eq!((status.unwrap(), value.unwrap()), (None, None));
+    let data = attached(&store, fence("job", Mode::Writer, 1));
+    let (status, claimed) = tokio::join!(locks.status("job"), data.claim());
+    assert_eq!((status.unwrap(), claimed.unwrap().get("key").await.unwrap()), (None, None));
     (backend, store)
-}
-
-mod sqlite_in_one_file {
-    mod backend {
-        crate::backend_tests!(async { crate::one_sqlite_file().await.0 });
-    }
-
-    mod store {
-        crate::store_tests!(async { crate::one_sqlite_file().await.1 });
-    }
-
-    mod takeover {
-        crate::takeover_test!(crate::one_sqlite_file());
-    }
 }

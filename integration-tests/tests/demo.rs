@@ -2,9 +2,8 @@
 
 use std::fs;
 use std::process::{Output, Stdio};
-use std::time::Duration;
 
-use integration_tests::{Etcd, Port, Redis, eventually, leasehold_binary};
+use integration_tests::{Etcd, Port, RUN_TIMEOUT, Redis, eventually, leasehold_command};
 use leasehold::{Locks, MemoryBackend, Name, Namespace, Query, Store, Tasks, Unfenced};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -12,8 +11,6 @@ use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
 use tokio::time::timeout;
-
-const PATIENCE: Duration = Duration::from_secs(90);
 
 /// A user whose home, state and temporary directories are one empty folder.
 struct User(TempDir);
@@ -24,14 +21,14 @@ impl User {
     }
 
     fn demo(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(leasehold_binary());
-        command.arg("demo").args(args).env_clear().stdin(Stdio::null()).kill_on_drop(true);
+        let mut command = leasehold_command();
+        command.arg("demo").args(args).env_clear();
         command.envs(["HOME", "XDG_STATE_HOME", "TMPDIR"].map(|name| (name, self.0.path())));
         command
     }
 
     async fn run(&self, args: &[&str]) -> Output {
-        timeout(PATIENCE, self.demo(args).output()).await.expect("the demo ends").unwrap()
+        timeout(RUN_TIMEOUT, self.demo(args).output()).await.expect("the demo ends").unwrap()
     }
 
     /// Sends `signal` to the demo while its worker A is stopped. Gives the exit code and the
@@ -41,11 +38,11 @@ impl User {
         let mut stdout = BufReader::new(demo.stdout.take().unwrap());
         let mut shown = String::new();
         while !shown.contains("SIGSTOP") {
-            let read = timeout(PATIENCE, stdout.read_line(&mut shown)).await.unwrap().unwrap();
+            let read = timeout(RUN_TIMEOUT, stdout.read_line(&mut shown)).await.unwrap().unwrap();
             assert_ne!(read, 0, "the demo stopped no worker:\n{shown}");
         }
         kill(Pid::from_raw(demo.id().unwrap().try_into().unwrap()), signal).unwrap();
-        (timeout(PATIENCE, demo.wait()).await.unwrap().unwrap().code(), shown)
+        (timeout(RUN_TIMEOUT, demo.wait()).await.unwrap().unwrap().code(), shown)
     }
 
     fn assert_no_files_left(&self) {
@@ -111,7 +108,7 @@ async fn assert_workers_end(shown: &str) {
     let pids = words_after(shown, "(pid");
     assert!(pids.len() >= 2, "{shown}");
     for pid in pids {
-        eventually(PATIENCE, "the worker has ended", || async {
+        eventually(RUN_TIMEOUT, "the worker has ended", || async {
             let pid = Pid::from_raw(pid.parse().unwrap());
             // In a container, perhaps nobody reaps an orphan.
             let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
@@ -125,7 +122,7 @@ async fn assert_pruned(store_url: &str, shown: &str) {
     let store = leasehold_connect::store(store_url).unwrap();
     let namespace = Namespace::new(words_after(shown, "  namespace")[0]).unwrap();
     assert_ne!(namespace, Namespace::default());
-    let marks = store.marks(&namespace, &Query::all(), PATIENCE).await.unwrap();
+    let marks = store.marks(&namespace, &Query::all(), RUN_TIMEOUT).await.unwrap();
     assert!(marks.items.is_empty(), "{marks:?}");
     let locks = Locks::builder(MemoryBackend::new()).namespace(namespace.as_str()).build().unwrap();
     let tasks = Tasks::new(locks, store.clone());

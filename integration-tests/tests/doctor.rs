@@ -1,10 +1,7 @@
 //! `leasehold doctor` on servers that are set up well and badly.
 
-use std::time::Duration;
-
-use integration_tests::{Etcd, Port, Postgres, Redis, eventually, leasehold_binary};
+use integration_tests::{Etcd, Port, Postgres, Redis, SOON, eventually, leasehold_command};
 use serde_json::Value;
-use tokio::process::Command;
 
 struct Examination {
     code: i32,
@@ -13,9 +10,8 @@ struct Examination {
 
 impl Examination {
     async fn of(part: &str, url: &str) -> Self {
-        let mut command = Command::new(leasehold_binary());
         let output =
-            command.env_clear().args(["doctor", "--json", part, url]).output().await.unwrap();
+            leasehold_command().args(["doctor", "--json", part, url]).output().await.unwrap();
         let findings =
             serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
         Self { code: output.status.code().unwrap(), findings }
@@ -69,7 +65,7 @@ async fn a_redis_store_that_does_not_wait_for_its_replicas_is_warned_of() {
     let primary = Redis::start_with(&["--repl-diskless-sync-delay", "0"]).await;
     let port = primary.address().port().to_string();
     let _replica = Redis::start_with(&["--replicaof", "127.0.0.1", &port]).await;
-    eventually(Duration::from_secs(30), "the replica is online", || async {
+    eventually(SOON, "the replica is online", || async {
         primary.query::<String>(&["INFO", "replication"]).await.contains("state=online")
     })
     .await;

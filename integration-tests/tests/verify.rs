@@ -2,10 +2,9 @@
 
 use std::fs;
 use std::process::{Output, Stdio};
-use std::time::Duration;
 
 use etcd_client::GetOptions;
-use integration_tests::{Etcd, Port, Postgres, Proxy, Redis, leasehold_binary};
+use integration_tests::{Etcd, Port, Postgres, Proxy, RUN_TIMEOUT, Redis, leasehold_command};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
@@ -15,18 +14,16 @@ use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 use tokio::process::{Child, ChildStderr, Command};
 use tokio::time::timeout;
 
-const PATIENCE: Duration = Duration::from_secs(90);
 const SHORT: [&str; 8] = ["--duration", "2s", "--ttl", "1s", "--workers", "3", "--seed", "1"];
 
 fn verify(backend: &str, store: &str) -> Command {
-    let mut command = Command::new(leasehold_binary());
+    let mut command = leasehold_command();
     command.args(["verify", "--json", "--backend", backend, "--store", store]);
-    command.env_clear().stdin(Stdio::null()).kill_on_drop(true);
     command
 }
 
 async fn finish(command: &mut Command) -> Output {
-    timeout(PATIENCE, command.output()).await.expect("verify ends").unwrap()
+    timeout(RUN_TIMEOUT, command.output()).await.expect("verify ends").unwrap()
 }
 
 fn result(output: &Output, code: i32) -> Value {
@@ -76,13 +73,13 @@ impl Watched {
                 }
             }
         };
-        timeout(PATIENCE, seen).await.expect(event);
+        timeout(RUN_TIMEOUT, seen).await.expect(event);
     }
 
     async fn interrupt(mut self) -> Output {
         kill(Pid::from_raw(self.child.id().unwrap().try_into().unwrap()), Signal::SIGINT).unwrap();
         let drain = async { while self.events.next_line().await.unwrap().is_some() {} };
-        timeout(PATIENCE, drain).await.expect("verify ends");
+        timeout(RUN_TIMEOUT, drain).await.expect("verify ends");
         self.child.wait_with_output().await.unwrap()
     }
 }

@@ -23,7 +23,7 @@ impl Spread {
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Target {
+pub enum Goal {
     AtLeast(f64),
     AtMost(f64),
 }
@@ -34,14 +34,14 @@ pub struct Figure {
     pub measure: String,
     #[serde(flatten)]
     pub value: Spread,
-    pub target: Option<Target>,
+    pub target: Option<Goal>,
 }
 
 impl Figure {
     pub fn misses_target(&self) -> bool {
         match self.target {
-            Some(Target::AtLeast(bound)) => self.value.median < bound,
-            Some(Target::AtMost(bound)) => self.value.median > bound,
+            Some(Goal::AtLeast(bound)) => self.value.median < bound,
+            Some(Goal::AtMost(bound)) => self.value.median > bound,
             None => false,
         }
     }
@@ -58,8 +58,8 @@ impl fmt::Display for Figure {
         let spread =
             if min < max { format!("{} to {}", rounded(min), rounded(max)) } else { String::new() };
         let target = match self.target {
-            Some(Target::AtLeast(bound)) => format!("≥ {}", rounded(bound)),
-            Some(Target::AtMost(bound)) => format!("≤ {}", rounded(bound)),
+            Some(Goal::AtLeast(bound)) => format!("≥ {}", rounded(bound)),
+            Some(Goal::AtMost(bound)) => format!("≤ {}", rounded(bound)),
             None => String::new(),
         };
         let missed = if self.misses_target() { " **missed**" } else { "" };
@@ -95,7 +95,7 @@ impl Report {
         workload: &str,
         measure: &str,
         rounds: impl IntoIterator<Item = f64>,
-        target: Option<Target>,
+        target: Option<Goal>,
     ) {
         let figure = Figure {
             workload: workload.into(),
@@ -126,9 +126,9 @@ mod tests {
             value,
             target: Some(target),
         };
-        assert_eq!(figure(Target::AtLeast(2.0)).to_string(), "| w | m | 2 | 1 to 9 | ≥ 2 |");
+        assert_eq!(figure(Goal::AtLeast(2.0)).to_string(), "| w | m | 2 | 1 to 9 | ≥ 2 |");
         assert_eq!(
-            figure(Target::AtMost(1.5)).to_string(),
+            figure(Goal::AtMost(1.5)).to_string(),
             "| w | m | 2 | 1 to 9 | ≤ 1.50 **missed** |"
         );
     }

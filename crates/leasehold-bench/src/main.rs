@@ -3,21 +3,24 @@
 mod chart;
 mod contenders;
 mod figures;
+mod gauges;
 mod load;
-mod servers;
 mod workloads;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, ValueEnum};
+use integration_tests::Kind;
 
 use crate::figures::Report;
-use crate::servers::Kind;
 use crate::workloads::Workload;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 type Result<T> = std::result::Result<T, Failure>;
+
+const STORES: [Kind; 4] = [Kind::Redis, Kind::Etcd, Kind::Sqlite, Kind::Postgres];
 
 #[derive(Parser)]
 pub struct Options {
@@ -37,7 +40,7 @@ pub struct Options {
     json: bool,
 
     /// Only on this server
-    #[arg(long)]
+    #[arg(long, value_parser = PossibleValuesParser::new(STORES.map(Kind::id)).map(|id| Kind::from_id(&id)))]
     server: Option<Kind>,
 
     /// Draw SVG charts into this folder

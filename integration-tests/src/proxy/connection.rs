@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use super::protocol::Kind;
 
 const CAPTURE_LIMIT_BYTES: usize = 16 << 20;
-const DELIVERY_LIMIT: Duration = Duration::from_secs(30);
+const DELIVERY_TIMEOUT: Duration = Duration::from_secs(30);
 /// The proxy does not parse replies, so silence is its only sign that a replay is over.
 const SILENCE: Duration = Duration::from_millis(300);
 
@@ -89,7 +89,7 @@ impl Connection {
             return;
         }
         let delivery = self.until(|state| state.queued_bytes == 0 || state.ended);
-        timeout(DELIVERY_LIMIT, delivery).await.expect("deliver held requests (is it frozen?)");
+        timeout(DELIVERY_TIMEOUT, delivery).await.expect("deliver held requests (is it frozen?)");
         assert!(
             self.held_requests() == 0 || self.state.borrow().queued_bytes == 0,
             "the server closed the connection before the held requests were delivered"
@@ -117,7 +117,7 @@ impl Connection {
             server.read_buf(&mut replies).await.expect("read the replay's first reply");
             while let Ok(Ok(1..)) = timeout(SILENCE, server.read_buf(&mut replies)).await {}
         };
-        timeout(DELIVERY_LIMIT, replay).await.expect("finish the replay");
+        timeout(DELIVERY_TIMEOUT, replay).await.expect("finish the replay");
         replies
     }
 

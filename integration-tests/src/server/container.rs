@@ -15,7 +15,7 @@ use tokio::runtime::RuntimeFlavor;
 use super::{Spec, janitor};
 use crate::{background, eventually};
 
-const PAUSE_LIMIT: Duration = Duration::from_secs(30);
+const PAUSE_TIMEOUT: Duration = Duration::from_secs(30);
 
 const TAG: &str = "latest";
 
@@ -70,7 +70,7 @@ impl Container {
                 Err(error) => panic!("cannot pause the container: {error}"),
             }
         };
-        eventually(PAUSE_LIMIT, "the container is paused", paused).await;
+        eventually(PAUSE_TIMEOUT, "the container is paused", paused).await;
     }
 
     pub(super) async fn resume(&self) {

@@ -12,18 +12,20 @@ use std::time::Duration;
 
 use tokio::net::TcpStream;
 use tokio::sync::Mutex;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout};
 
 use self::container::Container;
 pub use self::data_dir::DataDir;
 use self::process::Process;
 pub use self::runtime::Runtime;
-use crate::wait::POLL_INTERVAL;
+use crate::wait::pause_in_wait_since;
 use crate::{Port, programs};
 
 /// Generous, because many servers may be starting at once on few cores.
-const START_LIMIT: Duration = Duration::from_secs(60);
-const PROBE_LIMIT: Duration = Duration::from_secs(2);
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
+/// Asking the container engine whether a server has exited costs more than a probe.
+const ALIVE_INTERVAL: Duration = Duration::from_secs(1);
 
 /// What to run.
 #[derive(Debug)]
@@ -120,13 +122,18 @@ impl Server {
 
     /// Polls `ready`, and fails with the server's log if the server exits or takes too long.
     pub async fn wait_until_ready<F: Future<Output = bool>>(&self, mut ready: impl FnMut() -> F) {
-        let deadline = Instant::now() + START_LIMIT;
-        while timeout(PROBE_LIMIT, ready()).await != Ok(true) {
-            if !self.is_alive().await || Instant::now() > deadline {
+        let started = Instant::now();
+        let mut seen_alive = started;
+        while timeout(PROBE_TIMEOUT, ready()).await != Ok(true) {
+            let mut has_exited = false;
+            if seen_alive.elapsed() > ALIVE_INTERVAL {
+                (has_exited, seen_alive) = (!self.is_alive().await, Instant::now());
+            }
+            if has_exited || started.elapsed() > START_TIMEOUT {
                 let Spec { program, args, .. } = &self.spec;
                 panic!("{program} {args:?} did not become ready. Its log:\n{}", self.log().await);
             }
-            sleep(POLL_INTERVAL).await;
+            pause_in_wait_since(started).await;
         }
     }
 

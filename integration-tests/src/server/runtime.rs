@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use tokio::process::Command;
 use tokio::sync::OnceCell;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, timeout};
 
 use super::{Container, DataDir, Spec};
-use crate::wait::POLL_INTERVAL;
+use crate::wait::pause_in_wait_since;
 use crate::{Port, background, programs};
 
-const PROBE_LIMIT: Duration = Duration::from_secs(60);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Succeeds if the container can write to our directory and sees our UDP port `$1`, in hex.
 const PROBE: &str = r#"
@@ -74,10 +74,11 @@ async fn probe_engine() -> Result<(), String> {
     };
     let probe = async {
         let container = Container::start(&spec).await?;
+        let started = Instant::now();
         let exit_code = loop {
             match container.exit_code().await {
                 Some(code) => break code,
-                None => sleep(POLL_INTERVAL).await,
+                None => pause_in_wait_since(started).await,
             }
         };
         if exit_code != 0 {
@@ -89,5 +90,5 @@ async fn probe_engine() -> Result<(), String> {
             _ => Err("the docker command uses another engine: set DOCKER_HOST".into()),
         }
     };
-    timeout(PROBE_LIMIT, probe).await.unwrap_or_else(|_| Err("the engine does not answer".into()))
+    timeout(PROBE_TIMEOUT, probe).await.unwrap_or_else(|_| Err("the engine does not answer".into()))
 }

@@ -1,26 +1,27 @@
 //! The manual's Redis accounts are enough in every topology, over TLS.
 
-use integration_tests::{Certificates, Redis, eventually};
+use integration_tests::{Certificates, Redis, SOON, eventually};
 use leasehold_redis::redis::cmd;
 use leasehold_redis::{RedisBackend, RedisReads, RedisStore, RedisWrites};
 
-use crate::redis_site::{ADMIN_PASSWORD, RedisSite};
-use crate::tls::options;
-use crate::{PATIENCE, assert_denied, locks, manual, store, tour};
+use super::clients::{assert_denied, locks, store};
+use super::tls::options;
+use super::tls_redis::{ADMIN_PASSWORD, TlsRedis};
+use super::{manual, smoke};
 
 const ACCOUNTS: [&str; 2] = ["Redis backend", "Redis store"];
 
 /// `url` gives the URL for a user.
-async fn tour_as_documented(site: &RedisSite, url: impl Fn(&str) -> String) {
+async fn smoke_as_documented(server: &TlsRedis, url: impl Fn(&str) -> String) {
     RedisBackend::connect(&url("locks")).await.unwrap();
     let store = RedisStore::connect(&url("data")).await.unwrap();
-    tour::everything(&url("locks"), &url("data")).await;
-    let used: String = site.admin(&["INFO", "commandstats"]).await;
+    smoke::everything(&url("locks"), &url("data")).await;
+    let used: String = server.plain.query(&["INFO", "commandstats"]).await;
     for command in ACCOUNTS.map(manual::allowed).concat() {
         assert!(used.contains(&format!("cmdstat_{command}:")), "{command} is not needed");
     }
 
-    site.follow(&["Redis own keys"]).await;
+    server.follow(&["Redis own keys"]).await;
     let account = locks(&url("locks")).lock("account/42").claim(&store).await.unwrap();
     let key = "{account/42}:balance";
     let add = [cmd("INCRBY").arg(key).arg(5).clone()];
@@ -29,7 +30,7 @@ async fn tour_as_documented(site: &RedisSite, url: impl Fn(&str) -> String) {
     assert_eq!(account.run_script::<i64>(script, key, 2).await.unwrap(), 7);
     let read = [cmd("GET").arg(key).clone()];
     assert_eq!(account.read_commands::<(i64,)>(&read).await.unwrap(), (7,));
-    site.assert_nothing_was_denied().await;
+    server.assert_nothing_was_denied().await;
 
     let other = cmd("INCRBY").arg("{account/42}:limit").arg(1).clone();
     assert_denied(account.run_commands::<()>(&[add[0].clone(), other]).await, "grant");
@@ -39,29 +40,29 @@ async fn tour_as_documented(site: &RedisSite, url: impl Fn(&str) -> String) {
 #[tokio::test]
 async fn on_one_server() {
     let certificates = Certificates::create();
-    let site = RedisSite::standalone(&certificates).await;
-    site.follow(&ACCOUNTS).await;
-    let (port, tls) = (site.tls_port, options(&certificates));
-    tour_as_documented(&site, |user| format!("rediss://{user}:PASSWORD@localhost:{port}?{tls}"))
+    let server = TlsRedis::standalone(&certificates).await;
+    server.follow(&ACCOUNTS).await;
+    let (port, tls) = (server.tls_port, options(&certificates));
+    smoke_as_documented(&server, |user| format!("rediss://{user}:PASSWORD@localhost:{port}?{tls}"))
         .await;
 }
 
 #[tokio::test]
 async fn in_a_cluster() {
     let certificates = Certificates::create();
-    let site = RedisSite::cluster(&certificates).await;
-    site.follow(&ACCOUNTS).await;
-    site.follow(&["Redis Cluster"]).await;
-    let (port, tls) = (site.tls_port, options(&certificates));
+    let server = TlsRedis::cluster(&certificates).await;
+    server.follow(&ACCOUNTS).await;
+    server.follow(&["Redis Cluster"]).await;
+    let (port, tls) = (server.tls_port, options(&certificates));
     let url = |user: &str| format!("rediss+cluster://{user}:PASSWORD@127.0.0.1:{port}?{tls}");
-    tour_as_documented(&site, url).await;
+    smoke_as_documented(&server, url).await;
 }
 
 #[tokio::test]
 async fn behind_a_sentinel_with_its_own_accounts() {
     let certificates = Certificates::create();
-    let primary = RedisSite::standalone(&certificates).await;
-    let sentinel = RedisSite::sentinel(&certificates, &primary).await;
+    let primary = TlsRedis::standalone(&certificates).await;
+    let sentinel = TlsRedis::sentinel(&certificates, &primary).await;
     primary.follow(&ACCOUNTS).await;
     primary.follow(&["Redis database"]).await;
     sentinel.follow(&["Redis Sentinel"]).await;
@@ -70,7 +71,7 @@ async fn behind_a_sentinel_with_its_own_accounts() {
         format!("rediss+sentinel://{user}:PASSWORD@127.0.0.1:{port}/main/3?{tls}{login}")
     };
     let finder = "&sentinel_user=finder&sentinel_password=SENTINEL_PASSWORD";
-    tour_as_documented(&primary, |user| url(user, finder)).await;
+    smoke_as_documented(&primary, |user| url(user, finder)).await;
     sentinel.assert_nothing_was_denied().await;
 
     let by_password = url("locks", &format!("&sentinel_password={ADMIN_PASSWORD}"));
@@ -82,39 +83,40 @@ async fn behind_a_sentinel_with_its_own_accounts() {
 
 #[tokio::test]
 async fn when_waiting_for_a_replica() {
-    let site = RedisSite::standalone(&Certificates::create()).await;
-    site.follow(&ACCOUNTS).await;
-    site.follow(&["Redis replicas"]).await;
-    let () = site.admin(&["CONFIG", "SET", "repl-diskless-sync-delay", "0"]).await;
-    let port = site.server.address().port().to_string();
+    let server = TlsRedis::standalone(&Certificates::create()).await;
+    server.follow(&ACCOUNTS).await;
+    server.follow(&["Redis replicas"]).await;
+    let () = server.plain.query(&["CONFIG", "SET", "repl-diskless-sync-delay", "0"]).await;
+    let port = server.plain.address().port().to_string();
     let _replica =
         Redis::start_with(&["--replicaof", "127.0.0.1", &port, "--masterauth", ADMIN_PASSWORD])
             .await;
-    let online =
-        || async { site.admin::<String>(&["INFO", "replication"]).await.contains("online") };
-    eventually(PATIENCE, "the replica is online", online).await;
+    let online = || async {
+        server.plain.query::<String>(&["INFO", "replication"]).await.contains("online")
+    };
+    eventually(SOON, "the replica is online", online).await;
 
-    let url = |user| site.url(user, "PASSWORD") + "?replicas=1";
+    let url = |user| server.url(user, "PASSWORD") + "?replicas=1";
     let data = locks(&url("locks")).lock("name").claim(&store(&url("data"))).await.unwrap();
     data.put("key", "value").await.unwrap();
-    site.assert_nothing_was_denied().await;
+    server.assert_nothing_was_denied().await;
 }
 
 #[tokio::test]
 async fn every_form_of_url_reaches_the_server() {
     let certificates = Certificates::create();
-    let site = RedisSite::standalone(&certificates).await;
-    let socket = site.server.data_dir().join("redis.sock");
+    let server = TlsRedis::standalone(&certificates).await;
+    let socket = server.plain.server().data_dir().join("redis.sock");
     let (socket, login) = (socket.display(), format!(":{ADMIN_PASSWORD}@"));
     let urls = [
         format!("redis+unix://{login}{socket}?db=0"),
         format!("valkey+unix://{login}{socket}?db=1"),
-        format!("valkey://{login}{}/2", site.server.address()),
-        format!("valkeys://{login}localhost:{}/3?{}", site.tls_port, options(&certificates)),
+        format!("valkey://{login}{}/2", server.plain.address()),
+        format!("valkeys://{login}localhost:{}/3?{}", server.tls_port, options(&certificates)),
     ];
     for (database, url) in urls.iter().enumerate() {
-        tour::briefly(url).await;
-        let in_use: String = site.admin(&["INFO", "keyspace"]).await;
+        smoke::briefly(url).await;
+        let in_use: String = server.plain.query(&["INFO", "keyspace"]).await;
         assert!(in_use.contains(&format!("db{database}:")), "{url}: {in_use}");
     }
 }

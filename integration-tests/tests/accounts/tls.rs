@@ -3,9 +3,10 @@
 use integration_tests::Certificates;
 use leasehold::{Locks, MemoryBackend};
 
-use crate::etcd_site::EtcdSite;
-use crate::redis_site::{ADMIN_PASSWORD, RedisSite};
-use crate::{assert_denied, locks, store, tour};
+use super::clients::{assert_denied, locks, store};
+use super::smoke;
+use super::tls_etcd::TlsEtcd;
+use super::tls_redis::{ADMIN_PASSWORD, TlsRedis};
 
 /// The URL options for a client that the server accepts.
 pub fn options(certificates: &Certificates) -> String {
@@ -35,17 +36,17 @@ async fn only_the_right_certificates_pass(base: &str, right: &Certificates) {
         assert_denied(locks(&url).lock("name").await, "ca, cert and key");
         assert_denied(guard.claim(&store(&url)).await.map(drop), "ca, cert and key");
     }
-    tour::briefly(&format!("{base}{}", options(right))).await;
+    smoke::briefly(&format!("{base}{}", options(right))).await;
 }
 
 #[tokio::test]
 async fn on_redis_and_its_sentinel() {
     let certificates = Certificates::create();
-    let primary = RedisSite::standalone(&certificates).await;
+    let primary = TlsRedis::standalone(&certificates).await;
     let base = format!("rediss://:{ADMIN_PASSWORD}@localhost:{}?", primary.tls_port);
     only_the_right_certificates_pass(&base, &certificates).await;
 
-    let sentinel = RedisSite::sentinel(&certificates, &primary).await;
+    let sentinel = TlsRedis::sentinel(&certificates, &primary).await;
     let base = format!(
         "rediss+sentinel://:{ADMIN_PASSWORD}@localhost:{}/main?sentinel_password={ADMIN_PASSWORD}&",
         sentinel.tls_port
@@ -56,15 +57,15 @@ async fn on_redis_and_its_sentinel() {
 #[tokio::test]
 async fn in_a_redis_cluster() {
     let certificates = Certificates::create();
-    let site = RedisSite::cluster(&certificates).await;
-    let base = format!("rediss+cluster://:{ADMIN_PASSWORD}@localhost:{}?", site.tls_port);
+    let server = TlsRedis::cluster(&certificates).await;
+    let base = format!("rediss+cluster://:{ADMIN_PASSWORD}@localhost:{}?", server.tls_port);
     only_the_right_certificates_pass(&base, &certificates).await;
 }
 
 #[tokio::test]
 async fn on_etcd() {
     let certificates = Certificates::create();
-    let site = EtcdSite::start(&certificates, &[]).await;
-    let base = format!("etcds://127.0.0.1:{}?", site.tls_port);
+    let server = TlsEtcd::start(&certificates, &[]).await;
+    let base = format!("etcds://127.0.0.1:{}?", server.tls_port);
     only_the_right_certificates_pass(&base, &certificates).await;
 }

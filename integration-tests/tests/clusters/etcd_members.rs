@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use integration_tests::EtcdCluster;
+use integration_tests::{EtcdCluster, NAME, SOON, until_renewed};
 use leasehold::{Fenced, Locks};
 use leasehold_etcd::{EtcdBackend, EtcdStore};
 
-use crate::support::*;
+use super::workload::{count, counts_and_lists, increment};
 
 const TTL: Duration = Duration::from_secs(10);
 

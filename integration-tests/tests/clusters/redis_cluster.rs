@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use integration_tests::{Redis, RedisCluster};
+use integration_tests::{Redis, RedisCluster, SOON, until_renewed, until_waiters};
 use leasehold::{Fenced, Locks};
 use leasehold_redis::{RedisBackend, RedisStore, RedisWrites, redis::cmd};
 
-use crate::support::*;
+use super::workload::{count, counts_and_lists, increment};
 
 const TTL: Duration = Duration::from_secs(15);
 /// Its hash tag puts the lock key and the name's data in one slot.

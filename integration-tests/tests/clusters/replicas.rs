@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use integration_tests::{Proxy, Redis, eventually};
+use integration_tests::{LONG_TTL, NAME, Proxy, Redis, SOON, eventually, until_renewed};
 use leasehold::{Error, ErrorKind, Fenced, Locks, Name, Store, Token};
 use leasehold_redis::redis::cmd;
 use leasehold_redis::{RedisBackend, RedisStore, RedisWrites};
 
-use crate::support::*;
+use super::workload::{count, increment, redis_locks};
 
 /// Spent in full by each request that is to fail.
 const TIMEOUT: Duration = Duration::from_secs(3);

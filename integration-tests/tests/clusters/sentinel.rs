@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use integration_tests::Sentinel;
+use integration_tests::{LONG_TTL, NAME, SOON, Sentinel, until_waiters};
 use leasehold::ErrorKind;
 use leasehold_redis::{RedisBackend, RedisStore};
 
-use crate::support::*;
+use super::workload::{count, counts_and_lists, increment, redis_locks};
 
 #[tokio::test]
 async fn serves_as_backend_and_store_under_its_own_name_only() {

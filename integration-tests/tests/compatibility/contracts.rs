@@ -4,7 +4,7 @@ use integration_tests::{DataDir, Port, Postgres, Redis, shell};
 use leasehold::Fence;
 use leasehold_postgres::SCHEMA;
 
-use crate::releases;
+use super::releases;
 
 /// The tab-separated fields of each line of every release's `file`.
 fn rows(file: &str) -> Vec<Vec<String>> {

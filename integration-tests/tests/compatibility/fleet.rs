@@ -1,23 +1,27 @@
 //! The last release's command, as `leasehold-released`, beside this one on the same servers.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
-use integration_tests::released_binary;
+use integration_tests::{Kind, LONG_TTL, SOON, Target, released_binary, run_on};
 use leasehold::adapter::{Lane, Write, Written};
-use leasehold::{Batch, Fence, Fenced, Name, Namespace, Unfenced};
+use leasehold::{Batch, Fence, Fenced};
 
-use crate::site::Site;
+use super::dumps;
 
 /// Gives the stdout of a script that must succeed.
-async fn sh(site: &Site, script: &str) -> String {
-    let output =
-        site.sh(&format!("set -e; old={:?}; export old; {script}", released_binary())).await;
+async fn sh(target: &Target, script: &str) -> String {
+    let output = target
+        .shell(&format!("set -e; old={:?}; export old; {script}", released_binary()))
+        .output()
+        .await
+        .unwrap();
     assert!(output.status.success(), "{script}: {output:?}");
     String::from_utf8(output.stdout).unwrap()
 }
 
-pub async fn both_exclude_and_fence_each_other(site: &Site) {
+run_on!(both_exclude_and_fence_each_other: redis, etcd, sqlite, postgres);
+async fn both_exclude_and_fence_each_other(kind: Kind) {
+    let target = &dumps::empty(kind).await;
     // The release comes first, so that it sets the server up.
     for (first, second) in [("$old", "leasehold"), ("leasehold", "$old")] {
         let script = format!(
@@ -26,12 +30,14 @@ pub async fn both_exclude_and_fence_each_other(site: &Site) {
             LEASEHOLD_FENCE=$fence {first} put key late || echo " $?"
             {first} run job -- env -u LEASEHOLD_HELD {second} run job --no-wait -- true || echo $?"#
         );
-        assert_eq!(sh(site, &script).await, "first 76\n75\n");
+        assert_eq!(sh(target, &script).await, "first 76\n75\n");
     }
 }
 
+run_on!(both_run_steps_of_one_task_at_once: redis, etcd, sqlite, postgres);
 /// The release may lose the race for its own steps, as it does beside itself. Nothing is repeated.
-pub async fn both_run_steps_of_one_task_at_once(site: &Site) {
+async fn both_run_steps_of_one_task_at_once(kind: Kind) {
+    let target = &dumps::empty(kind).await;
     let script = r#"
         $old task create work
         echo 'echo $1 >>effects; echo $1' >effect
@@ -45,20 +51,22 @@ END
         leasehold task run work -- sh steps >/dev/null
         $old task show work >/dev/null
         cat effects"#;
-    let effects = sh(site, script).await;
+    let effects = sh(target, script).await;
     let distinct = BTreeSet::from_iter(effects.lines());
     assert_eq!(distinct.iter().filter(|step| step.starts_with("new")).count(), 40, "{effects}");
     assert!(distinct.contains("after"), "{effects}");
     assert_eq!(effects.lines().count(), distinct.len(), "an effect was repeated: {effects}");
 }
 
-pub async fn the_release_ignores_lanes_and_prunes_them(site: &Site) {
+run_on!(the_release_ignores_lanes_and_prunes_them: redis, etcd, sqlite, postgres);
+async fn the_release_ignores_lanes_and_prunes_them(kind: Kind) {
+    let target = &dumps::empty(kind).await;
     let fence: Fence =
-        sh(site, "$old run job -- printenv LEASEHOLD_FENCE").await.trim().parse().unwrap();
-    let (store, limit) = (site.store(), Duration::from_secs(30));
+        sh(target, "$old run job -- printenv LEASEHOLD_FENCE").await.trim().parse().unwrap();
+    let store = target.store();
     let first_in_lane = async |fence: &Fence| {
         let batch = Batch::new().put("key", "in a lane");
-        let written = store.write_in_lane(fence, Lane::new(0), Write::new(&batch, 0, b""), limit);
+        let written = store.write_in_lane(fence, Lane::new(0), Write::new(&batch, 0, b""), SOON);
         let written = written.await.unwrap();
         let Some(Written::Applied(version)) = written else { panic!("{written:?}") };
         version
@@ -66,12 +74,12 @@ pub async fn the_release_ignores_lanes_and_prunes_them(site: &Site) {
     let in_lane = first_in_lane(&fence).await;
 
     let script = format!("export LEASEHOLD_FENCE={fence}; $old get key; $old put key later");
-    assert_eq!(sh(site, &script).await, "in a lane");
-    let data = Unfenced::new(site.store(), Namespace::default(), Name::new("job").unwrap());
+    assert_eq!(sh(target, &script).await, "in a lane");
+    let data = target.data("job");
     assert!(data.get_versioned("key").await.unwrap().unwrap().version > in_lane);
 
-    Fenced::attach(site.store(), fence).delete("key").await.unwrap();
-    sh(site, "$old prune --marks --older-than 0s").await;
-    let next = site.locks().lock("job").claim(&store).await.unwrap();
+    Fenced::attach(target.store(), fence).delete("key").await.unwrap();
+    sh(target, "$old prune --marks --older-than 0s").await;
+    let next = target.client().lock("job").ttl(LONG_TTL).claim(&store).await.unwrap();
     assert!(first_in_lane(next.fence()).await > in_lane);
 }

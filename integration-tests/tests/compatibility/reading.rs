@@ -1,33 +1,32 @@
 //! Finds all that `writing` has stored, and goes on working with it.
 
 use std::collections::BTreeMap;
-use std::fmt::Debug;
 use std::future::{Ready, ready};
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
+use integration_tests::{Kind, Target, all_pages, fails_with, resume};
 use leasehold::{
     Batch, ErrorKind, Fenced, IdempotencyKey, Locks, Mode, Query, Result, StepError, Store,
     TaskStatus, Tasks, Version,
 };
 use serde_json::Value;
 
-use crate::site::{FAR_OFF_MS, Server, Site};
-use crate::writing::{FLOOR, Facts, ODD_NAME, SCRIPT, order, resume};
+use super::dumps::FAR_OFF_MS;
+use super::writing::{FLOOR, Facts, ODD_NAME, SCRIPT, locks, order};
 
-fn kind<T: Debug>(result: Result<T>) -> ErrorKind {
-    result.unwrap_err().kind()
-}
-
-pub async fn check(site: &Site, facts: &Facts) {
-    let (locks, store) = (site.locks(), site.store());
+pub async fn check(target: &Target, facts: &Facts) {
+    let (locks, store) = (locks(target), target.store());
     check_data(&locks, &store, facts).await;
     check_tasks(&Tasks::new(locks.clone(), store), facts).await;
 
-    let replay = site.sh(&format!("WORD=second {SCRIPT}")).await;
+    let replay = target.shell(&format!("WORD=second {SCRIPT}")).output().await.unwrap();
     assert_eq!((replay.status.code(), &*replay.stdout), (Some(3), &b"first\n\xfffirst\n"[..]));
 
-    let Server::Postgres(database) = &site.server else { return check_leases(&locks, facts).await };
+    if target.kind() != Kind::Postgres {
+        return check_leases(&locks, facts).await;
+    }
+    let database = target.database();
     let mut connection = database.connection().await;
     let unfenced = sqlx::raw_sql("INSERT INTO accounts VALUES (1)").execute(&mut connection).await;
     assert_eq!(unfenced.unwrap_err().as_database_error().unwrap().code().unwrap(), "LH003");
@@ -41,7 +40,8 @@ pub async fn check(site: &Site, facts: &Facts) {
 async fn check_data(locks: &Locks, store: &Arc<dyn Store>, facts: &Facts) {
     let attach = |fact: &str| Fenced::attach(store.clone(), facts[fact].parse().unwrap());
     for shut_out in ["stale", "outread", "pruned"] {
-        assert_eq!(kind(attach(shut_out).claim().await), ErrorKind::Fenced, "{shut_out}");
+        let refusal = attach(shut_out).claim().await.unwrap_err();
+        assert_eq!(refusal.kind(), ErrorKind::Fenced, "{shut_out}");
     }
     attach("reader").check().await.unwrap();
 
@@ -54,18 +54,15 @@ async fn check_data(locks: &Locks, store: &Arc<dyn Store>, facts: &Facts) {
 
     let next = locks.lock(ODD_NAME).claim(store).await.unwrap();
     assert_eq!(next.get("balance").await.unwrap().unwrap(), b"new");
-    assert_eq!(kind(current.put("balance", "late").await), ErrorKind::Fenced);
+    fails_with(ErrorKind::Fenced, current.put("balance", "late").await);
     let permit = locks.lock("pool").permits(1).claim(store).await.unwrap();
     assert_eq!(permit.get("job").await.unwrap().unwrap(), b"in slot 0");
 }
 
 async fn check_tasks(tasks: &Tasks<Arc<dyn Store>>, facts: &Facts) {
-    let (mut listed, mut next) = (BTreeMap::new(), Some(Query::all()));
-    while let Some(query) = next {
-        let page = tasks.all(&query).await.unwrap();
-        listed.extend(page.items.into_iter().map(|task| (task.name.to_string(), task.status)));
-        next = page.next;
-    }
+    let all = all_pages(Query::all(), async |query| tasks.all(query).await).await;
+    let listed =
+        BTreeMap::from_iter(all.into_iter().map(|task| (task.name.to_string(), task.status)));
     let expected = [
         ("cancelled", TaskStatus::Cancelled),
         ("crashed", TaskStatus::Runnable),
@@ -88,7 +85,7 @@ async fn check_tasks(tasks: &Tasks<Arc<dyn Store>>, facts: &Facts) {
     assert_eq!((task.input().unwrap(), task.state().unwrap()), (order(), Some([1, 2])));
     let never = |_| -> Ready<Result<String, StepError>> { panic!("it ran again") };
     assert_eq!(task.step("applied", &order()).run(never).await.unwrap(), "receipt");
-    assert_eq!(kind(task.step("failed", &()).run(never).await), ErrorKind::StepFailed);
+    fails_with(ErrorKind::StepFailed, task.step("failed", &()).run(never).await);
     let echo = |key: IdempotencyKey| ready(Ok::<_, StepError>(key.to_string()));
     assert_eq!(task.step("unknown", &()).rerun().run(echo).await.unwrap(), facts["key"]);
     task.finish(&()).await.unwrap();
@@ -99,10 +96,10 @@ async fn check_leases(locks: &Locks, facts: &Facts) {
     let status = async |name| locks.status(name).await.unwrap().unwrap();
     let try_once = |name| locks.lock(name).wait(Duration::ZERO);
     for name in ["held", "read", "busy pool"] {
-        assert_eq!(kind(try_once(name).await), ErrorKind::Busy, "{name}");
+        assert_eq!(try_once(name).await.unwrap_err().kind(), ErrorKind::Busy, "{name}");
     }
-    assert_eq!(kind(try_once("busy pool").permits(1).await), ErrorKind::Busy);
-    assert_eq!(kind(try_once("busy pool").permits(2).await), ErrorKind::Invalid);
+    fails_with(ErrorKind::Busy, try_once("busy pool").permits(1).await);
+    fails_with(ErrorKind::Invalid, try_once("busy pool").permits(2).await);
     let _third = try_once("read").shared().await.unwrap();
     let modes = Vec::from_iter(status("read").await.holders.iter().map(|holder| holder.mode));
     assert_eq!(modes, [Mode::Reader; 3]);

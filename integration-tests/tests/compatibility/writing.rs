@@ -6,11 +6,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use integration_tests::eventually;
-use leasehold::{Locks, Name, Prune, Resume, StepError, Store, Task, Tasks, Token};
+use integration_tests::{Kind, Target, Waiter, resume};
+use leasehold::{Locks, Name, Prune, StepError, Store, Tasks, Token};
 use serde_json::{Value, json};
 
-use crate::site::{FAR_OFF_MS, Server, Site};
+use super::dumps::{self, FAR_OFF_MS};
 
 /// What differs from one writing to the next: fences, tokens, versions and keys.
 pub type Facts = BTreeMap<String, String>;
@@ -28,35 +28,37 @@ pub fn order() -> Value {
     json!({ "cents": 1999, "rate": 0.5, "items": ["tea", null] })
 }
 
-pub async fn resume(tasks: &Tasks<Arc<dyn Store>>, name: &str) -> Task<Arc<dyn Store>> {
-    let Resume::Running(task) = tasks.resume(name).await.unwrap() else { panic!("{name}") };
-    task
+/// Its leases outlast the test, and those that it stores bear its label.
+pub fn locks(target: &Target) -> Locks {
+    let day = Duration::from_secs(86_400);
+    target.builder(&target.backend_url()).ttl(day).label("host:1").build().unwrap()
 }
 
-pub async fn write(site: &Site, folder: &Path) {
-    let (locks, store, mut facts) = (site.locks(), site.store(), Facts::new());
+pub async fn write(target: &Target, folder: &Path) {
+    let (locks, store, mut facts) = (locks(target), target.store(), Facts::new());
     let mut note = |name: &str, fact: String| drop(facts.insert(name.to_owned(), fact));
     write_tasks(&Tasks::new(locks.clone(), store.clone()).park_after(1), &mut note).await;
-    assert_eq!(site.sh(&format!("WORD=first {SCRIPT}")).await.status.code(), Some(3));
+    assert_eq!(
+        target.shell(&format!("WORD=first {SCRIPT}")).output().await.unwrap().status.code(),
+        Some(3)
+    );
     write_data(&locks, &store, &mut note).await;
-    if let Server::Postgres(database) = &site.server {
+    if target.kind() == Kind::Postgres {
         let protect = "CREATE TABLE accounts (id int); SELECT leasehold.protect('accounts', $$'account/' || id$$)";
-        database.execute(protect).await;
+        target.database().execute(protect).await;
     }
 
     locks.raise_floor(&Name::new("held").unwrap(), Token::new(FLOOR).unwrap()).await.unwrap();
     let writer = locks.lock("held").await.unwrap();
-    let waiter = tokio::spawn(locks.lock("held").label("next").into_future());
-    let waits = || async { locks.status("held").await.unwrap().unwrap().waiters == 1 };
-    eventually(Duration::from_secs(30), "it waits", waits).await;
+    let waiter = Waiter::queue(locks.lock("held").label("next"), &locks, "held").await;
     let _readers = [locks.lock("read").shared().await, locks.lock("read").shared().await];
     let _permit = locks.lock("busy pool").permits(1).await;
     note("holder", writer.token().to_string());
 
-    site.save(folder).await;
+    dumps::save(target, folder).await;
     let facts = serde_json::to_string_pretty(&facts).unwrap();
-    std::fs::write(site.kind.file(folder, "json"), facts + "\n").unwrap();
-    waiter.abort();
+    std::fs::write(dumps::file(folder, target.kind(), "json"), facts + "\n").unwrap();
+    waiter.cancel().await;
 }
 
 async fn write_data(locks: &Locks, store: &Arc<dyn Store>, note: &mut impl FnMut(&str, String)) {

@@ -4,11 +4,9 @@ use std::pin::pin;
 
 use futures_util::FutureExt;
 use futures_util::future::join_all;
-use integration_tests::Etcd;
+use integration_tests::{Etcd, Kind, LONG_TTL, NAME, SOON, Target, run_on};
 use leasehold::{Guard, Locks, Result};
 use tokio::task::unconstrained;
-
-use crate::support::*;
 
 fn acquire_many(locks: &Locks, count: usize) -> impl Future<Output = Vec<Result<Guard>>> {
     let all = (0..count).map(|index| locks.lock(format!("name-{index}")).into_future());
@@ -18,9 +16,9 @@ fn acquire_many(locks: &Locks, count: usize) -> impl Future<Output = Vec<Result<
 
 run_on!(a_cycle_takes_two_requests: redis, etcd);
 async fn a_cycle_takes_two_requests(kind: Kind) {
-    let site = Site::shared(kind).await;
-    let proxy = site.proxy().await;
-    let locks = site.builder(&site.url_via(&proxy)).ttl(LONG_TTL).build().unwrap();
+    let target = Target::shared(kind).await;
+    let proxy = target.proxy().await;
+    let locks = target.builder(&target.url_via(&proxy)).ttl(LONG_TTL).build().unwrap();
     let cycle = async || locks.lock(NAME).await.unwrap().release().await.unwrap();
     cycle().await;
 
@@ -33,9 +31,9 @@ async fn a_cycle_takes_two_requests(kind: Kind) {
 
 run_on!(concurrent_acquisitions_share_requests: redis, etcd);
 async fn concurrent_acquisitions_share_requests(kind: Kind) {
-    let site = Site::shared(kind).await;
-    let proxy = site.proxy().await;
-    let locks = site.builder(&site.url_via(&proxy)).ttl(LONG_TTL).build().unwrap();
+    let target = Target::shared(kind).await;
+    let proxy = target.proxy().await;
+    let locks = target.builder(&target.url_via(&proxy)).ttl(LONG_TTL).build().unwrap();
     let _first = locks.lock(NAME).await.unwrap();
 
     let before = proxy.requests();
@@ -49,14 +47,13 @@ async fn concurrent_acquisitions_share_requests(kind: Kind) {
     assert!(guards.iter().all(Result::is_ok) && requests <= 10, "{requests} requests");
 }
 
-run_on!(a_renewal_overtakes_a_flood_of_acquisitions: redis, etcd);
+run_on!(a_renewal_overtakes_a_flood_of_acquisitions as heavy: redis, etcd);
 async fn a_renewal_overtakes_a_flood_of_acquisitions(kind: Kind) {
     const FLOOD: usize = 10_000;
-    let _turn = one_heavy_story_at_a_time().await;
-    let site = Site::private(kind).await;
-    let proxy = site.proxy().await;
-    let backend = leasehold_connect::backend(&site.url_via(&proxy)).unwrap();
-    let ticket = |name: &str| site.ticket(&*backend, name, LONG_TTL);
+    let target = Target::private(kind).await;
+    let proxy = target.proxy().await;
+    let backend = leasehold_connect::backend(&target.url_via(&proxy)).unwrap();
+    let ticket = |name: &str| target.ticket(&*backend, name, LONG_TTL);
     let held = ticket(NAME);
     held.acquire(SOON).await.unwrap();
     held.renew(SOON).await.unwrap();
@@ -78,11 +75,11 @@ async fn a_renewal_overtakes_a_flood_of_acquisitions(kind: Kind) {
 
 run_on!(a_lock_with_a_broken_queue_fails_alone: redis);
 async fn a_lock_with_a_broken_queue_fails_alone(kind: Kind) {
-    let site = Site::private(kind).await;
-    let locks = site.client();
+    let target = Target::private(kind).await;
+    let locks = target.client();
     let _reader = locks.lock("name-20").ttl(LONG_TTL).shared().await.unwrap();
-    let [queue]: [String; 1] = site.redis().query(&["KEYS", "*/queue/*"]).await;
-    site.redis().command(&["SET", &queue, "not a sorted set"]).await;
+    let [queue]: [String; 1] = target.redis().query(&["KEYS", "*/queue/*"]).await;
+    target.redis().command(&["SET", &queue, "not a sorted set"]).await;
 
     let mut outcomes = acquire_many(&locks, 40).await;
     assert!(outcomes.remove(20).unwrap_err().to_string().contains("WRONGTYPE"));

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::join_all;
-use integration_tests::eventually;
+use integration_tests::{
+    Kind, LONG_TTL, NAME, SLACK, SOON, TTL, Target, eventually, run_on, until_free, until_waiters,
+};
 use leasehold::{Locks, Query};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -13,31 +15,31 @@ use tokio::runtime::{Builder, Handle};
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
-use crate::support::*;
+use super::footprint::{records, stays_idle_for};
 
-run_on!(dropped_acquires_and_dead_tasks_leave_nothing_behind: redis, etcd, sqlite);
+run_on!(dropped_acquires_and_dead_tasks_leave_nothing_behind as heavy: redis, etcd, sqlite);
 async fn dropped_acquires_and_dead_tasks_leave_nothing_behind(kind: Kind) {
     /// Connections that the client opens only when it needs them have a task or two each.
     const CONNECTION_TASKS: usize = 8;
-    let _turn = one_heavy_story_at_a_time().await;
-    let site = Site::private(kind).await;
-    let locks = site.client();
+    let target = Target::private(kind).await;
+    let locks = target.client();
     let blocker = locks.lock(NAME).ttl(LONG_TTL).await.unwrap();
     let alive_tasks = || Handle::current().metrics().num_alive_tasks();
-    let (tasks_before, records_before) = (alive_tasks(), site.records().await);
+    let (tasks_before, records_before) = (alive_tasks(), records(&target).await);
 
     drop_a_thousand_acquires(&locks).await;
     abort_one_holder_and_panic_another(&locks).await;
     locks.flush().await.unwrap();
-    until_waiters(&locks, 0).await;
+    until_waiters(&locks, NAME, 0).await;
     blocker.release().await.unwrap();
 
     eventually(SOON, "every name is free", || async {
         locks.list(&Query::all().size(1000)).await.unwrap().items.is_empty()
     })
     .await;
-    eventually(SOON, "no record is left", || async { site.records().await < records_before }).await;
-    eventually(SOON, "nothing is renewed", || site.stays_idle_for(TTL)).await;
+    eventually(SOON, "no record is left", || async { records(&target).await < records_before })
+        .await;
+    eventually(SOON, "nothing is renewed", || stays_idle_for(&target, TTL)).await;
     assert!(alive_tasks() <= tasks_before + CONNECTION_TASKS, "{} tasks live", alive_tasks());
 }
 
@@ -70,24 +72,24 @@ async fn abort_one_holder_and_panic_another(locks: &Locks) {
 
 run_on!(a_release_is_dropped_while_the_server_is_paused: redis, redis_cluster, etcd);
 async fn a_release_is_dropped_while_the_server_is_paused(kind: Kind) {
-    let site = Site::private(kind).await;
-    let patience = Duration::from_secs(3);
-    let locks = site.builder(&site.backend_url()).timeout(patience).build().unwrap();
+    let target = Target::private(kind).await;
+    let client_timeout = Duration::from_secs(3);
+    let locks = target.builder(&target.backend_url()).timeout(client_timeout).build().unwrap();
     let guard = locks.lock(NAME).ttl(LONG_TTL).await.unwrap();
 
-    site.server().pause().await;
+    target.server().pause().await;
     assert!(guard.release().now_or_never().is_none());
     assert!(!guard.is_held());
-    sleep(patience).await;
-    site.server().resume().await;
+    sleep(client_timeout).await;
+    target.server().resume().await;
 
-    until_free(&site.client(), SOON).await;
+    until_free(&target.client(), NAME, SOON).await;
 }
 
 run_on!(a_guard_is_dropped_after_its_runtime_has_shut_down: redis, redis_cluster, etcd, sqlite);
 async fn a_guard_is_dropped_after_its_runtime_has_shut_down(kind: Kind) {
-    let site = Site::shared(kind).await;
-    let locks = site.client();
+    let target = Target::shared(kind).await;
+    let locks = target.client();
     let outside_any_runtime = std::thread::spawn(move || {
         let runtime = Builder::new_current_thread().enable_all().build().unwrap();
         let guard = runtime.block_on(locks.lock(NAME).into_future()).unwrap();
@@ -96,6 +98,6 @@ async fn a_guard_is_dropped_after_its_runtime_has_shut_down(kind: Kind) {
     });
     let token = spawn_blocking(|| outside_any_runtime.join()).await.unwrap().unwrap();
 
-    let successor = site.client().lock(NAME).wait(TTL + SLACK).await.unwrap();
+    let successor = target.client().lock(NAME).wait(TTL + SLACK).await.unwrap();
     assert!(successor.token() > token);
 }

@@ -2,9 +2,10 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use integration_tests::{Kind, NAME, SLACK, SOON, TTL, Target, run_on, until_waiters};
 use nix::sys::signal::Signal;
 
-use crate::support::*;
+use super::shell::Shell;
 
 run_on!(a_waiter_two_hours_ahead_of_the_holder_takes_over_on_time: redis, etcd, sqlite);
 async fn a_waiter_two_hours_ahead_of_the_holder_takes_over_on_time(kind: Kind) {
@@ -17,12 +18,12 @@ async fn a_waiter_two_hours_behind_the_holder_takes_over_on_time(kind: Kind) {
 }
 
 async fn takeover_is_neither_early_nor_late(kind: Kind, holder_hours: i64, waiter_hours: i64) {
-    let site = Site::shared(kind).await;
-    let mut a = Shell::start_with_clock(&site, &format!("{holder_hours:+}h")).await;
+    let target = Target::shared(kind).await;
+    let mut a = Shell::start_with_clock(&target, &format!("{holder_hours:+}h")).await;
     assert!(a.starts_within(SOON).await);
     assert_eq!(hours_off(&mut a).await, holder_hours);
-    let mut b = Shell::start_with_clock(&site, &format!("{waiter_hours:+}h")).await;
-    until_waiters(&site.client(), 1).await;
+    let mut b = Shell::start_with_clock(&target, &format!("{waiter_hours:+}h")).await;
+    until_waiters(&target.client(), NAME, 1).await;
 
     assert!(!b.starts_within(TTL + Duration::from_secs(1)).await, "B took a lock that A renews");
     let a_token = a.token().await;

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use integration_tests::{Postgres, Proxy, eventually, unique};
+use integration_tests::{
+    Kind, LONG_TTL, NAME, SOON, Target, eventually, leasehold_command, run_on, unique,
+};
 use leasehold::{Error, ErrorKind, Fenced, Locks, MemoryBackend, Store};
 
-use crate::support::*;
+use super::late_requests::{deliver_late, until_quiet};
 
 type Account = Fenced<Arc<dyn Store>>;
 
@@ -23,31 +25,19 @@ async fn balance(account: &Account) -> String {
     String::from_utf8(account.get("balance").await.unwrap().unwrap()).unwrap()
 }
 
-run_on!(a_write_in_doubt_arrives_after_a_read: redis, etcd);
+run_on!(a_write_in_doubt_arrives_after_a_read: redis, etcd, postgres);
 async fn a_write_in_doubt_arrives_after_a_read(kind: Kind) {
-    let site = Site::shared(kind).await;
-    let proxy = site.proxy().await;
-    late_write_changes_nothing(&proxy, &site.url_via(&proxy), &site.store_url()).await;
-}
-
-#[test]
-fn a_write_in_doubt_arrives_after_a_read_on_postgres() {
-    run(async {
-        let postgres = Postgres::shared().await;
-        let (database, proxy) = (postgres.database(), Proxy::start(postgres.address()).await);
-        let distant = database.via(proxy.address()).url();
-        late_write_changes_nothing(&proxy, &distant, &database.url()).await;
-    });
-}
-
-async fn late_write_changes_nothing(proxy: &Proxy, url_via_proxy: &str, url: &str) {
+    let target = Target::shared(kind).await;
+    let proxy = target.proxy().await;
     let locks = locks();
-    let account = claim(&locks, url_via_proxy).await;
+    let account = claim(&locks, &target.url_via(&proxy)).await;
     account.put("balance", "opening").await.unwrap();
     let hasty = account.clone().with_timeout(Duration::from_secs(1));
     // A pool may test its connection first, and then the write itself was not held.
     eventually(SOON, "a write is held on its way", || async {
         assert_eq!(balance(&account).await, "opening");
+        // It also pings the connection that the read gave back, and is without it until the answer.
+        until_quiet(&proxy).await;
         proxy.hold_requests();
         proxy.freeze();
         let error = hasty.put("balance", "belated").await.unwrap_err();
@@ -60,32 +50,32 @@ async fn late_write_changes_nothing(proxy: &Proxy, url_via_proxy: &str, url: &st
 
     assert_eq!(balance(&account).await, "opening");
     account.release().await.unwrap();
-    deliver_late(proxy).await;
-    assert_eq!(balance(&claim(&locks, url).await).await, "opening");
+    deliver_late(&proxy).await;
+    assert_eq!(balance(&claim(&locks, &target.store_url()).await).await, "opening");
 }
 
 run_on!(a_store_is_restored_under_a_live_holder: redis, redis_cluster, etcd);
 async fn a_store_is_restored_under_a_live_holder(kind: Kind) {
-    let (site, locks) = (Site::private(kind).await, locks());
-    let writer = claim(&locks, &site.store_url()).await;
-    let reader = Fenced::attach(site.store(), writer.fence().clone()).with_timeout(SOON);
+    let (target, locks) = (Target::private(kind).await, locks());
+    let writer = claim(&locks, &target.store_url()).await;
+    let reader = Fenced::attach(target.store(), writer.fence().clone()).with_timeout(SOON);
     writer.put("balance", "saved").await.unwrap();
     let lose_a_write = async {
         writer.put("balance", "lost").await.unwrap();
         assert_eq!(balance(&reader).await, "lost");
     };
     if kind == Kind::Etcd {
-        let snapshot = site.etcd().snapshot().await;
+        let snapshot = target.etcd().snapshot().await;
         lose_a_write.await;
-        site.etcd().restore(&snapshot).await;
+        target.etcd().restore(&snapshot).await;
     } else {
-        let snapshot = site.redis().snapshot().await;
+        let snapshot = target.redis().snapshot().await;
         lose_a_write.await;
-        site.redis().restore(&snapshot).await;
+        target.redis().restore(&snapshot).await;
     }
 
     // A new process cannot know, and the server is up once it has been answered.
-    let newcomer = Fenced::attach(site.store(), writer.fence().clone()).with_timeout(SOON);
+    let newcomer = Fenced::attach(target.store(), writer.fence().clone()).with_timeout(SOON);
     assert_eq!(balance(&newcomer).await, "saved");
     assert_gone_backwards(&reader.get("balance").await.unwrap_err());
     assert_gone_backwards(&writer.put("balance", "based on the lost one").await.unwrap_err());
@@ -101,12 +91,13 @@ fn assert_gone_backwards(error: &Error) {
 
 run_on!(the_command_says_what_settles_a_write_in_doubt: redis);
 async fn the_command_says_what_settles_a_write_in_doubt(kind: Kind) {
-    let site = Site::private(kind).await;
-    let account = claim(&locks(), &site.store_url()).await;
+    let target = Target::private(kind).await;
+    let account = claim(&locks(), &target.store_url()).await;
     // This server has no replica to acknowledge the write.
-    let url = format!("{}?replicas=1", site.store_url());
+    let url = format!("{}?replicas=1", target.store_url());
     for words in [&["put", "balance", "10"][..], &["delete", "balance"]] {
-        let mut command = leasehold(&site.namespace);
+        let mut command = leasehold_command();
+        command.args(["--namespace", target.namespace.as_str()]);
         command.env("LEASEHOLD_FENCE", account.fence().to_string());
         let output = command.args(["--store", &url, "--timeout", "3"]).args(words).output();
         let output = output.await.unwrap();

@@ -3,13 +3,11 @@
 
 use futures_util::FutureExt;
 use futures_util::future::{join_all, try_join_all};
-use integration_tests::eventually;
+use integration_tests::{Kind, LONG_TTL, NAME, SOON, Target, eventually};
 use leasehold::adapter::Attempt;
 use leasehold::{Guard, Query};
 use tokio::task::coop::unconstrained;
 use tokio::time::timeout;
-
-use crate::support::*;
 
 const NAMES: usize = 200;
 /// Well below one for each name.
@@ -19,20 +17,20 @@ fn names() -> impl Iterator<Item = String> {
     (0..NAMES).map(|index| format!("name-{index}"))
 }
 
-async fn hold_all(site: &Site) -> Vec<Guard> {
-    let locks = site.client();
+async fn hold_all(target: &Target) -> Vec<Guard> {
+    let locks = target.client();
     try_join_all(names().map(|name| locks.lock(name).ttl(LONG_TTL).into_future())).await.unwrap()
 }
 
 #[tokio::test]
 async fn waiting_for_many_names_opens_few_watches_at_once() {
-    let site = Site::shared(Kind::Etcd).await;
-    let (held, proxy) = (hold_all(&site).await, site.proxy().await);
-    let backend = leasehold_connect::backend(&site.url_via(&proxy)).unwrap();
+    let target = Target::shared(Kind::Etcd).await;
+    let (held, proxy) = (hold_all(&target).await, target.proxy().await);
+    let backend = leasehold_connect::backend(&target.url_via(&proxy)).unwrap();
     // With a connection and a lease at hand, one poll is enough to send an acquire.
-    let first = site.ticket(&*backend, NAME, LONG_TTL);
+    let first = target.ticket(&*backend, NAME, LONG_TTL);
     first.acquire(SOON).await.unwrap();
-    let tickets = Vec::from_iter(names().map(|name| site.ticket(&*backend, &name, LONG_TTL)));
+    let tickets = Vec::from_iter(names().map(|name| target.ticket(&*backend, &name, LONG_TTL)));
 
     // A ticket opens its watch when it reads its reply, so none is polled again before the hold.
     // Watches sent earlier could stall in the proxy uncounted, and keep the others from being sent.
@@ -40,7 +38,7 @@ async fn waiting_for_many_names_opens_few_watches_at_once() {
     for acquire in &mut acquires {
         assert!(unconstrained(acquire).now_or_never().is_none());
     }
-    let observer = site.client();
+    let observer = target.client();
     eventually(SOON, "every ticket is queued", || async {
         let statuses = try_join_all(names().map(|name| observer.status(name))).await.unwrap();
         statuses.iter().flatten().map(|status| status.waiters).sum::<usize>() == NAMES
@@ -65,9 +63,9 @@ async fn waiting_for_many_names_opens_few_watches_at_once() {
 
 #[tokio::test]
 async fn many_statuses_share_requests() {
-    let site = Site::shared(Kind::Etcd).await;
-    let (held, proxy) = (hold_all(&site).await, site.proxy().await);
-    let observer = site.builder(&site.url_via(&proxy)).build().unwrap();
+    let target = Target::shared(Kind::Etcd).await;
+    let (held, proxy) = (hold_all(&target).await, target.proxy().await);
+    let observer = target.builder(&target.url_via(&proxy)).build().unwrap();
     observer.status(NAME).await.unwrap();
 
     let before = proxy.requests();
@@ -82,9 +80,9 @@ async fn many_statuses_share_requests() {
 
 #[tokio::test]
 async fn a_long_list_takes_few_requests() {
-    let site = Site::shared(Kind::Etcd).await;
-    let (_held, proxy) = (hold_all(&site).await, site.proxy().await);
-    let observer = site.builder(&site.url_via(&proxy)).build().unwrap();
+    let target = Target::shared(Kind::Etcd).await;
+    let (_held, proxy) = (hold_all(&target).await, target.proxy().await);
+    let observer = target.builder(&target.url_via(&proxy)).build().unwrap();
 
     let page = observer.list(&Query::all().size(1000)).await.unwrap();
 

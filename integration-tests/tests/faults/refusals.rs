@@ -1,17 +1,20 @@
 //! Each reason for not getting a lock has its own error kind, exit code and message.
 
 use std::error::Error as _;
+use std::process::Output;
 use std::time::Duration;
 
-use integration_tests::{Etcd, Port, Redis};
+use integration_tests::{
+    Etcd, Kind, LONG_TTL, NAME, Port, Redis, SOON, TTL, Target, leasehold_command, open_sqlite,
+    run_on, until_renewed,
+};
 use leasehold::{Error, ErrorKind, Locks};
 use sqlx::Connection;
-
-use crate::support::*;
+use tokio::time;
 
 const PASSWORD: &str = "s3cr3t-0f-th3-t3st";
 /// For servers that will never answer.
-const IMPATIENT: Duration = Duration::from_secs(1);
+const SHORT_TIMEOUT: Duration = Duration::from_secs(1);
 
 struct Refusal<'a> {
     kind: ErrorKind,
@@ -22,11 +25,11 @@ struct Refusal<'a> {
 
 impl Refusal<'_> {
     /// Asks for the lock through the library and through the command.
-    async fn meets(&self, url: &str, namespace: &str, limit: Duration) {
+    async fn meets(&self, url: &str, namespace: &str, timeout: Duration) {
         let backend = leasehold_connect::backend(url).unwrap();
-        let locks = Locks::builder(backend).namespace(namespace).timeout(limit).build().unwrap();
+        let locks = Locks::builder(backend).namespace(namespace).timeout(timeout).build().unwrap();
         let acquire = locks.lock(NAME).wait(Duration::ZERO).into_future();
-        let (acquired, output) = tokio::join!(acquire, run_with_backend(url, namespace, limit));
+        let (acquired, output) = tokio::join!(acquire, run_with_backend(url, namespace, timeout));
 
         self.is(&acquired.unwrap_err());
         assert!(!format!("{locks:?}").contains(PASSWORD));
@@ -50,6 +53,15 @@ impl Refusal<'_> {
     }
 }
 
+/// Tries once to run `echo started` under [`NAME`].
+async fn run_with_backend(url: &str, namespace: &str, timeout: Duration) -> Output {
+    let mut run = leasehold_command();
+    run.args(["--namespace", namespace]);
+    run.args(["--backend", url, "--timeout", &timeout.as_secs_f64().to_string()]);
+    run.args(["run", NAME, "--no-wait", "--", "echo", "started"]);
+    time::timeout(timeout + SOON, run.output()).await.expect("leasehold hangs").unwrap()
+}
+
 fn unavailable<'a>(causes: &'a [&'a str]) -> Refusal<'a> {
     Refusal { kind: ErrorKind::Unavailable, exit_code: 69, causes }
 }
@@ -57,17 +69,16 @@ fn unavailable<'a>(causes: &'a [&'a str]) -> Refusal<'a> {
 fn url_with_password(kind: Kind, address: std::net::SocketAddr) -> String {
     match kind {
         Kind::Etcd => format!("etcd://{}:{PASSWORD}@{address}", Etcd::USER),
-        Kind::RedisCluster => format!("redis+cluster://:{PASSWORD}@{address}"),
-        _ => format!("redis://:{PASSWORD}@{address}"),
+        _ => format!("{}://:{PASSWORD}@{address}", kind.scheme()),
     }
 }
 
 run_on!(a_held_lock_is_busy: redis, redis_cluster, etcd, sqlite);
 async fn a_held_lock_is_busy(kind: Kind) {
-    let site = Site::shared(kind).await;
-    let _held = site.client().lock(NAME).ttl(LONG_TTL).await.unwrap();
+    let target = Target::shared(kind).await;
+    let _held = target.client().lock(NAME).ttl(LONG_TTL).await.unwrap();
     let busy = Refusal { kind: ErrorKind::Busy, exit_code: 75, causes: &["held"] };
-    busy.meets(&site.backend_url(), &site.namespace, SOON).await;
+    busy.meets(&target.backend_url(), target.namespace.as_str(), SOON).await;
 }
 
 run_on!(a_server_that_is_down_is_unavailable: redis, redis_cluster, etcd);
@@ -75,16 +86,18 @@ async fn a_server_that_is_down_is_unavailable(kind: Kind) {
     let nobody_listens = Port::reserve();
     let address = nobody_listens.address();
     let url = url_with_password(kind, address);
-    unavailable(&[&address.to_string()]).meets(&url, "down", IMPATIENT).await;
+    unavailable(&[&address.to_string()]).meets(&url, "down", SHORT_TIMEOUT).await;
 }
 
 run_on!(a_server_that_never_answers_is_unavailable: redis, etcd);
 async fn a_server_that_never_answers_is_unavailable(kind: Kind) {
-    let site = Site::shared(kind).await;
-    let proxy = site.proxy().await;
+    let target = Target::shared(kind).await;
+    let proxy = target.proxy().await;
     proxy.freeze();
     let url = url_with_password(kind, proxy.address());
-    unavailable(&["answer", "timed out"]).meets(&url, &site.namespace, IMPATIENT).await;
+    unavailable(&["answer", "timed out"])
+        .meets(&url, target.namespace.as_str(), SHORT_TIMEOUT)
+        .await;
 }
 
 run_on!(a_wrong_or_missing_password_is_denied: redis, redis_cluster, etcd);
@@ -113,13 +126,13 @@ async fn a_wrong_or_missing_password_is_denied(kind: Kind) {
 
 run_on!(a_server_out_of_memory_grants_nothing_but_renews_and_releases: redis, redis_cluster);
 async fn a_server_out_of_memory_grants_nothing_but_renews_and_releases(kind: Kind) {
-    let site = Site::private(kind).await;
-    let locks = site.client();
+    let target = Target::private(kind).await;
+    let locks = target.client();
     let held = locks.lock("earlier").await.unwrap();
-    site.redis().command(&["CONFIG", "SET", "maxmemory", "1"]).await;
+    target.redis().command(&["CONFIG", "SET", "maxmemory", "1"]).await;
 
-    let url = site.backend_url();
-    unavailable(&["memory"]).meets(&url, &site.namespace, Duration::from_secs(3)).await;
+    let url = target.backend_url();
+    unavailable(&["memory"]).meets(&url, target.namespace.as_str(), Duration::from_secs(3)).await;
     assert_eq!(locks.status(NAME).await.unwrap(), None);
 
     until_renewed(&held).await;
@@ -129,14 +142,16 @@ async fn a_server_out_of_memory_grants_nothing_but_renews_and_releases(kind: Kin
 
 run_on!(a_file_of_leases_blocked_by_a_frozen_transaction_says_so: sqlite);
 async fn a_file_of_leases_blocked_by_a_frozen_transaction_says_so(kind: Kind) {
-    let site = Site::private(kind).await;
-    let locks = site.client();
+    let target = Target::private(kind).await;
+    let locks = target.client();
     locks.lock(NAME).await.unwrap().release().await.unwrap();
-    let mut file = Site::open_sqlite(&site.backend_url()).await.unwrap();
+    let mut file = open_sqlite(&target.backend_url()).await.unwrap();
 
     let frozen = file.begin_with("BEGIN IMMEDIATE").await.unwrap();
-    let url = site.backend_url();
-    unavailable(&["transaction"]).meets(&url, &site.namespace, Duration::from_secs(3)).await;
+    let url = target.backend_url();
+    unavailable(&["transaction"])
+        .meets(&url, target.namespace.as_str(), Duration::from_secs(3))
+        .await;
     frozen.rollback().await.unwrap();
 
     locks.lock(NAME).wait(SOON).await.unwrap().release().await.unwrap();
@@ -144,9 +159,9 @@ async fn a_file_of_leases_blocked_by_a_frozen_transaction_says_so(kind: Kind) {
 
 run_on!(a_file_of_data_blocked_by_a_frozen_transaction_stops_writes_but_no_renewal: sqlite);
 async fn a_file_of_data_blocked_by_a_frozen_transaction_stops_writes_but_no_renewal(kind: Kind) {
-    let site = Site::private(kind).await;
-    let account = site.client().lock(NAME).claim(&site.store()).await.unwrap();
-    let mut file = Site::open_sqlite(&site.store_url()).await.unwrap();
+    let target = Target::private(kind).await;
+    let account = target.client().lock(NAME).claim(&target.store()).await.unwrap();
+    let mut file = open_sqlite(&target.store_url()).await.unwrap();
 
     let frozen = file.begin_with("BEGIN IMMEDIATE").await.unwrap();
     let blocked = account.clone().with_timeout(TTL).put("refused", "1").await;

@@ -7,19 +7,18 @@ use std::time::Duration;
 
 use futures_util::future::{BoxFuture, try_join_all};
 use futures_util::{FutureExt, TryFutureExt};
+use integration_tests::{Kind, LONG_TTL, NAME, SOON, TTL, Target, run_on};
 use leasehold::adapter::{Attempt, Keyspace, Ticket};
 use leasehold::{Name, Namespace, Query, Token};
 use tokio::time::{sleep_until, timeout};
 
-use crate::support::*;
-
 /// Beyond [`SOON`], so that nothing gets through by giving up on what is in its way.
-const PATIENT: Duration = LONG_TTL;
+const LONG_TIMEOUT: Duration = LONG_TTL;
 
 async fn assert_others_go_on(held: &dyn Ticket, other: &dyn Ticket) {
-    let renewed = timeout(SOON, held.renew(PATIENT)).await.expect("the renewal is held up");
+    let renewed = timeout(SOON, held.renew(LONG_TIMEOUT)).await.expect("the renewal is held up");
     assert!(renewed.unwrap().is_some());
-    let granted = timeout(SOON, other.acquire(PATIENT)).await.expect("the acquire is held up");
+    let granted = timeout(SOON, other.acquire(LONG_TIMEOUT)).await.expect("the acquire is held up");
     assert!(matches!(granted.unwrap(), Attempt::Held { .. }));
 }
 
@@ -38,24 +37,24 @@ async fn ends_within(polls: usize, request: &mut BoxFuture<'_, leasehold::Result
 
 run_on!(an_acquire_is_left_lying_while_it_reconnects: redis, redis_cluster, etcd);
 async fn an_acquire_is_left_lying_while_it_reconnects(kind: Kind) {
-    let site = Site::private(kind).await;
+    let target = Target::private(kind).await;
     let url = match kind {
         // With one member, connecting sends nothing.
-        Kind::Etcd => format!("{},{}", site.backend_url(), site.server().address()),
-        _ => site.backend_url(),
+        Kind::Etcd => format!("{},{}", target.backend_url(), target.server().address()),
+        _ => target.backend_url(),
     };
     let backend = leasehold_connect::backend(&url).unwrap();
-    let ticket = |name: &str| site.ticket(&*backend, name, LONG_TTL);
+    let ticket = |name: &str| target.ticket(&*backend, name, LONG_TTL);
     let held = ticket(NAME);
     held.acquire(SOON).await.unwrap();
 
     for polls in 1.. {
         let [unanswered, lying, other] =
             ["unanswered", "lying", "other"].map(|name| ticket(&format!("{name}-{polls}")));
-        site.server().pause().await;
+        target.server().pause().await;
         unanswered.acquire(Duration::from_millis(100)).await.unwrap_err();
-        site.server().resume().await;
-        let mut acquire = lying.acquire(PATIENT).map_ok(drop).boxed();
+        target.server().resume().await;
+        let mut acquire = lying.acquire(LONG_TIMEOUT).map_ok(drop).boxed();
         if ends_within(polls, &mut acquire).await {
             break;
         }
@@ -66,14 +65,14 @@ async fn an_acquire_is_left_lying_while_it_reconnects(kind: Kind) {
 
 run_on!(an_acquire_is_left_lying_while_it_extends_the_shared_lease: etcd);
 async fn an_acquire_is_left_lying_while_it_extends_the_shared_lease(kind: Kind) {
-    let site = Site::shared(kind).await;
-    let backend = leasehold_connect::backend(&site.backend_url()).unwrap();
-    let ticket = |name| site.ticket(&*backend, name, 3 * TTL);
+    let target = Target::shared(kind).await;
+    let backend = target.backend();
+    let ticket = |name| target.ticket(&*backend, name, 3 * TTL);
     let (held, lying) = (ticket(NAME), ticket("lying"));
     let Attempt::Held { term, .. } = held.acquire(SOON).await.unwrap() else { panic!("not held") };
 
     sleep_until(term.renew_at()).await;
-    let mut acquire = lying.acquire(PATIENT);
+    let mut acquire = lying.acquire(LONG_TIMEOUT);
     assert!(acquire.as_mut().now_or_never().is_none());
 
     assert_others_go_on(&*held, &*ticket("other")).await;
@@ -82,31 +81,33 @@ async fn an_acquire_is_left_lying_while_it_extends_the_shared_lease(kind: Kind) 
 
 run_on!(an_operators_request_is_left_lying_at_each_await: redis, etcd, sqlite);
 async fn an_operators_request_is_left_lying_at_each_await(kind: Kind) {
-    let site = Site::private(kind).await;
-    let backend = leasehold_connect::backend(&site.backend_url()).unwrap();
-    let held = site.ticket(&*backend, NAME, LONG_TTL);
+    let target = Target::private(kind).await;
+    let backend = target.backend();
+    let held = target.ticket(&*backend, NAME, LONG_TTL);
     held.acquire(SOON).await.unwrap();
-    let keyspace = Keyspace::new(Namespace::new(&site.namespace).unwrap());
+    let keyspace = Keyspace::new(target.namespace.clone());
     let (name, token) = (Name::new("free").unwrap(), Token::new(1).unwrap());
     let (unused, all) = (Namespace::new("unused").unwrap(), Query::all().size(1));
 
     // More than there are connections in any pool.
-    let statuses = || try_join_all((0..20).map(|_| backend.status(&keyspace, &name, PATIENT)));
-    let lists = || try_join_all((0..20).map(|_| backend.list(&keyspace, &all, PATIENT)));
+    let statuses = || try_join_all((0..20).map(|_| backend.status(&keyspace, &name, LONG_TIMEOUT)));
+    let lists = || try_join_all((0..20).map(|_| backend.list(&keyspace, &all, LONG_TIMEOUT)));
 
     for request in ["status", "list", "raise_floor", "revoke", "erase"] {
         for polls in 1.. {
             let mut lying = match request {
                 "status" => statuses().map_ok(drop).boxed(),
                 "list" => lists().map_ok(drop).boxed(),
-                "raise_floor" => backend.raise_floor(&keyspace, &name, token, PATIENT),
-                "revoke" => backend.revoke(&keyspace, &name, token, PATIENT).map_ok(drop).boxed(),
-                _ => backend.erase(&unused, PATIENT),
+                "raise_floor" => backend.raise_floor(&keyspace, &name, token, LONG_TIMEOUT),
+                "revoke" => {
+                    backend.revoke(&keyspace, &name, token, LONG_TIMEOUT).map_ok(drop).boxed()
+                }
+                _ => backend.erase(&unused, LONG_TIMEOUT),
             };
             if ends_within(polls, &mut lying).await {
                 break;
             }
-            let other = site.ticket(&*backend, &format!("{request}-{polls}"), LONG_TTL);
+            let other = target.ticket(&*backend, &format!("{request}-{polls}"), LONG_TTL);
             assert_others_go_on(&*held, &*other).await;
         }
     }

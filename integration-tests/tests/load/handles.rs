@@ -6,17 +6,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::FutureExt;
 use futures_util::future::try_join_all;
+use integration_tests::{Kind, NAME, Target, run_on, scaled};
 use leasehold::{Batch, ErrorKind, Fenced, Query, Result};
 use tokio::sync::Notify;
 
-use crate::site::{
-    AnyStore, FAR, Kind, NEARBY, Site, all_succeed, on_every_store, scaled, take_the_processor,
-};
+use super::crowd::{FAR, NEARBY, all_succeed, near_and_far};
+use super::observer::{AnyStore, Observer};
 
-const NAME: &str = "crowded";
-
-async fn hold(site: &Site) -> Fenced<AnyStore> {
-    site.locks().lock(NAME).claim(&site.store()).await.unwrap()
+async fn hold(target: &Target) -> Fenced<AnyStore> {
+    target.default_client().lock(NAME).claim(&target.store()).await.unwrap()
 }
 
 /// Counts up in `key`. Each write requires the one before, so none can be lost or repeated unseen.
@@ -50,14 +48,14 @@ async fn create_read_and_replace(data: Fenced<AnyStore>, number: usize) -> Resul
     data.write(replace.delete(&scratch)).await.map(drop)
 }
 
-on_every_store!(every_kind_of_call_on_one_handle);
+run_on!(every_kind_of_call_on_one_handle: redis, etcd, postgres, sqlite);
 async fn every_kind_of_call_on_one_handle(kind: Kind) {
-    let (site, callers) = (Site::new(kind, NEARBY).await, scaled(200));
-    let data = hold(&site).await;
+    let ((direct, distant), callers) = (near_and_far(kind, NEARBY).await, scaled(200));
+    let data = hold(&distant).await;
     all_succeed((0..callers).map(|number| create_read_and_replace(data.clone(), number))).await;
     data.release().await.unwrap();
 
-    let observer = site.observer();
+    let observer = Observer::of(&direct);
     for number in 0..callers {
         assert_eq!(observer.text(NAME, &format!("key/{number}/")).await, Some(number.to_string()));
     }
@@ -66,10 +64,10 @@ async fn every_kind_of_call_on_one_handle(kind: Kind) {
 }
 
 // These writes cannot share a commit, so the last waits in line for longer than its timeout.
-on_every_store!(a_long_line_for_one_key);
+run_on!(a_long_line_for_one_key: redis, etcd, postgres, sqlite);
 async fn a_long_line_for_one_key(kind: Kind) {
-    let (site, callers) = (Site::new(kind, FAR).await, scaled(75));
-    let data = hold(&site).await;
+    let ((direct, distant), callers) = (near_and_far(kind, FAR).await, scaled(75));
+    let data = hold(&distant).await;
     let versions = all_succeed((0..callers).map(|number| {
         let data = data.clone();
         async move {
@@ -84,13 +82,13 @@ async fn a_long_line_for_one_key(kind: Kind) {
 
     assert_eq!(BTreeSet::from_iter(versions.iter().map(|(version, _)| version)).len(), callers);
     let (_, last) = versions.into_iter().max().unwrap();
-    assert_eq!(site.observer().text(NAME, "key").await, Some(last.to_string()));
+    assert_eq!(Observer::of(&direct).text(NAME, "key").await, Some(last.to_string()));
 }
 
-on_every_store!(one_of_many_creates_a_key);
+run_on!(one_of_many_creates_a_key: redis, etcd, postgres, sqlite);
 async fn one_of_many_creates_a_key(kind: Kind) {
-    let site = Site::new(kind, NEARBY).await;
-    let data = hold(&site).await;
+    let (direct, distant) = near_and_far(kind, NEARBY).await;
+    let data = hold(&distant).await;
     let creators = all_succeed((0..scaled(100)).map(|number| {
         let data = data.clone();
         async move {
@@ -104,16 +102,15 @@ async fn one_of_many_creates_a_key(kind: Kind) {
     .await;
     data.release().await.unwrap();
 
-    let stored = site.observer().text(NAME, "key").await.expect("the key is there");
+    let stored = Observer::of(&direct).text(NAME, "key").await.expect("the key is there");
     assert_eq!(Vec::from_iter(creators.into_iter().flatten()), [stored]);
 }
 
-on_every_store!(a_distant_handle_is_not_starved_by_a_busy_one);
+run_on!(a_distant_handle_is_not_starved_by_a_busy_one as heavy: redis, etcd, postgres, sqlite);
 async fn a_distant_handle_is_not_starved_by_a_busy_one(kind: Kind) {
-    let (site, writes) = (Site::new(kind, NEARBY).await, scaled(30));
-    let _turn = take_the_processor().await;
-    let far = hold(&site).await;
-    let near = Fenced::attach(site.direct_store(), far.fence().clone());
+    let ((direct, distant), writes) = (near_and_far(kind, NEARBY).await, scaled(30));
+    let far = hold(&distant).await;
+    let near = Fenced::attach(direct.store(), far.fence().clone());
     let (near_is_busy, far_is_done) = (Notify::new(), AtomicBool::new(false));
     let near_writes = count_up(&near, "near", |count| {
         if count == 1 {
@@ -128,17 +125,17 @@ async fn a_distant_handle_is_not_starved_by_a_busy_one(kind: Kind) {
     let (near_writes, _) = tokio::try_join!(near_writes, far_writes).unwrap();
     far.release().await.unwrap();
 
-    let observer = site.observer();
+    let observer = Observer::of(&direct);
     assert_eq!(observer.text(NAME, "near").await, Some(near_writes.to_string()));
     assert_eq!(observer.text(NAME, "far").await, Some(writes.to_string()));
 }
 
 // There are more of them than a head keeps receipts for.
-on_every_store!(many_attached_handles);
+run_on!(many_attached_handles: redis, etcd, postgres, sqlite);
 async fn many_attached_handles(kind: Kind) {
     const WRITES: usize = 3;
-    let (site, handles) = (Site::new(kind, NEARBY).await, scaled(100));
-    let holder = hold(&site).await;
+    let ((direct, distant), handles) = (near_and_far(kind, NEARBY).await, scaled(100));
+    let holder = hold(&distant).await;
     all_succeed((0..handles).map(|number| {
         let data = Fenced::attach(Arc::clone(holder.store()), holder.fence().clone());
         async move { count_up(&data, &number.to_string(), |count| count < WRITES).await }
@@ -146,17 +143,17 @@ async fn many_attached_handles(kind: Kind) {
     .await;
     holder.release().await.unwrap();
 
-    let observer = site.observer();
+    let observer = Observer::of(&direct);
     for number in 0..handles {
         assert_eq!(observer.text(NAME, &number.to_string()).await, Some(WRITES.to_string()));
     }
 }
 
-on_every_store!(many_locks_share_a_client);
+run_on!(many_locks_share_a_client: redis, etcd, postgres, sqlite);
 async fn many_locks_share_a_client(kind: Kind) {
     const WRITES: usize = 2;
-    let (site, names) = (Site::new(kind, FAR).await, scaled(200));
-    let (locks, store) = (site.locks(), site.store());
+    let ((direct, distant), names) = (near_and_far(kind, FAR).await, scaled(200));
+    let (locks, store) = (distant.default_client(), distant.store());
     all_succeed((0..names).map(|number| {
         let (locks, store) = (locks.clone(), store.clone());
         async move {
@@ -167,19 +164,18 @@ async fn many_locks_share_a_client(kind: Kind) {
     }))
     .await;
 
-    let observer = site.observer();
+    let observer = Observer::of(&direct);
     for number in 0..names {
         assert_eq!(observer.text(&number.to_string(), "count").await, Some(WRITES.to_string()));
     }
 }
 
-on_every_store!(many_large_values_at_once);
+run_on!(many_large_values_at_once as heavy: redis, etcd, postgres, sqlite);
 async fn many_large_values_at_once(kind: Kind) {
     const VALUES: u8 = 4;
     const BYTES: usize = 256 << 10;
-    let (site, names) = (Site::new(kind, NEARBY).await, scaled(25));
-    let _turn = take_the_processor().await;
-    let (locks, store) = (site.locks(), site.store());
+    let ((direct, distant), names) = (near_and_far(kind, NEARBY).await, scaled(25));
+    let (locks, store) = (distant.default_client(), distant.store());
     all_succeed((0..names).map(|number| {
         let (locks, store) = (locks.clone(), store.clone());
         async move {
@@ -196,7 +192,7 @@ async fn many_large_values_at_once(kind: Kind) {
     }))
     .await;
 
-    let observer = site.observer();
+    let observer = Observer::of(&direct);
     for number in 0..names {
         let keys = observer.data(&number.to_string()).keys(&Query::all()).await.unwrap();
         assert_eq!(keys.items.len(), usize::from(VALUES));

@@ -6,19 +6,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use leasehold::{Result, Resume, Task, Tasks};
+use integration_tests::{Kind, resume, run_on, scaled};
+use leasehold::{Result, Task, Tasks};
 
-use crate::site::{
-    AnyStore, FAR, Kind, LOOPBACK, NEARBY, Observer, Site, all_succeed, on_every_store, scaled,
-    take_the_processor,
-};
-
-async fn start(tasks: &Tasks<AnyStore>, name: &str) -> Result<Task<AnyStore>> {
-    match tasks.resume(name).await? {
-        Resume::Running(task) => Ok(task),
-        other => panic!("{name} is {other:?}"),
-    }
-}
+use super::crowd::{FAR, LOOPBACK, NEARBY, all_succeed, near_and_far};
+use super::observer::{AnyStore, Observer};
 
 async fn square(task: Task<AnyStore>, number: usize, effects: Arc<AtomicUsize>) -> Result<()> {
     let step = task.step(number.to_string(), &number).run(|_| async {
@@ -40,41 +32,41 @@ async fn assert_squares_are_recorded(observer: &Observer, task: &str, count: usi
 }
 
 async fn parallel_steps(kind: Kind, round_trip: Duration, count: usize) {
-    let (site, effects) = (Site::new(kind, round_trip).await, Arc::default());
-    let task = start(&Tasks::new(site.locks(), site.store()), "wide").await.unwrap();
+    let ((direct, distant), effects) = (near_and_far(kind, round_trip).await, Arc::default());
+    let task = resume(&Tasks::new(distant.default_client(), distant.store()), "wide").await;
     all_succeed((0..count).map(|number| square(task.clone(), number, Arc::clone(&effects)))).await;
     task.finish(&count).await.unwrap();
 
     assert_eq!(effects.load(Ordering::Relaxed), count);
-    assert_squares_are_recorded(&site.observer(), "wide", count).await;
+    assert_squares_are_recorded(&Observer::of(&direct), "wide", count).await;
 }
 
-on_every_store!(parallel_steps_at_a_distance);
+run_on!(parallel_steps_at_a_distance: redis, etcd, postgres, sqlite);
 async fn parallel_steps_at_a_distance(kind: Kind) {
     parallel_steps(kind, NEARBY, scaled(500)).await;
 }
 
-on_every_store!(parallel_steps_far_away);
+run_on!(parallel_steps_far_away: redis, etcd, postgres, sqlite);
 async fn parallel_steps_far_away(kind: Kind) {
     parallel_steps(kind, FAR, scaled(200)).await;
 }
 
-on_every_store!(parallel_steps_on_loopback);
+run_on!(parallel_steps_on_loopback as heavy: redis, etcd, postgres, sqlite);
 async fn parallel_steps_on_loopback(kind: Kind) {
-    let _turn = take_the_processor().await;
     parallel_steps(kind, LOOPBACK, scaled(5000)).await;
 }
 
-on_every_store!(many_tasks_share_a_client);
+run_on!(many_tasks_share_a_client: redis, etcd, postgres, sqlite);
 async fn many_tasks_share_a_client(kind: Kind) {
     const STEPS: usize = 3;
-    let (site, effects) = (Site::new(kind, NEARBY).await, Arc::<AtomicUsize>::default());
-    let tasks = Tasks::new(site.locks(), site.store());
+    let ((direct, distant), effects) =
+        (near_and_far(kind, NEARBY).await, Arc::<AtomicUsize>::default());
+    let tasks = Tasks::new(distant.default_client(), distant.store());
     let names = Vec::from_iter((0..scaled(100)).map(|number| format!("task/{number}")));
     all_succeed(names.iter().cloned().map(|name| {
         let (tasks, effects) = (tasks.clone(), Arc::clone(&effects));
         async move {
-            let task = start(&tasks, &name).await?;
+            let task = resume(&tasks, &name).await;
             let steps = (0..STEPS).map(|number| square(task.clone(), number, Arc::clone(&effects)));
             try_join_all(steps).await?;
             task.finish(&STEPS).await
@@ -83,7 +75,7 @@ async fn many_tasks_share_a_client(kind: Kind) {
     .await;
 
     assert_eq!(effects.load(Ordering::Relaxed), names.len() * STEPS);
-    let observer = site.observer();
+    let observer = Observer::of(&direct);
     for name in &names {
         assert_squares_are_recorded(&observer, name, STEPS).await;
     }

@@ -1,7 +1,7 @@
 //! The examples on the reference pages.
 
-use crate::pages::block;
-use crate::terminal::Terminal;
+use super::pages::block;
+use super::terminal::Terminal;
 
 #[tokio::test]
 async fn those_of_the_command_run() {

@@ -2,8 +2,8 @@
 
 use integration_tests::{Etcd, unique};
 
-use crate::pages::block;
-use crate::terminal::Terminal;
+use super::pages::block;
+use super::terminal::Terminal;
 
 const PAGE: &str = "docs/operations.md";
 

@@ -3,8 +3,8 @@
 use futures_util::future::join_all;
 use integration_tests::unique;
 
-use crate::pages::block;
-use crate::terminal::Terminal;
+use super::pages::block;
+use super::terminal::Terminal;
 
 fn recipe(heading: &str) -> String {
     block("docs/recipes.md", &format!("## {heading}"), "sh")

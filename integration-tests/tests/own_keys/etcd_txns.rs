@@ -1,16 +1,14 @@
 //! A txn keeps its own compares and branches, and a reader's cannot write.
 
-use integration_tests::{Etcd, unique};
+use integration_tests::{Etcd, attached, fails_with, fence, unique};
 use leasehold::ErrorKind::{self, Invalid};
 use leasehold::{Fenced, Mode};
 use leasehold_etcd::etcd_client::{Compare, CompareOp, KeyValue, PutOptions, Txn, TxnOp};
 use leasehold_etcd::{EtcdReads, EtcdStore, EtcdWrites};
 
-use crate::{attach, fails_with};
-
 async fn claimed(name: &str, mode: Mode, token: u64) -> Fenced<EtcdStore> {
     let store = EtcdStore::new(&Etcd::shared().await.url()).unwrap();
-    attach(store, name, mode, token).claim().await.unwrap()
+    attached(&store, fence(name, mode, token)).claim().await.unwrap()
 }
 
 async fn stored(key: &str) -> Option<KeyValue> {
@@ -45,7 +43,7 @@ async fn a_reader_cannot_write_in_any_branch_at_any_depth() {
     for change in [TxnOp::put(key, "value", None), TxnOp::delete(key, None)] {
         for txn in [Txn::new().and_then([change.clone()]), nested(change)] {
             fails_with(Invalid, reader.txn(txn.clone()).await);
-            assert!(fails_with(Invalid, reader.read_txn(txn).await).contains(key));
+            assert!(fails_with(Invalid, reader.read_txn(txn).await).to_string().contains(key));
         }
     }
     assert!(stored(key).await.is_none());

@@ -1,12 +1,10 @@
 //! What commands and scripts see, what they get back, and what is refused.
 
-use integration_tests::{Redis, unique};
+use integration_tests::{Redis, attached, fails_with, fence, unique, writer};
 use leasehold::ErrorKind::{self, Denied, Indeterminate, Invalid, LeaseLost, Unavailable};
 use leasehold::{Fenced, Locks, MemoryBackend, Mode, Result};
 use leasehold_redis::redis::{Cmd, Value};
 use leasehold_redis::{RedisReads, RedisStore, RedisWrites, hash_tag};
-
-use crate::{attach, fails_with};
 
 const NONE: Option<&str> = None;
 
@@ -19,7 +17,8 @@ struct Setup {
 impl Setup {
     async fn at(url: &str, mode: Mode) -> Self {
         let name = unique("name");
-        let handle = attach(RedisStore::new(url).unwrap(), &name, mode, 1).claim().await.unwrap();
+        let store = RedisStore::new(url).unwrap();
+        let handle = attached(&store, fence(&name, mode, 1)).claim().await.unwrap();
         Self { handle, key: format!("{{{name}}}key") }
     }
 
@@ -59,9 +58,15 @@ async fn a_script_sees_its_own_keys_and_arguments_and_none_of_our_locals() {
         setup.handle.run_script(script, &setup.key, &many).await.unwrap();
     assert_eq!(seen, (vec![setup.key.clone()], many));
     assert_eq!(setup.script("").await.unwrap(), Value::Nil);
-    assert!(fails_with(Indeterminate, setup.script("return refusal()").await).contains("refusal"));
+    assert!(
+        fails_with(Indeterminate, setup.script("return refusal()").await)
+            .to_string()
+            .contains("refusal")
+    );
     let unbalanced = "redis.call('SET', KEYS[1], 1) end do";
-    assert!(fails_with(Invalid, setup.script(unbalanced).await).contains("user_script:1"));
+    assert!(
+        fails_with(Invalid, setup.script(unbalanced).await).to_string().contains("user_script:1")
+    );
     assert_eq!(setup.stored().await, None);
 }
 
@@ -77,7 +82,7 @@ async fn a_scripts_replies_and_errors_pass_for_neither_a_refusal_nor_a_redirecti
             ["return redis.error_reply('TEXT')", "error({ err = 'TEXT' })", "error('TEXT')"]
         {
             let script = format!("redis.call('INCR', KEYS[1]) {}", ending.replace("TEXT", text));
-            let message = fails_with(Indeterminate, setup.script(&script).await);
+            let message = fails_with(Indeterminate, setup.script(&script).await).to_string();
             assert!(message.contains(text) && message.contains("stays"), "{message}");
             runs += 1;
             assert_eq!(setup.stored().await, Some(runs.to_string()), "{script}");
@@ -101,7 +106,7 @@ async fn commands_reply_in_order_and_stop_at_the_first_failure() {
     assert_eq!(setup.stored().await.unwrap(), "2");
 
     let partial = setup.run(&["INCR KEY", "LPUSH KEY a", "INCR KEY"]).await;
-    assert!(fails_with(Indeterminate, partial).contains("command 2 failed: WRONGTYPE"));
+    assert!(fails_with(Indeterminate, partial).to_string().contains("command 2 failed: WRONGTYPE"));
     assert_eq!(setup.stored().await.unwrap(), "3");
     let longest = format!("RPUSH KEY-list{}", " a".repeat(7898));
     assert_eq!(setup.run(&[&longest]).await.unwrap(), Value::Array(vec![Value::Int(7898)]));
@@ -117,7 +122,7 @@ async fn a_large_integer_is_exact_or_an_error() {
         (large, i64::MAX)
     );
     let bits = setup.run(&[&format!("BITFIELD KEY-bits INCRBY i64 0 {large}")]).await;
-    assert!(fails_with(Indeterminate, bits).contains("2^53"));
+    assert!(fails_with(Indeterminate, bits).to_string().contains("2^53"));
 }
 
 #[tokio::test]
@@ -130,7 +135,7 @@ async fn only_a_cluster_refuses_a_key_in_another_slot_and_it_says_how_to_tag_it(
         setup.run(&["SET KEY 1", &line]).await,
         setup.handle.run_script("redis.call('SET', KEYS[1], 1)", &[&setup.key, stray], NONE).await,
     ] {
-        let message = fails_with(Invalid, refused);
+        let message = fails_with(Invalid, refused).to_string();
         assert!(message.contains(stray) && message.contains(tag), "{message}");
     }
     assert_eq!(setup.stored().await, None);
@@ -150,9 +155,7 @@ async fn a_reader_cannot_write_and_neither_can_a_read() {
         fails_with(Invalid, reader.read_script::<()>(script, &setup.key, NONE).await);
         assert_eq!(setup.stored().await.unwrap(), "1");
 
-        let writer =
-            attach(reader.store().clone(), reader.fence().name().as_str(), Mode::Writer, 2);
-        writer.claim().await.unwrap().check().await.unwrap();
+        writer(reader.store(), reader.fence().name().as_str(), 2).await.check().await.unwrap();
         fails_with(ErrorKind::Fenced, reader.read_commands::<()>(&[]).await);
     }
 }

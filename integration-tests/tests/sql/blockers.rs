@@ -5,26 +5,30 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use integration_tests::{Database, Postgres, eventually};
+use integration_tests::{
+    Database, Kind, Postgres, SOON, attached, eventually, fails_with, fence, reader, run_on, writer,
+};
 use leasehold::{ErrorKind, Fenced, Locks, MemoryBackend, Mode};
 use leasehold_postgres::PostgresStore as Pg;
 use sqlx::postgres::PgPoolOptions;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::schema::documented_grants;
-use crate::support::*;
+use super::bank::{bank, bank_at, select, store_at, update};
+use super::driver::Sql;
+use super::schema::documented_grants;
 
 /// The default.
 const TTL: Duration = Duration::from_secs(10);
 const ADD_ONE: &str = "UPDATE accounts SET balance = balance + 1 WHERE id = 1";
 
-on_both_routes!(
+run_on!(
     a_frozen_holder_is_ended,
     a_chatty_holder_is_ended,
     a_holder_that_stalls_while_receiving_rows_is_ended,
     a_live_holders_slow_transaction_is_left_alone,
-    readers_are_ended_by_a_writer_and_not_by_each_other,
+    readers_are_ended_by_a_writer_and_not_by_each_other
+    as one_thread: postgres, pgbouncer
 );
 
 async fn take_over(store: &Pg) -> Fenced<Pg> {
@@ -37,12 +41,12 @@ async fn await_session(database: &Database, condition: &str) {
     let sql = format!(
         "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND {condition}"
     );
-    eventually(PATIENCE, condition, || async { observer.unfenced(&sql).await > Some(0) }).await;
+    eventually(SOON, condition, || async { observer.unfenced(&sql).await > Some(0) }).await;
 }
 
-async fn a_frozen_holder_is_ended(route: Route) {
+async fn a_frozen_holder_is_ended(kind: Kind) {
     for level in ["read committed", "serializable"] {
-        let database = route.to(&bank_at(level).await).await;
+        let database = bank_at(level).await.through(kind).await;
         let old = writer(&store_at(&database), "account/1", 1).await;
         let mut frozen = old.begin().await.unwrap();
         Pg::run(&mut frozen, &update(1, 1)).await.unwrap();
@@ -58,8 +62,8 @@ async fn a_frozen_holder_is_ended(route: Route) {
     }
 }
 
-async fn a_chatty_holder_is_ended(route: Route) {
-    let database = route.to(&bank().await).await;
+async fn a_chatty_holder_is_ended(kind: Kind) {
+    let database = bank().await.through(kind).await;
     let old = writer(&store_at(&database), "account/1", 1).await;
     let (commits, mut chatter) = (Arc::new(AtomicI64::new(0)), JoinSet::new());
     // Their transactions overlap, so the fence is never free, and most outlast a claim's wait.
@@ -78,18 +82,18 @@ async fn a_chatty_holder_is_ended(route: Route) {
             }
         });
     }
-    eventually(PATIENCE, "it chats", || async { commits.load(Ordering::Relaxed) > 30 }).await;
+    eventually(SOON, "it chats", || async { commits.load(Ordering::Relaxed) > 30 }).await;
     await_session(&database, "query LIKE 'SELECT pg_sleep(400%'").await;
 
     let new = take_over(&store_at(&database)).await;
     let at_claim = new.store().balance(1).await;
-    assert_eq!(timeout(PATIENCE, chatter.join_all()).await.unwrap(), [ErrorKind::Fenced; 8]);
+    assert_eq!(timeout(SOON, chatter.join_all()).await.unwrap(), [ErrorKind::Fenced; 8]);
     assert_eq!(new.store().balance(1).await, at_claim, "a commit came after the claim");
     assert!(at_claim >= commits.load(Ordering::Relaxed));
 }
 
-async fn a_holder_that_stalls_while_receiving_rows_is_ended(route: Route) {
-    let database = route.to(&bank().await).await;
+async fn a_holder_that_stalls_while_receiving_rows_is_ended(kind: Kind) {
+    let database = bank().await.through(kind).await;
     let old = writer(&store_at(&database), "account/1", 1).await;
     let mut tx = old.begin().await.unwrap();
     Pg::run(&mut tx, &update(1, 1)).await.unwrap();
@@ -104,8 +108,8 @@ async fn a_holder_that_stalls_while_receiving_rows_is_ended(route: Route) {
     assert_eq!(new.store().balance(1).await, 0);
 }
 
-async fn a_live_holders_slow_transaction_is_left_alone(route: Route) {
-    let database = route.to(&bank().await).await;
+async fn a_live_holders_slow_transaction_is_left_alone(kind: Kind) {
+    let database = bank().await.through(kind).await;
     let (store, others) = (store_at(&database), store_at(&database));
     drop(writer(&store, "account/1", 5).await);
     let (locks, ttl) = (Locks::new(MemoryBackend::new()), Duration::from_secs(2));
@@ -127,9 +131,9 @@ async fn a_live_holders_slow_transaction_is_left_alone(route: Route) {
     assert_eq!(store.balance(1).await, 7);
 }
 
-async fn readers_are_ended_by_a_writer_and_not_by_each_other(route: Route) {
+async fn readers_are_ended_by_a_writer_and_not_by_each_other(kind: Kind) {
     for level in ["read committed", "repeatable read"] {
-        let store = store_at(&route.to(&bank_at(level).await).await);
+        let store = store_at(&bank_at(level).await.through(kind).await);
         let mut old_writer = writer(&store, "account/1", 1).await.begin().await.unwrap();
         let first = reader(&store, "account/1", 2).await;
         Pg::run(&mut old_writer, &update(1, 1)).await.unwrap_err();

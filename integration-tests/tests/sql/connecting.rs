@@ -2,14 +2,17 @@
 
 use std::error::Error;
 
-use integration_tests::{Certificates, DataDir, Postgres, Proxy};
+use integration_tests::{
+    Certificates, DataDir, Kind, Postgres, Proxy, attached, fails_with, fence, run_on, writer,
+};
 use leasehold::{ErrorKind, Mode};
 use leasehold_postgres::PostgresStore as Pg;
 
-use crate::programs::leasehold;
-use crate::support::*;
+use super::bank::{bank, store_at};
+use super::driver::Sql;
+use super::programs::leasehold;
 
-on_both_routes!(a_wrong_password_is_denied_and_never_shown);
+run_on!(a_wrong_password_is_denied_and_never_shown as one_thread: postgres, pgbouncer);
 
 /// All that a program could print of `error`.
 fn shown(error: &(dyn Error + 'static)) -> String {
@@ -17,9 +20,9 @@ fn shown(error: &(dyn Error + 'static)) -> String {
     chain.map(|error| format!("{error} {error:?}")).collect()
 }
 
-async fn a_wrong_password_is_denied_and_never_shown(route: Route) {
+async fn a_wrong_password_is_denied_and_never_shown(kind: Kind) {
     let postgres = Postgres::shared().await;
-    let url = route.to(&postgres.database()).await.url().replace(postgres.password(), "hunter2");
+    let url = postgres.database().through(kind).await.url().replace(postgres.password(), "hunter2");
     let error = fails_with(ErrorKind::Denied, Pg::connect(&url).await);
 
     let directory = DataDir::create();

@@ -3,14 +3,16 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use integration_tests::{DataDir, Postgres, Proxy};
+use integration_tests::{Postgres, Proxy, SOON, attached, fails_with, writer};
 use leasehold::{ErrorKind, Fenced, Task};
 use leasehold_postgres::PostgresStore as Pg;
 use leasehold_sqlite::SqliteStore;
 use sqlx::postgres::PgPoolOptions;
 use tokio::time::{sleep, timeout};
 
-use crate::support::*;
+use super::bank::{bank, sqlite_bank, store_at};
+use super::driver::Sql;
+use super::memory_leases::task_in;
 
 /// Far less than the whole crowd takes.
 const TIMEOUT: Duration = Duration::from_secs(2);
@@ -42,15 +44,13 @@ async fn hundreds_of_steps_succeed_on_a_distant_postgres() {
 
 #[tokio::test]
 async fn hundreds_of_steps_succeed_on_sqlite() {
-    let directory = DataDir::create();
-    let [store, _] = sqlite_bank(&directory).await;
+    let [store, _] = sqlite_bank().await;
     all_steps_succeed(store, 8).await;
 }
 
 #[tokio::test]
 async fn sqlite_transactions_that_each_outlast_an_attempt_all_get_their_turn() {
-    let directory = DataDir::create();
-    let [store, _] = sqlite_bank(&directory).await;
+    let [store, _] = sqlite_bank().await;
     store.unfenced("CREATE TABLE bookings (id bigint)").await;
     let holder = writer(&store, "job", 1).await.with_timeout(TIMEOUT);
     let transact = async |number| {
@@ -103,18 +103,18 @@ async fn the_wait_ends_if_the_pool_lends_nothing_for_its_own_timeout() {
     let holder =
         holder_on(PgPoolOptions::new().acquire_timeout(TIMEOUT), &bank().await.url()).await;
     let _kept = holder.begin().await.unwrap();
-    let refused = timeout(PATIENCE, holder.begin()).await.unwrap();
+    let refused = timeout(SOON, holder.begin()).await.unwrap();
     assert!(fails_with(ErrorKind::Unavailable, refused).to_string().contains("used up"));
 }
 
 #[tokio::test]
 async fn the_wait_ends_if_the_server_is_silent() {
     let (database, proxy) = (bank().await, Proxy::start(Postgres::shared().await.address()).await);
-    let pool = PgPoolOptions::new().acquire_timeout(PATIENCE * 100);
+    let pool = PgPoolOptions::new().acquire_timeout(SOON * 100);
     let holder = holder_on(pool, &database.via(proxy.address()).url()).await;
     let _kept = holder.begin().await.unwrap();
     proxy.freeze();
-    for refused in timeout(PATIENCE, join_all((0..50).map(|_| holder.begin()))).await.unwrap() {
+    for refused in timeout(SOON, join_all((0..50).map(|_| holder.begin()))).await.unwrap() {
         fails_with(ErrorKind::Unavailable, refused);
     }
 }

@@ -1,12 +1,15 @@
 //! A server that acknowledges commits before it has logged them.
 
-use integration_tests::{Database, Postgres};
+use integration_tests::{Database, Postgres, SOON, fails_with, resume, writer};
 use leasehold::adapter::{Lane, Removal, Verdict, Write};
 use leasehold::{Batch, ErrorKind, Store, Tasks};
 use leasehold_postgres::PostgresStore as Pg;
 
-use crate::support::*;
-use crate::upgrade::released_with_role;
+use super::bank::{ADD, bank, store_at};
+use super::driver::Sql;
+use super::findings::finding;
+use super::memory_leases::{locks, task_in};
+use super::upgrade::released_with_role;
 
 async fn set_commits(database: &Database, setting: &str) {
     let name = database.name();
@@ -22,7 +25,7 @@ async fn an_intent_survives_a_crash_just_after_its_effect() {
         database.as_superuser().execute(sql).await;
     }
     let locks = locks();
-    let task = start(&Tasks::new(locks.clone(), store_at(&database)), "order").await;
+    let task = resume(&Tasks::new(locks.clone(), store_at(&database)), "order").await;
     let (crashed, has_crashed) = tokio::sync::oneshot::channel();
     let step = task.step("pay", &()).run(|_| async {
         postgres.server().kill().await;
@@ -35,7 +38,7 @@ async fn an_intent_survives_a_crash_just_after_its_effect() {
     }
 
     postgres.server().start_again().await;
-    let task = start(&Tasks::new(locks, store_at(&database)), "order").await;
+    let task = resume(&Tasks::new(locks, store_at(&database)), "order").await;
     let again = task.step("pay", &()).run(|_| async { Ok::<_, String>(()) });
     fails_with(ErrorKind::UnknownOutcome, again.await);
 }
@@ -59,12 +62,12 @@ async fn every_change_waits_for_the_log() {
     let task = task_in(&store).await;
     task.step("add", &()).transact(async |tx| Pg::run(tx, ADD).await).await.unwrap();
     let (fence, batch) = (task.data().fence(), Batch::new().put("key", ""));
-    store.write_in_lane(fence, Lane::new(0), Write::new(&batch, 0, b""), PATIENCE).await.unwrap();
+    store.write_in_lane(fence, Lane::new(0), Write::new(&batch, 0, b""), SOON).await.unwrap();
     let (namespace, name) = (fence.namespace(), fence.name());
-    let mark = store.mark(namespace, name, PATIENCE).await.unwrap().unwrap();
-    assert!(store.remove(Removal::new(namespace, name, mark, false), PATIENCE).await.unwrap());
+    let mark = store.mark(namespace, name, SOON).await.unwrap().unwrap();
+    assert!(store.remove(Removal::new(namespace, name, mark, false), SOON).await.unwrap());
     let other = writer(&store, "other", fence.token().get() + 1).await;
-    store.prune(other.fence(), PATIENCE).await.unwrap();
+    store.prune(other.fence(), SOON).await.unwrap();
 
     // The application's own transactions keep its choice.
     let is_off = "SELECT (current_setting('synchronous_commit') = 'off')::int::bigint";

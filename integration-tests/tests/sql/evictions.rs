@@ -1,13 +1,19 @@
 //! What a holder is told when a claim ends its session, and that nobody else suffers.
 
-use integration_tests::Database;
+use integration_tests::{Database, Kind, fails_with, run_on, writer};
 use leasehold::{ErrorKind, Fenced};
 use leasehold_postgres::PostgresStore as Pg;
 use sqlx::postgres::PgPoolOptions;
 
-use crate::support::*;
+use super::bank::{ADD, bank, store_at};
+use super::driver::Sql;
+use super::latch::{Latch, await_waiting};
+use super::memory_leases::{locks, task_in};
 
-on_both_routes!(a_holder_that_is_ended_while_it_enters_its_second_lock_is_fenced);
+run_on!(
+    a_holder_that_is_ended_while_it_enters_its_second_lock_is_fenced
+    as one_thread: postgres, pgbouncer
+);
 
 /// Stops every claim that raises a mark, after it has ended the old holders and before it commits.
 async fn stop_claims(database: &Database) -> Latch {
@@ -20,9 +26,9 @@ async fn stop_claims(database: &Database) -> Latch {
     Latch::close(database).await
 }
 
-async fn a_holder_that_is_ended_while_it_enters_its_second_lock_is_fenced(route: Route) {
+async fn a_holder_that_is_ended_while_it_enters_its_second_lock_is_fenced(kind: Kind) {
     let direct = bank().await;
-    let database = route.to(&direct).await;
+    let database = direct.through(kind).await;
     let (ours, theirs) = (store_at(&database), store_at(&database));
     let old = locks().lock_all(["account/1", "account/2"]).claim(&ours).await.unwrap();
     let [first, second] = ["account/1", "account/2"].map(|name| old.of(name).unwrap());

@@ -4,15 +4,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
-use integration_tests::eventually;
+use integration_tests::{SOON, eventually, fails_with, run_on};
 use leasehold::{ErrorKind, Query, Resume, StepError, Task, Tasks};
 use leasehold_postgres::PostgresStore as Pg;
 
-use crate::support::*;
+use super::bank::{ADD, bank, postgres_bank, select, sqlite_bank, store_at};
+use super::driver::Sql;
+use super::memory_leases::{locks, task_in};
 
-on_both_databases!(
+run_on!(
     a_statement_that_can_never_pass_is_invalid,
     the_cause_is_found_inside_other_errors
+    as one_thread: postgres = postgres_bank(), sqlite = sqlite_bank()
 );
 
 /// Always under one name, which a failure gives back.
@@ -121,7 +124,7 @@ async fn a_worker_parks_the_task_even_if_its_handler_retries_what_is_transient()
             }
         }
     };
-    let tried_twice = eventually(PATIENCE, "it is parked", || async {
+    let tried_twice = eventually(SOON, "it is parked", || async {
         tries.load(Relaxed) >= 2 && matches!(tasks.resume("order").await, Ok(Resume::Parked))
     });
     tasks

@@ -1,6 +1,6 @@
 //! The fence's text in SQL.
 
-use integration_tests::Postgres;
+use integration_tests::{Postgres, fence, writer};
 use leasehold::{Fence, Mode};
 use leasehold_postgres::PostgresStore as Pg;
 use rand::rngs::StdRng;
@@ -8,7 +8,8 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use sqlx::postgres::PgDatabaseError;
 
-use crate::support::*;
+use super::bank::bank;
+use super::driver::sqlstate;
 
 const OWNER: &str = "0123456789abcdefABCDEF0123456789";
 const AWKWARD_NAMES: [&str; 9] = [

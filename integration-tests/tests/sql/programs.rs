@@ -1,24 +1,27 @@
 //! `psql` under `leasehold run`, and the example.
 
-use integration_tests::{DataDir, example_binary, leasehold_binary};
+use integration_tests::{DataDir, Kind, example_binary, leasehold_command, run_on};
 use leasehold_postgres::PostgresStore as Pg;
 use tokio::process::Command;
 
-use crate::support::*;
+use super::bank::bank;
+use super::driver::Sql;
 
-on_both_routes!(psql_changes_a_protected_table_only_with_the_right_fence);
+run_on!(
+    psql_changes_a_protected_table_only_with_the_right_fence
+    as one_thread: postgres, pgbouncer
+);
 
 /// The command, with leases in `directory` and none of the caller's settings.
 pub fn leasehold(directory: &DataDir, store: &str) -> Command {
-    let mut command = Command::new(leasehold_binary());
-    command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    let mut command = leasehold_command();
     command.env("LEASEHOLD_BACKEND", format!("sqlite:{}/leases.db", directory.path().display()));
-    command.env("LEASEHOLD_STORE", store).env("LEASEHOLD_TIMEOUT", "30s").kill_on_drop(true);
+    command.env("LEASEHOLD_STORE", store).env("LEASEHOLD_TIMEOUT", "30s");
     command
 }
 
-async fn psql_changes_a_protected_table_only_with_the_right_fence(route: Route) {
-    let (database, directory) = (route.to(&bank().await).await, DataDir::create());
+async fn psql_changes_a_protected_table_only_with_the_right_fence(kind: Kind) {
+    let (database, directory) = (bank().await.through(kind).await, DataDir::create());
     let store = Pg::connect(&database.url()).await.unwrap();
     database.execute("SELECT leasehold.protect('accounts', $$'account/' || id$$)").await;
     let psql = database.psql();

@@ -3,14 +3,17 @@
 use std::process::Stdio;
 
 use futures_util::future::join_all;
-use integration_tests::{Database, Postgres, leasehold_binary};
+use integration_tests::{
+    Database, Kind, Postgres, SOON, fails_with, fence, leasehold_binary, run_on, writer,
+};
 use leasehold::adapter::SqlStore;
 use leasehold::{ErrorKind, Mode, Store};
 use leasehold_postgres::PostgresStore as Pg;
 
-use crate::support::*;
+use super::bank::{bank, bank_at, store_at, update};
+use super::driver::Sql;
 
-on_both_routes!(many_stores_set_it_up_at_once);
+run_on!(many_stores_set_it_up_at_once as one_thread: postgres, pgbouncer);
 
 /// The manual's own statements, for `role`.
 pub fn documented_grants(role: &str) -> String {
@@ -28,12 +31,12 @@ pub async fn migrate(database: &Database) {
     assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
 }
 
-async fn many_stores_set_it_up_at_once(route: Route) {
-    let database = route.to(&bank_at("serializable").await).await;
+async fn many_stores_set_it_up_at_once(kind: Kind) {
+    let database = bank_at("serializable").await.through(kind).await;
     // The adapter is called directly, so that no retry hides a failure.
     let claims = (0..12).map(|n| {
         let (store, fence) = (store_at(&database), fence(&n.to_string(), Mode::Writer, 1));
-        async move { store.claim(&fence, PATIENCE).await.map(drop) }
+        async move { store.claim(&fence, SOON).await.map(drop) }
     });
     join_all(claims).await.into_iter().collect::<Result<(), _>>().unwrap();
     let store = store_at(&database);
@@ -74,10 +77,10 @@ async fn a_role_without_ddl_rights_needs_only_the_documented_grants() {
     tx.commit().await.unwrap();
     assert_eq!(store.balance(1).await, 5);
 
-    let frozen = store.begin(holder.fence(), PATIENCE).await.unwrap();
+    let frozen = store.begin(holder.fence(), SOON).await.unwrap();
     let successor = writer(&store, "account/1", 2).await;
     frozen.commit().await.unwrap_err();
-    store.prune(successor.fence(), PATIENCE).await.unwrap();
+    store.prune(successor.fence(), SOON).await.unwrap();
 }
 
 #[tokio::test]

@@ -4,10 +4,12 @@
 
 use std::time::Duration;
 
+use integration_tests::{SOON, attached, fails_with, resume};
 use leasehold::{ErrorKind, Locks, MemoryBackend, Query, StepError, Task, Tasks};
 use tokio::sync::Notify;
 
-use crate::support::*;
+use super::bank::{ADD, postgres_bank, sqlite_bank};
+use super::driver::Sql;
 
 struct Bank<S> {
     backend: MemoryBackend,
@@ -20,12 +22,12 @@ impl<S: Sql> Bank<S> {
         let backend = MemoryBackend::new();
         // With no renewal due, an old holder learns nothing and only the store can refuse it.
         let locks = Locks::builder(backend.clone()).ttl(Duration::from_secs(3600));
-        let tasks = Tasks::new(locks.timeout(PATIENCE).build().unwrap(), store.clone());
+        let tasks = Tasks::new(locks.timeout(SOON).build().unwrap(), store.clone());
         Self { backend, store, tasks }
     }
 
     async fn start(&self) -> Task<S> {
-        start(&self.tasks, "order").await
+        resume(&self.tasks, "order").await
     }
 
     async fn balance_and_records(&self) -> (i64, usize) {
@@ -43,8 +45,8 @@ macro_rules! step_tests {
         where
             F: Future<Output = ()> + Send + 'static,
         {
-            let directory = integration_tests::DataDir::create();
-            tokio::spawn(case(Bank::new($open(&directory).await))).await.unwrap();
+            let [store, _] = $open.await;
+            tokio::spawn(case(Bank::new(store))).await.unwrap();
         }
 
         async fn add(task: &Task<$store>) -> leasehold::Result<Option<i64>> {
@@ -167,12 +169,9 @@ macro_rules! step_tests {
 }
 
 mod postgres {
-    step_tests!(leasehold_postgres::PostgresStore, async |_| store_at(&bank().await));
+    step_tests!(leasehold_postgres::PostgresStore, postgres_bank());
 }
 
 mod sqlite {
-    step_tests!(leasehold_sqlite::SqliteStore, async |directory| {
-        let [store, _] = sqlite_bank(directory).await;
-        store
-    });
+    step_tests!(leasehold_sqlite::SqliteStore, sqlite_bank());
 }

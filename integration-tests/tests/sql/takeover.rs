@@ -5,10 +5,11 @@
 
 use std::time::Duration;
 
-use integration_tests::DataDir;
+use integration_tests::{Kind, SOON, attached, eventually, fails_with, fence, run_on, writer};
 use leasehold::{ErrorKind, Fenced, Mode};
 
-use crate::support::*;
+use super::bank::{bank_at, select, sqlite_bank, store_at, update};
+use super::driver::Sql;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Stop {
@@ -107,7 +108,12 @@ async fn race<S: Sql>(
         new.claim().await.unwrap();
         new.read().await.unwrap()
     };
-    let finish = async |seen| new.write(seen + 10, async |_| ()).await.unwrap();
+    let finish = async |seen| {
+        // sqlx rolls a refused transaction back in the background, and SQLite does not let one that
+        // has read wait for the write lock. A claim does wait, here of an unrelated name.
+        drop(writer(&stores[1], &format!("unrelated/{id}"), 1).await);
+        new.write(seen + 10, async |_| ()).await.unwrap();
+    };
 
     let (mut seen, mut finished) = (None, false);
     let stall = async |here| {
@@ -116,7 +122,10 @@ async fn race<S: Sql>(
         }
         if claim_must_wait::<S>(fencing, stop) {
             let impatient = new.account.clone().with_timeout(Duration::from_millis(200));
-            return drop(fails_with(ErrorKind::Unavailable, impatient.claim().await));
+            fails_with(ErrorKind::Unavailable, impatient.claim().await);
+            // Its BEGIN waits on in the driver's thread, and would take the write lock for a moment.
+            let is_over = || async { stores[1].is_idle() };
+            return eventually(SOON, "the abandoned claim is over", is_over).await;
         }
         let balance = *seen.insert(take_over().await);
         if until == Successor::HasWritten {
@@ -153,8 +162,8 @@ async fn no_acknowledged_update_is_lost<S: Sql>(stores: [S; 2]) {
     }
 }
 
-async fn on_postgres(route: Route, level: &str) {
-    let database = route.to(&bank_at(level).await).await;
+async fn on_postgres(kind: Kind, level: &str) {
+    let database = bank_at(level).await.through(kind).await;
     let stores = [store_at(&database), store_at(&database)];
     let in_force =
         format!("SELECT 1::bigint WHERE current_setting('transaction_isolation') = '{level}'");
@@ -162,22 +171,21 @@ async fn on_postgres(route: Route, level: &str) {
     no_acknowledged_update_is_lost(stores).await;
 }
 
-async fn read_committed(route: Route) {
-    on_postgres(route, "read committed").await;
+async fn read_committed(kind: Kind) {
+    on_postgres(kind, "read committed").await;
 }
 
-async fn repeatable_read(route: Route) {
-    on_postgres(route, "repeatable read").await;
+async fn repeatable_read(kind: Kind) {
+    on_postgres(kind, "repeatable read").await;
 }
 
-async fn serializable(route: Route) {
-    on_postgres(route, "serializable").await;
+async fn serializable(kind: Kind) {
+    on_postgres(kind, "serializable").await;
 }
 
-on_both_routes!(read_committed, repeatable_read, serializable);
+run_on!(read_committed, repeatable_read, serializable as one_thread: postgres, pgbouncer);
 
 #[tokio::test]
 async fn sqlite() {
-    let directory = DataDir::create();
-    no_acknowledged_update_is_lost(sqlite_bank(&directory).await).await;
+    no_acknowledged_update_is_lost(sqlite_bank().await).await;
 }

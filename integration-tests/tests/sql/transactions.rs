@@ -2,19 +2,21 @@
 
 use std::time::Duration;
 
-use integration_tests::DataDir;
+use integration_tests::{DataDir, Kind, attached, fails_with, fence, reader, run_on, writer};
 use leasehold::{Batch, ErrorKind, Locks, MemoryBackend, Mode};
 use leasehold_postgres::PostgresStore as Pg;
 use leasehold_sqlite::SqliteStore;
 use sqlx::SqlitePool;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode};
 
-use crate::support::*;
+use super::bank::{ACCOUNTS, bank, bank_at, select, sqlite_bank, store_at, update};
+use super::driver::{Sql, sqlstate};
 
-on_both_routes!(
+run_on!(
     postgres_keeps_the_contract,
     a_put_does_not_wait_for_the_holders_own_transaction,
-    a_snapshot_from_before_the_successors_claim_cannot_enter,
+    a_snapshot_from_before_the_successors_claim_cannot_enter
+    as one_thread: postgres, pgbouncer
 );
 
 async fn keeps_the_contract<S: Sql>(store: S) {
@@ -70,8 +72,8 @@ async fn a_batch_commits_with_the_transaction_or_neither_does<S: Sql>(store: &S)
     assert_eq!(store.balance(2).await, 1);
 }
 
-async fn postgres_keeps_the_contract(route: Route) {
-    let store = store_at(&route.to(&bank().await).await);
+async fn postgres_keeps_the_contract(kind: Kind) {
+    let store = store_at(&bank().await.through(kind).await);
     keeps_the_contract(store.clone()).await;
     let mut autocommit = store.pool().acquire().await.unwrap();
     fails_with(ErrorKind::Invalid, writer(&store, "job", 1).await.enter(&mut autocommit).await);
@@ -89,9 +91,9 @@ async fn sqlite_keeps_the_contract_on_the_applications_pool() {
     fails_with(ErrorKind::Invalid, writer(&store, "job", 1).await.enter(&mut autocommit).await);
 }
 
-async fn a_put_does_not_wait_for_the_holders_own_transaction(route: Route) {
+async fn a_put_does_not_wait_for_the_holders_own_transaction(kind: Kind) {
     for level in ["read committed", "repeatable read", "serializable"] {
-        let store = store_at(&route.to(&bank_at(level).await).await);
+        let store = store_at(&bank_at(level).await.through(kind).await);
         let holder = writer(&store, "account/1", 1).await;
         let mut tx = store.begin_unfenced().await;
         Pg::run(&mut tx, &select(1)).await.unwrap();
@@ -106,8 +108,7 @@ async fn a_put_does_not_wait_for_the_holders_own_transaction(route: Route) {
 
 #[tokio::test]
 async fn on_sqlite_a_put_waits_for_the_holders_own_transaction_and_says_why() {
-    let directory = DataDir::create();
-    let [store, _] = sqlite_bank(&directory).await;
+    let [store, _] = sqlite_bank().await;
     let holder = writer(&store, "account/1", 1).await;
     let tx = holder.begin().await.unwrap();
     let impatient = holder.clone().with_timeout(Duration::from_secs(1));
@@ -119,8 +120,8 @@ async fn on_sqlite_a_put_waits_for_the_holders_own_transaction_and_says_why() {
     holder.put("note", "late").await.unwrap();
 }
 
-async fn a_snapshot_from_before_the_successors_claim_cannot_enter(route: Route) {
-    let store = store_at(&route.to(&bank().await).await);
+async fn a_snapshot_from_before_the_successors_claim_cannot_enter(kind: Kind) {
+    let store = store_at(&bank().await.through(kind).await);
     for level in ["REPEATABLE READ", "SERIALIZABLE"] {
         for successor in [Mode::Writer, Mode::Reader] {
             let name = format!("{level} {successor:?}");

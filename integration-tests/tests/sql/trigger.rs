@@ -1,15 +1,16 @@
 //! Tables that refuse changes without the right fence.
 
-use integration_tests::Database;
+use integration_tests::{Database, Kind, attached, reader, run_on, writer};
 use leasehold::{Fence, Mode, Name, Namespace, Owner, Token};
 use leasehold_postgres::PostgresStore as Pg;
 
-use crate::support::*;
+use super::bank::{bank, store_at, update};
+use super::driver::{Sql, sqlstate};
 
 const PROTECT: &str = "SELECT leasehold.protect('accounts', $$'account/' || id$$)";
 const REFUSED: &str = "LH003";
 
-on_both_routes!(a_fence_ends_with_its_transaction_or_savepoint);
+run_on!(a_fence_ends_with_its_transaction_or_savepoint as one_thread: postgres, pgbouncer);
 
 struct Bank {
     database: Database,
@@ -19,8 +20,8 @@ struct Bank {
 }
 
 impl Bank {
-    async fn open(route: Route, set_up: &str) -> Self {
-        let database = route.to(&bank().await).await;
+    async fn open(kind: Kind, set_up: &str) -> Self {
+        let database = bank().await.through(kind).await;
         let (store, mut fences) = (store_at(&database), Vec::new());
         for id in 1..=3 {
             fences.push(writer(&store, &format!("account/{id}"), 1).await.fence().clone());
@@ -67,7 +68,7 @@ fn enter(fence: &Fence) -> String {
 
 #[tokio::test]
 async fn every_change_needs_the_fences_of_its_rows_until_the_table_is_unprotected() {
-    let bank = Bank::open(Route::Direct, &format!("{PROTECT}; {PROTECT}")).await;
+    let bank = Bank::open(Kind::Postgres, &format!("{PROTECT}; {PROTECT}")).await;
     bank.every_change_needs_its_fences().await;
 
     // Such a snapshot could miss rows that TRUNCATE would remove.
@@ -89,7 +90,7 @@ async fn partitions_are_protected_too() {
         CREATE TABLE high (balance bigint, id bigint NOT NULL);
         ALTER TABLE accounts ATTACH PARTITION high FOR VALUES FROM (2) TO (4);
         INSERT INTO accounts VALUES (1, 0), (2, 0)";
-    let bank = Bank::open(Route::Direct, &format!("{partitioned}; {PROTECT}")).await;
+    let bank = Bank::open(Kind::Postgres, &format!("{partitioned}; {PROTECT}")).await;
     bank.every_change_needs_its_fences().await;
     bank.needs(&[2], "UPDATE high SET balance = 5").await;
     bank.needs(&[1], "TRUNCATE low").await;
@@ -103,7 +104,7 @@ async fn partitions_are_protected_too() {
 #[tokio::test]
 async fn tables_that_inherit_are_protected_too() {
     let child = "CREATE TABLE savings () INHERITS (accounts); INSERT INTO savings VALUES (3, 0)";
-    let bank = Bank::open(Route::Direct, &format!("{child}; {PROTECT}; {PROTECT}")).await;
+    let bank = Bank::open(Kind::Postgres, &format!("{child}; {PROTECT}; {PROTECT}")).await;
     bank.needs(&[3], &update(3, 5)).await;
     bank.needs(&[3], "TRUNCATE savings").await;
     bank.database.execute("SELECT leasehold.unprotect('accounts')").await;
@@ -114,7 +115,7 @@ async fn tables_that_inherit_are_protected_too() {
 async fn a_row_whose_name_is_null_or_no_lock_name_is_refused() {
     let table = r#"CREATE TABLE "odd ""notes"" %s" (lock_name text, names text);
         SELECT leasehold.protect('"odd ""notes"" %s"', 'lock_name')"#;
-    let bank = Bank::open(Route::Direct, table).await;
+    let bank = Bank::open(Kind::Postgres, table).await;
     let insert = |name: &str| format!(r#"INSERT INTO "odd ""notes"" %s" VALUES ({name})"#);
     bank.needs(&[1], &insert("'account/1'")).await;
     for name in ["NULL", "''", "'account/'", "'account/%'", r"E'account/1\n\nleasehold\taccount/2'"]
@@ -125,7 +126,7 @@ async fn a_row_whose_name_is_null_or_no_lock_name_is_refused() {
 
 #[tokio::test]
 async fn a_readers_fence_and_another_namespaces_do_not_count() {
-    let bank = Bank::open(Route::Direct, PROTECT).await;
+    let bank = Bank::open(Kind::Postgres, PROTECT).await;
     let reader = reader(&bank.store, "account/2", 2).await;
     assert_eq!(bank.under(&[], &(enter(reader.fence()) + &update(2, 5))).await, REFUSED);
 
@@ -142,8 +143,8 @@ async fn a_readers_fence_and_another_namespaces_do_not_count() {
     assert_eq!(bank.under(&[1], &update(1, 5)).await, REFUSED);
 }
 
-async fn a_fence_ends_with_its_transaction_or_savepoint(route: Route) {
-    let bank = Bank::open(route, PROTECT).await;
+async fn a_fence_ends_with_its_transaction_or_savepoint(kind: Kind) {
+    let bank = Bank::open(kind, PROTECT).await;
     let (enter, change) = (enter(&bank.fences[0]), update(1, 5));
     let undone = format!("SAVEPOINT before; {enter} ROLLBACK TO before; {change}");
     assert_eq!(bank.under(&[], &undone).await, REFUSED);
@@ -155,7 +156,7 @@ async fn a_fence_ends_with_its_transaction_or_savepoint(route: Route) {
 
 #[tokio::test]
 async fn a_bad_expression_changes_nothing() {
-    let bank = Bank::open(Route::Direct, PROTECT).await;
+    let bank = Bank::open(Kind::Postgres, PROTECT).await;
     let mut connection = bank.database.connection().await;
     for (arguments, code) in
         [("'no_such_column'", "42703"), ("NULL", "22004"), ("'id', NULL", "22004")]
@@ -169,7 +170,7 @@ async fn a_bad_expression_changes_nothing() {
 #[tokio::test]
 async fn warn_only_lets_the_change_through_and_names_the_lock() {
     let warn = "SELECT leasehold.protect('accounts', $$'account/' || id$$, warn_only => true)";
-    let bank = Bank::open(Route::Direct, warn).await;
+    let bank = Bank::open(Kind::Postgres, warn).await;
     let warnings = async |sql: &str| {
         let output = bank.database.psql().args(["-c", sql]).output().await.unwrap();
         assert!(output.status.success(), "{output:?}");
@@ -187,7 +188,7 @@ async fn warn_only_lets_the_change_through_and_names_the_lock() {
 #[tokio::test]
 async fn a_generated_column_can_name_the_lock_unless_it_is_virtual() {
     let bank = Bank::open(
-        Route::Direct,
+        Kind::Postgres,
         "ALTER TABLE accounts
         ADD stored text GENERATED ALWAYS AS ('account/' || id::text) STORED",
     )
@@ -213,7 +214,7 @@ async fn a_generated_column_can_name_the_lock_unless_it_is_virtual() {
 
 #[tokio::test]
 async fn a_namespace_that_no_fence_can_have_is_refused() {
-    let bank = Bank::open(Route::Direct, "SELECT").await;
+    let bank = Bank::open(Kind::Postgres, "SELECT").await;
     for namespace in ["''", "repeat('n', 257)", "'a' || chr(9)"] {
         let protect = format!("SELECT leasehold.protect('accounts', 'id', {namespace})");
         assert_eq!(bank.under(&[], &protect).await, "22023", "{namespace}");

@@ -1,16 +1,22 @@
 //! Two processes under one fence that run the same step at once.
 
-use integration_tests::Database;
+use integration_tests::{Database, Kind, attached, fails_with, run_on, writer};
 use leasehold::{Batch, ErrorKind, Task};
 use leasehold_postgres::PostgresStore as Pg;
 
-use crate::support::*;
+use super::bank::{bank, bank_at, postgres_bank, sqlite_bank, store_at};
+use super::driver::Sql;
+use super::latch::{Latch, await_waiting};
+use super::memory_leases::task_in;
 
 const LEVELS: [&str; 3] = ["read committed", "repeatable read", "serializable"];
 const BOOKINGS: &str = "SELECT count(*) FROM bookings";
 
-on_both_routes!(one_commits_and_the_other_replays);
-on_both_databases!(a_twin_whose_rows_collide_replays);
+run_on!(one_commits_and_the_other_replays as one_thread: postgres, pgbouncer);
+run_on!(
+    a_twin_whose_rows_collide_replays
+    as one_thread: postgres = postgres_bank(), sqlite = sqlite_bank()
+);
 
 async fn twins<S: Sql>([ours, theirs]: &[S; 2]) -> [Task<S>; 2] {
     let task = task_in(ours).await;
@@ -34,10 +40,10 @@ async fn book<S: Sql>(task: &Task<S>, id: i64) -> leasehold::Result<Option<i64>>
     task.step("book", &()).transact(async |tx| S::run(tx, &insert).await).await
 }
 
-async fn one_commits_and_the_other_replays(route: Route) {
+async fn one_commits_and_the_other_replays(kind: Kind) {
     for level in LEVELS {
         let direct = bank_at(level).await;
-        let database = route.to(&direct).await;
+        let database = direct.through(kind).await;
         database.execute("CREATE TABLE bookings (id bigint)").await;
         let [task, twin] = twins(&[store_at(&database), store_at(&database)]).await;
         let latch = stop_changes(&direct).await;

@@ -3,14 +3,17 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use futures_util::future::join_all;
-use integration_tests::{Database, Postgres, eventually};
+use integration_tests::{Database, Postgres, SOON, attached, eventually, fence, resume, writer};
 use leasehold::adapter::Verdict;
 use leasehold::{Fence, Mode};
 use leasehold_postgres::{PostgresStore as Pg, SCHEMA};
 use sqlx::PgConnection;
 
-use crate::schema::migrate;
-use crate::support::*;
+use super::bank::{bank, store_at};
+use super::driver::Sql;
+use super::findings::finding;
+use super::memory_leases::locks;
+use super::schema::migrate;
 
 /// As in the manual of 0.1.0.
 const FIRST_GRANTS: &str = "GRANT USAGE ON SCHEMA leasehold TO app;
@@ -89,7 +92,7 @@ async fn a_later_revision_is_left_alone() {
 
 async fn use_fully(store: &Pg, id: u32) {
     let (locks, name) = (locks(), format!("account/{id}"));
-    let task = start(&leasehold::Tasks::new(locks, store.clone()), &name).await;
+    let task = resume(&leasehold::Tasks::new(locks, store.clone()), &name).await;
     let insert = format!("INSERT INTO accounts VALUES ({id}, 5)");
     task.step("open", &()).transact(async |tx| Pg::run(tx, &insert).await).await.unwrap();
     task.step("call", &()).run(|_| async { Ok::<_, String>(()) }).await.unwrap();
@@ -98,7 +101,7 @@ async fn use_fully(store: &Pg, id: u32) {
     let frozen = task.data().begin().await.unwrap();
     let successor = writer(store, &name, task.data().token().get() + 1).await;
     frozen.commit().await.unwrap_err();
-    leasehold::Store::prune(store, successor.fence(), PATIENCE).await.unwrap();
+    leasehold::Store::prune(store, successor.fence(), SOON).await.unwrap();
 }
 
 #[tokio::test]
@@ -157,7 +160,7 @@ async fn processes_of_both_versions_go_on_during_the_migration() {
     };
     let goes_on = async || {
         let goal = rounds.load(Relaxed) + 5;
-        eventually(PATIENCE, "it goes on", || async { rounds.load(Relaxed) >= goal }).await;
+        eventually(SOON, "it goes on", || async { rounds.load(Relaxed) >= goal }).await;
     };
     let migration = async {
         goes_on().await;

@@ -6,6 +6,8 @@ mod tasks;
 mod updates;
 
 use clap::ValueEnum;
+use integration_tests::unique;
+use leasehold::{Locks, MemoryBackend};
 
 pub use self::scale::hold;
 use crate::figures::Report;
@@ -52,4 +54,9 @@ impl Workload {
             Self::Sweeps => tasks::sweeps(options, report).await,
         }
     }
+}
+
+/// Leases that cost next to nothing, in a new namespace, for measuring a store alone.
+fn memory_locks() -> Result<Locks> {
+    Ok(Locks::builder(MemoryBackend::new()).namespace(unique("bench")).build()?)
 }

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use integration_tests::{Kind, Target};
+
 use crate::contenders::Who;
-use crate::figures::Target::{AtLeast, AtMost};
+use crate::figures::Goal::{AtLeast, AtMost};
 use crate::figures::{Report, ratios};
+use crate::gauges;
 use crate::load::{Load, Sample, column};
-use crate::servers::{Kind, Server};
 use crate::{Options, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,16 +67,18 @@ async fn compare(
     if !options.wants(kind) {
         return Ok(());
     }
-    let server = Server::start(kind).await;
+    let server = Target::durable(kind).await;
     let mut entrants: Vec<(Who, Load, Vec<Sample>)> = Vec::new();
     for who in [Who::Leasehold].into_iter().chain(peers.iter().map(|(who, _)| *who)) {
-        entrants.push((who, shape.load(who, &server.url()).await?, Vec::new()));
+        entrants.push((who, shape.load(who, &server.backend_url()).await?, Vec::new()));
     }
     for round in 0..options.rounds {
         // Each goes first in turn.
         for turn in round..round + entrants.len() {
             let (_, load, samples) = &mut entrants[turn % (peers.len() + 1)];
-            samples.push(load.run_with(options.window(), async || server.requests().await).await?);
+            samples.push(
+                load.run_with(options.window(), async || gauges::requests(&server).await).await?,
+            );
         }
     }
 

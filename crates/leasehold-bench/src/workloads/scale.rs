@@ -4,16 +4,16 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use integration_tests::eventually;
+use integration_tests::{Kind, Target, eventually};
 use leasehold::{Guard, Locks};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
 use crate::contenders::Who;
-use crate::figures::Target::{AtLeast, AtMost};
+use crate::figures::Goal::{AtLeast, AtMost};
 use crate::figures::{Report, ratios};
+use crate::gauges;
 use crate::load::Load;
-use crate::servers::{Kind, Server};
 use crate::{Options, Result};
 
 const BACKENDS: [Kind; 2] = [Kind::Redis, Kind::Etcd];
@@ -21,8 +21,8 @@ const BACKENDS: [Kind; 2] = [Kind::Redis, Kind::Etcd];
 pub async fn aging(options: &Options, report: &mut Report) -> Result<()> {
     let cycles = options.scaled(50_000);
     for kind in BACKENDS.into_iter().filter(|kind| options.wants(*kind)) {
-        let server = Server::start(kind).await;
-        let client = Who::Leasehold.connect(&server.url()).await?;
+        let server = Target::durable(kind).await;
+        let client = Who::Leasehold.connect(&server.backend_url()).await?;
         for _ in 0..cycles {
             client.cycle("old", Duration::ZERO).await?;
         }
@@ -50,9 +50,9 @@ pub async fn aging(options: &Options, report: &mut Report) -> Result<()> {
 /// Ten clients, whose waiters join the queue again after each turn.
 pub async fn waiters(options: &Options, report: &mut Report) -> Result<()> {
     for kind in BACKENDS.into_iter().filter(|kind| options.wants(*kind)) {
-        let server = Server::start(kind).await;
+        let server = Target::durable(kind).await;
         let clients = futures_util::future::try_join_all(
-            [(); 10].map(async |()| Who::Leasehold.connect(&server.url()).await),
+            [(); 10].map(async |()| Who::Leasehold.connect(&server.backend_url()).await),
         )
         .await?;
         let (mut short, mut long) = (Vec::new(), Vec::new());
@@ -62,9 +62,11 @@ pub async fn waiters(options: &Options, report: &mut Report) -> Result<()> {
                 let load =
                     Load { clients: clients.clone(), tasks, name, own_names: false, held_for };
                 work.push(
-                    load.run_with(options.window() * 3, async || server.processor_seconds().await)
-                        .await?
-                        .gauge_per_cycle,
+                    load.run_with(options.window() * 3, async || {
+                        gauges::processor_seconds(&server).await
+                    })
+                    .await?
+                    .gauge_per_cycle,
                 );
             }
         }
@@ -132,8 +134,8 @@ pub async fn held(options: &Options, report: &mut Report) -> Result<()> {
     let (count, ttl) =
         (options.scaled(100_000), Duration::from_secs(if options.quick { 2 } else { 10 }));
     for kind in BACKENDS.into_iter().filter(|kind| options.wants(*kind)) {
-        let server = Server::start(kind).await;
-        let line = Holder::start(&server.url(), count, ttl).await?.line().await?;
+        let server = Target::durable(kind).await;
+        let line = Holder::start(&server.backend_url(), count, ttl).await?.line().await?;
         let [lost, bytes, connections]: [f64; 3] = serde_json::from_str(&line)?;
         let workload = format!("{}, {count} locks for 3 TTLs", kind.name());
         report.add(&workload, "lost", [lost], Some(AtMost(0.0)));
@@ -154,11 +156,10 @@ pub async fn takeover(options: &Options, report: &mut Report) -> Result<()> {
     for (kind, allowance_ms) in
         BACKENDS.into_iter().zip([100.0, 700.0]).filter(|(kind, _)| options.wants(*kind))
     {
-        let server = Server::start(kind).await;
-        let (locks, mut late_ms) =
-            (Locks::new(leasehold_connect::backend(&server.url())?), Vec::new());
+        let server = Target::durable(kind).await;
+        let (locks, mut late_ms) = (Locks::new(server.backend()), Vec::new());
         for _ in 0..options.rounds {
-            let mut holder = Holder::start(&server.url(), 1, TTL).await?;
+            let mut holder = Holder::start(&server.backend_url(), 1, TTL).await?;
             let waiter = tokio::spawn(locks.lock("held-0").into_future());
             let waits = || async {
                 matches!(locks.status("held-0").await, Ok(Some(lock)) if lock.waiters == 1)

@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 use etcd_client::CompactionOptions;
 use futures_util::future::try_join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use integration_tests::Etcd;
+use integration_tests::{Etcd, Kind, Target};
 use leasehold::{Query, Resume, Store, Task, Tasks};
 
-use crate::figures::{Report, Spread, Target, ratios};
-use crate::servers::{Kind, Server, memory_locks};
-use crate::{Options, Result};
+use super::memory_locks;
+use crate::figures::{Goal, Report, Spread, ratios};
+use crate::{Options, Result, STORES};
 
 type AnyTasks = Tasks<Arc<dyn Store>>;
 type AnyTask = Task<Arc<dyn Store>>;
@@ -39,9 +39,9 @@ async fn run_steps(task: &AnyTask, numbers: std::ops::Range<usize>) -> Result<Du
 pub async fn steps(options: &Options, report: &mut Report) -> Result<()> {
     const TASKS_PER_ROUND: usize = 20;
     let length = options.scaled(10_000);
-    for kind in Kind::STORES.into_iter().filter(|kind| options.wants(*kind)) {
-        let server = Server::start(kind).await;
-        let tasks = Tasks::new(memory_locks()?, server.store()?);
+    for kind in STORES.into_iter().filter(|kind| options.wants(*kind)) {
+        let server = Target::durable(kind).await;
+        let tasks = Tasks::new(memory_locks()?, server.store());
         let long = start(&tasks, "long").await?;
         // Each write takes the store's next version, so the store itself counts them.
         let first = long.data().put("probe", "").await?.get();
@@ -60,7 +60,7 @@ pub async fn steps(options: &Options, report: &mut Report) -> Result<()> {
             &workload,
             "store writes per step",
             [writes as f64 / length as f64],
-            Some(Target::AtMost(2.0)),
+            Some(Goal::AtMost(2.0)),
         );
         report.add(
             &workload,
@@ -72,7 +72,7 @@ pub async fn steps(options: &Options, report: &mut Report) -> Result<()> {
             &workload,
             &format!("time at step {length} / at step 10"),
             ratios(&late, &early),
-            Some(Target::AtMost(1.2)),
+            Some(Goal::AtMost(1.2)),
         );
     }
     Ok(())
@@ -85,9 +85,9 @@ pub async fn parallel_steps(options: &Options, report: &mut Report) -> Result<()
     // A transaction of etcd holds a tenth of the operations that the others take.
     let targets = [(Kind::Redis, 20.0), (Kind::Etcd, 40.0), (Kind::Postgres, 20.0)];
     for (kind, target) in targets.into_iter().filter(|(kind, _)| options.wants(*kind)) {
-        let server = Server::start(kind).await;
-        let (store, _proxy) = server.distant_store(ROUND_TRIP).await?;
-        let tasks = Tasks::new(memory_locks()?, store);
+        let server = Target::durable(kind).await;
+        let distant = server.at_distance(ROUND_TRIP).await;
+        let tasks = Tasks::new(memory_locks()?, distant.store());
         let (mut one, mut all) = (Vec::new(), Vec::new());
         for round in 0..options.rounds {
             let task = start(&tasks, &format!("wide-{round}")).await?;
@@ -106,14 +106,14 @@ pub async fn parallel_steps(options: &Options, report: &mut Report) -> Result<()
         report.add(&workload, "ms for one step", one.clone(), None);
         report.add(&workload, &format!("ms for {count} at once"), all.clone(), None);
         let measure = format!("time of {count} at once / of one");
-        report.add(&workload, &measure, ratios(&all, &one), Some(Target::AtMost(target)));
+        report.add(&workload, &measure, ratios(&all, &one), Some(Goal::AtMost(target)));
     }
     Ok(())
 }
 
 /// A namespace with `finished` finished tasks and a few abandoned ones.
-async fn history(server: &Server, finished: usize) -> Result<AnyTasks> {
-    let tasks = Tasks::new(memory_locks()?, server.store()?);
+async fn history(server: &Target, finished: usize) -> Result<AnyTasks> {
+    let tasks = Tasks::new(memory_locks()?, server.store());
     let finish = |number: usize| {
         let tasks = tasks.clone();
         async move {
@@ -155,11 +155,11 @@ async fn compact(etcd: &Etcd) -> Result<()> {
 
 pub async fn sweeps(options: &Options, report: &mut Report) -> Result<()> {
     let sizes = [options.scaled(1000), options.scaled(100_000)];
-    for kind in Kind::STORES.into_iter().filter(|kind| options.wants(*kind)) {
-        let servers = [Server::start(kind).await, Server::start(kind).await];
+    for kind in STORES.into_iter().filter(|kind| options.wants(*kind)) {
+        let servers = [Target::durable(kind).await, Target::durable(kind).await];
         let (few, many) =
             (history(&servers[0], sizes[0]).await?, history(&servers[1], sizes[1]).await?);
-        let mut compare = async |workload: &str, target: Option<Target>| {
+        let mut compare = async |workload: &str, target: Option<Goal>| {
             let (mut with_few, mut with_many) = (Vec::new(), Vec::new());
             for _ in 0..options.rounds {
                 with_few.push(sweep(&few).await?);
@@ -174,14 +174,14 @@ pub async fn sweeps(options: &Options, report: &mut Report) -> Result<()> {
             );
             Result::Ok(())
         };
-        if let [Server::Etcd(first), Server::Etcd(second)] = &servers {
+        if kind == Kind::Etcd {
             // Each task that ends leaves a deleted index key, which etcd steps over until it compacts.
             compare("sweep, etcd before compaction", None).await?;
-            for etcd in [first, second] {
-                compact(etcd).await?;
+            for server in &servers {
+                compact(server.etcd()).await?;
             }
         }
-        compare(&format!("sweep, {}", kind.name()), Some(Target::AtMost(1.2))).await?;
+        compare(&format!("sweep, {}", kind.name()), Some(Goal::AtMost(1.2))).await?;
     }
     Ok(())
 }

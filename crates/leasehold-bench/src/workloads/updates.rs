@@ -3,28 +3,26 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use integration_tests::{Postgres, unique};
+use integration_tests::{Kind, Target, unique};
 use leasehold::adapter::async_trait;
 use leasehold::{Fenced, Locks};
 use leasehold_postgres::{PostgresStore, sqlx};
 
+use super::memory_locks;
 use crate::contenders::Update;
-use crate::figures::{Report, Target, ratios};
+use crate::figures::{Goal, Report, ratios};
 use crate::load::{Contender, Load};
-use crate::servers::{Kind, Server, memory_locks};
-use crate::{Options, Result};
+use crate::{Options, Result, STORES};
 
 /// Acquire, claim, read, write and release, on every backend with every store.
 pub async fn updates(options: &Options, report: &mut Report) -> Result<()> {
     for backend in
         [Kind::Redis, Kind::Etcd, Kind::Sqlite].into_iter().filter(|kind| options.wants(*kind))
     {
-        for store in Kind::STORES {
-            let servers = (Server::start(backend).await, Server::start(store).await);
-            let locks = Locks::builder(leasehold_connect::backend(&servers.0.url())?)
-                .namespace(unique("bench"))
-                .build()?;
-            let load = Load::alone(Arc::new(Update(locks, servers.1.store()?)), "account");
+        for store in STORES {
+            let servers = (Target::durable(backend).await, Target::durable(store).await);
+            let locks = Locks::builder(servers.0.backend()).namespace(unique("bench")).build()?;
+            let load = Load::alone(Arc::new(Update(locks, servers.1.store())), "account");
             let mut times = Vec::new();
             for _ in 0..options.rounds {
                 times.push(1000.0 / load.run(options.window() / 4).await?.per_second);
@@ -65,8 +63,8 @@ pub async fn transactions(options: &Options, report: &mut Report) -> Result<()> 
     if !options.wants(Kind::Postgres) {
         return Ok(());
     }
-    let postgres = Postgres::start_durable().await;
-    let database = postgres.database();
+    let server = Target::durable(Kind::Postgres).await;
+    let database = server.database();
     database.execute("CREATE TABLE accounts (id int PRIMARY KEY, balance bigint); INSERT INTO accounts VALUES (42, 0)").await;
     let account = memory_locks()?
         .lock("account/42")
@@ -86,7 +84,7 @@ pub async fn transactions(options: &Options, report: &mut Report) -> Result<()> 
         "PostgreSQL, one row",
         "rate / unfenced",
         ratios(&fenced, &unfenced),
-        Some(Target::AtLeast(0.8)),
+        Some(Goal::AtLeast(0.8)),
     );
     Ok(())
 }

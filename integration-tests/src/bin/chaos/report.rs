@@ -9,7 +9,7 @@ use crate::Options;
 use crate::plan::Kind;
 use crate::workload::{Counts, TTL};
 
-const RESUME_LIMIT: Duration = TTL.saturating_mul(2);
+const RESUME_TIMEOUT: Duration = TTL.saturating_mul(2);
 
 pub struct Report<'a> {
     pub topology: &'a str,
@@ -35,7 +35,7 @@ impl Report<'_> {
     }
 
     fn late(&self) -> usize {
-        self.faults.iter().filter(|(_, took)| took.is_none_or(|took| took > RESUME_LIMIT)).count()
+        self.faults.iter().filter(|(_, took)| took.is_none_or(|took| took > RESUME_TIMEOUT)).count()
     }
 
     pub fn json(&self) -> Value {

@@ -10,7 +10,7 @@ use tokio::time::sleep;
 
 use crate::plan::{Fault, Kind};
 
-const FLUSH_LIMIT: Duration = Duration::from_secs(30);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub trait Topology {
     type Snapshot;
@@ -142,7 +142,7 @@ impl Topology for EtcdCluster {
             Kind::Flush => {
                 let all = || Some(etcd_client::DeleteOptions::new().with_all_keys());
                 let deleted = || async { leader.client().await.delete("", all()).await.is_ok() };
-                eventually(FLUSH_LIMIT, "etcd deletes all keys", deleted).await;
+                eventually(FLUSH_TIMEOUT, "etcd deletes all keys", deleted).await;
             }
             Kind::Restore => self.restore(old).await,
         }
@@ -171,7 +171,7 @@ async fn flush(members: &[Redis]) {
         let replies = join_all(members.iter().map(|it| it.try_query::<()>(&["FLUSHALL"]))).await;
         replies.iter().any(Result::is_ok)
     };
-    eventually(FLUSH_LIMIT, "a primary accepts FLUSHALL", accepted).await;
+    eventually(FLUSH_TIMEOUT, "a primary accepts FLUSHALL", accepted).await;
 }
 
 /// All die first, or a survivor would hand the newer data back.

@@ -19,7 +19,7 @@ pub const TTL: Duration = Duration::from_secs(2);
 const WORKERS: usize = 4;
 /// As many as `verify` uses.
 const LOCKS: usize = WORKERS + 1;
-const PATIENCE: Duration = Duration::from_secs(60);
+const WORKLOAD_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The part of `verify`'s result that a report repeats.
 #[derive(Deserialize)]
@@ -76,14 +76,14 @@ impl Workload {
     pub async fn time_to_resume(&mut self) -> Option<Duration> {
         let (since, known, wanted) = (Instant::now(), self.acknowledged(), self.locks_to_resume);
         let resumed = self.acknowledged.wait_for(|all| locks_updated(&all[known..]) >= wanted);
-        timeout(PATIENCE, resumed).await.ok()?.ok()?;
+        timeout(WORKLOAD_TIMEOUT, resumed).await.ok()?.ok()?;
         Some(since.elapsed())
     }
 
     pub async fn finish(self) -> Counts {
         let id = self.verify.id().expect("verify has not been waited for");
         kill(Pid::from_raw(id.cast_signed()), Signal::SIGINT).expect("interrupt verify");
-        let ended = timeout(PATIENCE, self.verify.wait_with_output()).await;
+        let ended = timeout(WORKLOAD_TIMEOUT, self.verify.wait_with_output()).await;
         let output = ended.expect("verify ends when interrupted").expect("wait for verify");
         serde_json::from_slice(&output.stdout)
             .unwrap_or_else(|error| panic!("verify gave no result ({}): {error}", output.status))

@@ -1,0 +1,31 @@
+//! What a server tells of its own work.
+
+use integration_tests::{Kind, Redis, Target};
+
+use crate::Result;
+
+/// Scripts that Redis has run, or commits that etcd has made.
+pub async fn requests(server: &Target) -> Result<f64> {
+    match server.kind() {
+        Kind::Redis => {
+            Ok(info(server.redis(), "commandstats", "cmdstat_evalsha:calls=").await.unwrap_or(0.0))
+        }
+        Kind::Etcd => Ok(server.etcd().metric("etcd_server_proposals_committed_total", &[]).await),
+        _ => Err("this server does not count its requests".into()),
+    }
+}
+
+pub async fn processor_seconds(server: &Target) -> Result<f64> {
+    match server.kind() {
+        Kind::Redis => Ok(info(server.redis(), "cpu", "used_cpu_sys:").await?
+            + info(server.redis(), "cpu", "used_cpu_user:").await?),
+        Kind::Etcd => Ok(server.etcd().metric("process_cpu_seconds_total", &[]).await),
+        _ => Err("this server does not tell its processor time".into()),
+    }
+}
+
+async fn info(redis: &Redis, section: &str, field: &str) -> Result<f64> {
+    let info: String = redis.query(&["INFO", section]).await;
+    let value = info.lines().find_map(|line| line.strip_prefix(field)?.split(',').next());
+    Ok(value.ok_or_else(|| format!("INFO has no {field}"))?.parse()?)
+}

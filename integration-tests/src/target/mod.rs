@@ -1,0 +1,164 @@
+//! What a test runs on: one namespace, with its leases and its data on some kind of server.
+
+mod clients;
+mod endpoint;
+mod kind;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use leasehold::Namespace;
+
+use self::endpoint::{Endpoint, Fixture};
+pub use self::kind::Kind;
+use crate::{DataDir, Database, Etcd, Postgres, Proxy, Redis, Server, unique};
+
+const LEASES_FILE: &str = "leases.db";
+const DATA_FILE: &str = "data.db";
+
+/// A new namespace on a server of some [`Kind`], and a folder for the test's files.
+///
+/// Redis and etcd hold both the leases and the data. SQLite has a file for each. PostgreSQL holds
+/// the data, and its leases are in a SQLite file.
+#[derive(Clone)]
+pub struct Target {
+    /// No other test has it.
+    pub namespace: Namespace,
+    kind: Kind,
+    backend: Endpoint,
+    store: Endpoint,
+    /// Set by [`at_distance`](Self::at_distance), like the next.
+    backend_proxy: Option<Arc<Proxy>>,
+    store_proxy: Option<Arc<Proxy>>,
+    folder: Fixture<DataDir>,
+}
+
+impl Target {
+    /// On a server that other tests use too. Its data and files last until the test process ends,
+    /// so its clients may outlive it.
+    pub async fn shared(kind: Kind) -> Self {
+        let folder = Fixture::Shared(&*Box::leak(Box::new(DataDir::create())));
+        Self::new(kind, Endpoint::shared(kind, &folder.path().join(DATA_FILE)).await, folder)
+    }
+
+    /// On an empty server that the test may break or measure. PostgreSQL is slow to set up, so
+    /// there it is an empty database of the shared server.
+    pub async fn private(kind: Kind) -> Self {
+        let folder = Fixture::private(DataDir::create());
+        Self::new(kind, Endpoint::private(kind, &folder.path().join(DATA_FILE)).await, folder)
+    }
+
+    /// For benchmarks: [`private`](Self::private), but PostgreSQL too is a server of its own, and
+    /// syncs its commits as in production.
+    pub async fn durable(kind: Kind) -> Self {
+        assert_ne!(kind, Kind::PgBouncer, "PgBouncer leads only to the shared server");
+        if kind != Kind::Postgres {
+            return Self::private(kind).await;
+        }
+        let postgres = Postgres::start_durable().await;
+        let database = postgres.database();
+        let store = Endpoint::Postgres(Fixture::private(postgres), database);
+        Self::new(kind, store, Fixture::private(DataDir::create()))
+    }
+
+    fn new(kind: Kind, store: Endpoint, folder: Fixture<DataDir>) -> Self {
+        let backend = match store {
+            Endpoint::Redis(_) | Endpoint::Etcd(_) => store.clone(),
+            _ => Endpoint::Sqlite(folder.path().join(LEASES_FILE)),
+        };
+        let namespace = Namespace::new(&unique("test")).expect("name a namespace");
+        Self { namespace, kind, backend, store, backend_proxy: None, store_proxy: None, folder }
+    }
+
+    /// Keeps the leases on the shared server of another kind.
+    pub async fn with_backend(self, kind: Kind) -> Self {
+        let backend = Endpoint::shared(kind, &self.folder().join(LEASES_FILE)).await;
+        Self { backend, backend_proxy: None, ..self }
+    }
+
+    /// Keeps SQLite's leases in the file of its data.
+    pub fn in_one_file(self) -> Self {
+        assert_eq!(self.kind, Kind::Sqlite, "only SQLite has files");
+        Self { backend: self.store.clone(), ..self }
+    }
+
+    /// The same namespace behind proxies that add `round_trip`, for as long as the result lives.
+    /// Files stay as near as they are.
+    pub async fn at_distance(&self, round_trip: Duration) -> Self {
+        let delayed = async |endpoint: &Endpoint| {
+            let proxy = Proxy::start(endpoint.address().filter(|_| !round_trip.is_zero())?).await;
+            proxy.delay(round_trip);
+            Some(Arc::new(proxy))
+        };
+        let (backend_proxy, store_proxy) =
+            (delayed(&self.backend).await, delayed(&self.store).await);
+        Self { backend_proxy, store_proxy, ..self.clone() }
+    }
+
+    /// The kind that holds the data.
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    /// Where its SQLite files are, and where its scripts run.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Where the leases are.
+    pub fn backend_url(&self) -> String {
+        self.backend.url(self.backend_proxy.as_deref())
+    }
+
+    /// Where the data is.
+    pub fn store_url(&self) -> String {
+        self.store.url(self.store_proxy.as_deref())
+    }
+
+    /// A new proxy before the server that holds the data.
+    pub async fn proxy(&self) -> Proxy {
+        Proxy::start(self.store.address().expect("this test needs a server")).await
+    }
+
+    /// The URL of that server through such a proxy.
+    pub fn url_via(&self, proxy: &Proxy) -> String {
+        self.store.url(Some(proxy))
+    }
+
+    /// The server that holds the data, to pause or kill it.
+    pub fn server(&self) -> &Server {
+        match &self.store {
+            Endpoint::Redis(redis) => redis.server(),
+            Endpoint::Etcd(etcd) => etcd.server(),
+            Endpoint::Postgres(postgres, _) => postgres.server(),
+            Endpoint::Sqlite(_) => panic!("this test needs a server"),
+        }
+    }
+
+    /// Its Redis. It must have one.
+    pub fn redis(&self) -> &Redis {
+        let Endpoint::Redis(redis) = &self.store else { panic!("this test needs Redis") };
+        redis
+    }
+
+    /// Its etcd. It must have one.
+    pub fn etcd(&self) -> &Etcd {
+        let Endpoint::Etcd(etcd) = &self.store else { panic!("this test needs etcd") };
+        etcd
+    }
+
+    /// Its PostgreSQL database. It must have one.
+    pub fn database(&self) -> &Database {
+        let Endpoint::Postgres(_, database) = &self.store else {
+            panic!("this test needs PostgreSQL")
+        };
+        database
+    }
+
+    /// The SQLite file of its data. It must have one.
+    pub fn data_file(&self) -> &Path {
+        let Endpoint::Sqlite(file) = &self.store else { panic!("this test needs SQLite") };
+        file
+    }
+}

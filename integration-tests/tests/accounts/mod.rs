@@ -1,0 +1,11 @@
+//! TLS, and accounts that have exactly the permissions in `docs/security.md`.
+
+mod clients;
+mod etcd_accounts;
+mod manual;
+mod redis_accounts;
+mod redis_denials;
+mod smoke;
+mod tls;
+mod tls_etcd;
+mod tls_redis;

@@ -1,0 +1,7 @@
+//! Replicas, Sentinel, Redis Cluster and several etcd members, through failovers.
+
+mod etcd_members;
+mod redis_cluster;
+mod replicas;
+mod sentinel;
+mod workload;

@@ -1,0 +1,16 @@
+//! Every suite that needs a server. As one program they link once and share their servers.
+
+mod accounts;
+mod chaos;
+mod clusters;
+mod compatibility;
+mod conformance;
+mod demo;
+mod doctor;
+mod faults;
+mod fixtures;
+mod load;
+mod manual;
+mod own_keys;
+mod sql;
+mod verify;
