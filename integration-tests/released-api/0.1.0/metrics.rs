@@ -1,0 +1,5 @@
+//! Metrics.
+
+fn describe_metrics() {
+    leasehold::describe_metrics()
+}
