@@ -1,7 +1,7 @@
 //! The fixtures' own tokio runtime.
 //!
-//! A test's runtime ends with that test, and the test may block it or pause its clock. Servers and
-//! proxies have to keep working through all three.
+//! A test's runtime ends with that test, and the test may block it or pause its clock. Servers
+//! have to keep working through all three.
 
 use std::sync::LazyLock;
 

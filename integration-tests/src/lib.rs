@@ -27,7 +27,6 @@ mod pgbouncer;
 mod port;
 mod postgres;
 mod programs;
-mod proxy;
 mod redis;
 mod redis_cluster;
 mod replication;
@@ -38,6 +37,8 @@ mod sqlite;
 mod target;
 mod timing;
 mod wait;
+
+pub use leasehold_conformance::proxy::{Connection, Proxy};
 
 pub use self::certificates::Certificates;
 pub use self::etcd::{Etcd, EtcdSnapshot};
@@ -53,7 +54,6 @@ pub use self::programs::{
     clean_command, example_binary, faketime, leasehold_binary, leasehold_command,
     python_with_redis, released_binary, shell,
 };
-pub use self::proxy::{Connection, Proxy};
 pub use self::redis::{Redis, RedisSnapshot};
 pub use self::redis_cluster::RedisCluster;
 pub use self::scale::scaled;

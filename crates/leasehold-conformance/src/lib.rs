@@ -36,6 +36,7 @@ mod cases;
 pub mod fault;
 #[doc(hidden)]
 pub mod pair;
+pub mod proxy;
 #[doc(hidden)]
 pub mod run;
 #[cfg(test)]

@@ -1,21 +1,28 @@
 //! A TCP proxy that slows or breaks the link between one client and a healthy server.
 
 mod connection;
+mod link;
 mod protocol;
 mod relay;
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
+use tokio::runtime::{Builder, Runtime};
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
 
 pub use self::connection::Connection;
-use self::relay::Link;
-use crate::background;
+use self::link::{Bandwidth, Link};
+
+/// A test's own runtime ends with that test, and the test may block it or pause its clock.
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    let runtime = Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    runtime.expect("start the proxies' runtime")
+});
 
 /// A proxy on 127.0.0.1. It runs on other threads, so it goes on while a test blocks its own.
 ///
@@ -28,17 +35,15 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    /// Starts a proxy in front of `server`.
+    /// Starts a proxy in front of `server`, which must have a loopback address.
     pub async fn start(server: SocketAddr) -> Self {
-        assert!(server.ip().is_loopback(), "{server} is not a loopback address");
-        let listener = background::run(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))
-            .await
-            .expect("bind the proxy");
+        let binding = RUNTIME.spawn(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)));
+        let listener = binding.await.expect("run the proxy").expect("bind the proxy");
         let address = listener.local_addr().expect("read the proxy's address");
-        let link = watch::Sender::default();
+        let link = watch::Sender::new(Link::to(server));
         let connections = Arc::default();
-        let accepting = accept(listener, server, link.clone(), Arc::clone(&connections));
-        Self { address, link, connections, acceptor: background::RUNTIME.spawn(accepting) }
+        let accepting = accept(listener, link.clone(), Arc::clone(&connections));
+        Self { address, link, connections, acceptor: RUNTIME.spawn(accepting) }
     }
 
     /// Where clients connect.
@@ -51,6 +56,32 @@ impl Proxy {
     /// As on a long cable, they keep their order and none waits for the ones before it to arrive.
     pub fn delay(&self, round_trip: Duration) {
         self.link.send_modify(|link| link.one_way = round_trip / 2);
+    }
+
+    /// Limits each direction to `bytes_per_second`, which the connections share evenly.
+    pub fn throttle(&self, bytes_per_second: u32) {
+        let bandwidth = || Some(Arc::new(Bandwidth::new(bytes_per_second)));
+        self.link.send_modify(|link| (link.upstream, link.downstream) = (bandwidth(), bandwidth()));
+    }
+
+    /// Sends new connections to `server`, as a changed DNS record does. Open ones stay where they are.
+    pub fn redirect(&self, server: SocketAddr) {
+        self.link.send_modify(|link| link.server = link::loopback(server));
+    }
+
+    /// While `refusing`, closes each new connection at once. Open ones work.
+    pub fn refuse_new(&self, refusing: bool) {
+        self.link.send_modify(|link| link.refusing = refusing);
+    }
+
+    /// Applies [`Connection::silence`] to the connections open now. New ones work.
+    pub fn silence(&self) {
+        self.open().for_each(|connection| connection.silence());
+    }
+
+    /// Silences each connection that carries nothing for `idle`, as load balancers and NATs do.
+    pub fn forget_idle(&self, idle: Duration) {
+        self.link.send_modify(|link| link.forgets_after = Some(idle));
     }
 
     /// Passes nothing in either direction, on new connections too. Nothing is lost.
@@ -142,7 +173,6 @@ impl Drop for Proxy {
 
 async fn accept(
     listener: TcpListener,
-    server: SocketAddr,
     link: watch::Sender<Link>,
     connections: Arc<Mutex<Vec<Connection>>>,
 ) {
@@ -154,7 +184,10 @@ async fn accept(
             Err(error) if error.kind() == std::io::ErrorKind::ConnectionAborted => continue,
             Err(error) => panic!("the proxy cannot accept: {error}"),
         };
-        let connection = Connection::new(server);
+        if link.borrow().refusing {
+            continue;
+        }
+        let connection = Connection::new(link.borrow().server);
         connections.lock().push(connection.clone());
         relays.spawn(relay::run(client, connection, link.subscribe()));
     }

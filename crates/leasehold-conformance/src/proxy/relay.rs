@@ -1,6 +1,7 @@
 //! Moves one connection's bytes, as far as the faults in force allow.
 
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -10,6 +11,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 
 use super::Connection;
+use super::link::{Bandwidth, Link};
 use super::protocol::Splitter;
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -17,13 +19,6 @@ const BUFFER_BYTES: usize = 64 << 10;
 const LINGER: Duration = Duration::from_secs(5);
 /// Beyond this many reads on their way to the client, the server has to wait.
 const REPLIES_IN_TRANSIT: usize = 1024;
-
-/// What holds for every connection of a proxy.
-#[derive(Default)]
-pub(super) struct Link {
-    pub(super) frozen: bool,
-    pub(super) one_way: Duration,
-}
 
 /// Bytes on their way.
 struct Packet {
@@ -96,6 +91,9 @@ impl Relay {
         let mut splitter = Splitter::default();
         let mut buffer = vec![0; BUFFER_BYTES];
         while let Ok(length @ 1..) = client.read(&mut buffer).await {
+            if !self.carry(length, |link| &link.upstream).await {
+                continue;
+            }
             let mut batch = Vec::new();
             self.connection.state.send_modify(|state| {
                 splitter.feed(&buffer[..length], |kind, message| {
@@ -140,8 +138,14 @@ impl Relay {
         let mut buffer = vec![0; BUFFER_BYTES];
         while let Ok(length @ 1..) = server.read(&mut buffer).await {
             self.connection.state.send_modify(|state| state.reply_bytes += length);
+            if !self.carry(length, |link| &link.downstream).await {
+                continue;
+            }
             self.until_thawed().await;
             let _ = queue.send(self.packet(buffer[..length].to_vec())).await;
+        }
+        if !self.carry(0, |_| &None).await {
+            self.connection.until(|state| state.client_closed).await;
         }
     }
 
@@ -156,6 +160,23 @@ impl Relay {
             }
         }
         self.until_thawed().await;
+    }
+
+    /// Takes the time that the link needs for `length` bytes. `false` if they are lost.
+    async fn carry(&self, length: usize, direction: fn(&Link) -> &Option<Arc<Bandwidth>>) -> bool {
+        let (forgets_after, bandwidth) = {
+            let link = self.link.borrow();
+            (link.forgets_after, direction(&link).clone())
+        };
+        let (mut carries, mut client_closed) = (false, false);
+        self.connection.state.send_if_modified(|state| {
+            (carries, client_closed) = (state.carries(forgets_after), state.client_closed);
+            false
+        });
+        if let Some(bandwidth) = bandwidth.filter(|_| carries && !client_closed) {
+            bandwidth.carry(length).await;
+        }
+        carries
     }
 
     fn packet(&self, bytes: Vec<u8>) -> Packet {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::sync::watch;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::protocol::Kind;
 
@@ -25,6 +25,8 @@ pub struct Connection {
 #[derive(Default)]
 pub(super) struct State {
     pub(super) dropping_replies: bool,
+    pub(super) silent: bool,
+    last_used: Option<Instant>,
     pub(super) holding: bool,
     /// Stays set after the hold has ended.
     pub(super) was_held: bool,
@@ -42,6 +44,13 @@ pub(super) struct State {
 }
 
 impl State {
+    /// Notes that bytes have come, and says whether the connection still carries them.
+    pub(super) fn carries(&mut self, forgets_after: Option<Duration>) -> bool {
+        let idle = self.last_used.replace(Instant::now()).map(|at| at.elapsed());
+        self.silent |= idle.zip(forgets_after).is_some_and(|(idle, most)| idle > most);
+        !self.silent
+    }
+
     /// Accounts for a message from the client, and says whether the server should get it.
     pub(super) fn admit(&mut self, kind: Kind, message: &[u8]) -> bool {
         self.request_bytes += message.len();
@@ -71,6 +80,12 @@ impl Connection {
     /// There is no way back: after a gap, the client would match replies to the wrong requests.
     pub fn drop_replies(&self) {
         self.state.send_modify(|state| state.dropping_replies = true);
+    }
+
+    /// Discards all that either side sends from now on, and never tells the client of a close.
+    /// The server does see the client close, so that it is not left with the session.
+    pub fn silence(&self) {
+        self.state.send_modify(|state| state.silent = true);
     }
 
     /// Keeps requests back until [`deliver_held`](Self::deliver_held), even if the client closes
