@@ -1,14 +1,26 @@
 //! Makes the paths in a URL absolute, so that it means the same after a child's `cd`.
 
-use leasehold::adapter::UrlParts;
+use leasehold::adapter::{UrlParts, pasted_url};
 use leasehold::{Error, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_');
-const PATH_OPTIONS: [&str; 6] = ["ca", "cert", "key", "sslrootcert", "sslcert", "sslkey"];
+/// Ours, libpq's and redis-py's.
+const PATH_OPTIONS: [&str; 9] = [
+    "ca",
+    "cert",
+    "key",
+    "sslrootcert",
+    "sslcert",
+    "sslkey",
+    "ssl_ca_certs",
+    "ssl_certfile",
+    "ssl_keyfile",
+];
 
 /// `url` with the working directory before each relative path. The adapter judges the rest.
 pub fn absolute_url(url: &str) -> Result<String> {
+    let url = pasted_url(url)?;
     // What follows `sqlite:` is a file's path, in which `@`, `?` and `%` mean nothing special.
     if let Some((scheme, rest)) = url.split_once(':')
         && scheme.eq_ignore_ascii_case("sqlite")
@@ -18,23 +30,23 @@ pub fn absolute_url(url: &str) -> Result<String> {
             _ => url.to_owned(),
         });
     }
-    let Some(UrlParts { scheme, account, location, options, .. }) = UrlParts::split(url) else {
-        return Ok(url.to_owned());
-    };
-    let account = account.map(|account| format!("{account}@")).unwrap_or_default();
-    let is_socket = scheme.to_ascii_lowercase().ends_with("+unix");
-    let location = if is_socket { absolute_path(location)? } else { location.to_owned() };
-    let options = options.into_iter().map(absolute_option).collect::<Result<Vec<_>>>()?;
-    let separator = if options.is_empty() { "" } else { "?" };
-    Ok(format!("{scheme}://{account}{location}{separator}{}", options.join("&")))
+    let Some(mut parts) = UrlParts::split(url) else { return Ok(url.to_owned()) };
+    let is_socket = parts.scheme.to_ascii_lowercase().ends_with("unix");
+    let location = if is_socket { absolute_path(parts.location)? } else { parts.location.into() };
+    let values = parts.options.iter().map(absolute_value).collect::<Result<Vec<_>>>()?;
+    parts.location = &location;
+    for ((_, value), absolute) in parts.options.iter_mut().zip(&values) {
+        *value = absolute.as_deref();
+    }
+    Ok(parts.join())
 }
 
-fn absolute_option((name, value): (&str, Option<&str>)) -> Result<String> {
-    Ok(match value {
-        Some(path) if PATH_OPTIONS.contains(&name) => format!("{name}={}", absolute_path(path)?),
-        Some(value) => format!("{name}={value}"),
-        None => name.to_owned(),
-    })
+fn absolute_value(option: &(&str, Option<&str>)) -> Result<Option<String>> {
+    match *option {
+        ("sslrootcert", Some("system")) => Ok(Some("system".to_owned())),
+        (name, Some(path)) if PATH_OPTIONS.contains(&name) => absolute_path(path).map(Some),
+        (_, value) => Ok(value.map(str::to_owned)),
+    }
 }
 
 /// Both `path` and the result are percent-encoded.
@@ -87,6 +99,7 @@ mod tests {
             "redis://u:?ca=x@h/0",
             "redis+unix:///a@b",
             "etcd://@h?&a&b=&",
+            "postgres://h?sslrootcert=system",
             "x",
         ] {
             assert_eq!(absolute_url(url).unwrap(), url);

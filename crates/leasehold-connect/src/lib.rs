@@ -8,6 +8,8 @@
 //! | `sqlite:PATH` | yes | yes | `sqlite` |
 //! | `memory:` | yes | yes | always there |
 //!
+//! White space around a URL is ignored, except after a SQLite path.
+//!
 //! ```
 //! # #[tokio::main]
 //! # async fn main() -> leasehold::Result<()> {
@@ -20,7 +22,7 @@
 
 use std::sync::Arc;
 
-use leasehold::adapter::{quoted, redact};
+use leasehold::adapter::{bad_url, pasted_url};
 use leasehold::{Backend, Error, MemoryBackend, MemoryStore, Result, Store};
 
 /// The backend at `url`. It connects on first use. Each `memory:` backend is a new one.
@@ -28,10 +30,11 @@ use leasehold::{Backend, Error, MemoryBackend, MemoryStore, Result, Store};
 /// # Errors
 /// `Invalid` if the URL is malformed, or its adapter was left out of this build.
 pub fn backend(url: &str) -> Result<Arc<dyn Backend>> {
+    let url = pasted_url(url)?;
     Ok(match adapter(url)? {
         "memory" => Arc::new(MemoryBackend::new()),
         "postgres" => {
-            return Err(refuse(
+            return Err(bad_url(
                 url,
                 "PostgreSQL is a store only; as the backend use Redis, etcd or SQLite",
             ));
@@ -51,6 +54,7 @@ pub fn backend(url: &str) -> Result<Arc<dyn Backend>> {
 /// # Errors
 /// `Invalid` if the URL is malformed, or its adapter was left out of this build.
 pub fn store(url: &str) -> Result<Arc<dyn Store>> {
+    let url = pasted_url(url)?;
     Ok(match adapter(url)? {
         "memory" => Arc::new(MemoryStore::new()),
         #[cfg(feature = "etcd")]
@@ -72,10 +76,19 @@ fn adapter(url: &str) -> Result<&'static str> {
         "memory" => Ok("memory"),
         "sqlite" => Ok("sqlite"),
         "etcd" | "etcds" => Ok("etcd"),
-        "postgres" | "postgresql" => Ok("postgres"),
+        "unix" => Ok("redis"),
+        _ if scheme.starts_with("postgres") => Ok("postgres"),
         _ if scheme.starts_with("redis") || scheme.starts_with("valkey") => Ok("redis"),
-        _ => Err(refuse(url, "start it with redis://, valkey://, etcd://, postgres:// or sqlite:")),
+        _ if is_libpq_keywords(url) => Ok("postgres"),
+        _ => {
+            Err(bad_url(url, "start it with redis://, valkey://, etcd://, postgres:// or sqlite:"))
+        }
     }
+}
+
+/// `host=db dbname=app`, for which the PostgreSQL adapter gives the URL to write.
+fn is_libpq_keywords(text: &str) -> bool {
+    text.split(' ').any(|word| word.starts_with("host=") || word.starts_with("dbname="))
 }
 
 /// The path is taken literally. `sqlite:///a/b` and `sqlite:/a/b` are the same file.
@@ -86,9 +99,5 @@ fn sqlite_path(url: &str) -> &str {
 }
 
 fn left_out(url: &str, feature: &str) -> Error {
-    refuse(url, &format!("this build lacks its adapter; build with the cargo feature `{feature}`"))
-}
-
-fn refuse(url: &str, fix: &str) -> Error {
-    Error::invalid(format!("cannot use the URL {}: {fix}", quoted(&redact(url))))
+    bad_url(url, &format!("this build lacks its adapter; build with the cargo feature `{feature}`"))
 }

@@ -30,7 +30,7 @@ pub use self::layout::{Layout, LayoutCheck};
 pub use self::own_task::in_own_task;
 pub use self::registry::Registry;
 pub use self::turns::{Turns, wait_in_line};
-pub use self::url::{ServerUrl, TlsFiles, UrlParts, redact};
+pub use self::url::{ServerUrl, TlsFiles, UrlParts, bad_url, pasted_url, redact};
 pub use crate::contract::backend::{Attempt, Backend, Keyspace, Request, Ticket};
 pub use crate::contract::batch::Limits;
 pub use crate::contract::finding::{Finding, Verdict};

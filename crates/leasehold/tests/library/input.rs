@@ -109,7 +109,7 @@ fn fences() {
 #[test]
 fn urls() {
     for (url, fix) in [
-        ("localhost:6379", "start it with SCHEME://"),
+        ("localhost", "start it with SCHEME://"),
         ("redis://host:0", "from 1 to 65535"),
         ("redis://host:65536", "from 1 to 65535"),
         ("redis://a,,b", "write each host as"),

@@ -26,6 +26,7 @@ mod task_rig;
 mod task_steps;
 mod task_worker;
 mod turns;
+mod urls;
 mod wild_tokens;
 mod write_log;
 mod writes;

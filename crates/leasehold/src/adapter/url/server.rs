@@ -1,68 +1,15 @@
-//! Server URLs that may list several hosts, and that never show their password.
+//! A URL that may list several hosts, checked and decoded.
 
 use std::fmt;
 
 use percent_encoding::percent_decode_str;
 
+use super::parts::UrlParts;
+use super::pasted::pasted_url;
+use super::shown::{bad_url, redact, shown_url};
 use crate::error::{Error, Result, quoted};
 
 const MAX_PEM_BYTES: u64 = 4 << 20;
-
-/// `url` with its password and the values of password-like options replaced by `***`.
-/// It errs on the side of hiding, since `url` may be malformed.
-pub fn redact(url: &str) -> String {
-    let hide_options = |text: &str| {
-        let lower = text.to_ascii_lowercase();
-        let secret = lower.find("pass").and_then(|at| Some(at + lower.get(at..)?.find('=')?));
-        match secret.and_then(|at| text.get(..=at)) {
-            Some(shown) => format!("{shown}***"),
-            None => text.to_owned(),
-        }
-    };
-    let Some((account, place)) = url.rsplit_once('@') else { return hide_options(url) };
-    let (scheme, account) = account.split_once("://").unwrap_or(("", account));
-    let scheme = if scheme.is_empty() { String::new() } else { format!("{scheme}://") };
-    if account.to_ascii_lowercase().contains("pass") && account.contains('=') {
-        // The last `@` may lie inside an option's secret.
-        return format!("{scheme}***");
-    }
-    let user = account.split_once(':').map(|(user, _)| format!("{user}:")).unwrap_or_default();
-    format!("{scheme}{user}***@{}", hide_options(place))
-}
-
-/// `SCHEME://[ACCOUNT@]LOCATION[?OPTION&…]`, split but neither checked nor decoded. It is for URLs
-/// that are passed on as text; [`ServerUrl`] reads the others. It has no `Debug`, since it holds
-/// the password.
-#[non_exhaustive]
-pub struct UrlParts<'a> {
-    /// In the case in which it was written.
-    pub scheme: &'a str,
-    /// What precedes the last `@`. A URL whose `://` is followed by a path has none.
-    pub account: Option<&'a str>,
-    /// The hosts and the path.
-    pub location: &'a str,
-    /// The name of each option, empty ones too, and its value if it has a `=`.
-    pub options: Vec<(&'a str, Option<&'a str>)>,
-}
-
-impl<'a> UrlParts<'a> {
-    /// `None` if `url` has no `://`.
-    pub fn split(url: &'a str) -> Option<Self> {
-        let (scheme, rest) = url.split_once("://")?;
-        let (account, rest) = match rest.rsplit_once('@') {
-            Some((account, after)) if !rest.starts_with('/') => (Some(account), after),
-            _ => (None, rest),
-        };
-        let (location, query) = split_at_first(rest, '?');
-        let options = query.into_iter().flat_map(|query| query.split('&'));
-        let options = options.map(|option| split_at_first(option, '=')).collect();
-        Some(Self { scheme, account, location, options })
-    }
-}
-
-fn split_at_first(text: &str, separator: char) -> (&str, Option<&str>) {
-    text.split_once(separator).map_or((text, None), |(before, after)| (before, Some(after)))
-}
 
 /// `SCHEME://[USER[:PASSWORD]@]HOST[:PORT][,HOST[:PORT]…][/PATH][?OPTION=VALUE&…]`, decoded.
 #[derive(Clone)]
@@ -79,20 +26,33 @@ pub struct ServerUrl {
     /// With its leading `/`, or empty.
     pub path: String,
     options: Vec<(String, String)>,
-    shown: String,
+    redacted: String,
 }
 
 impl ServerUrl {
-    /// Takes `url` apart.
+    /// Takes `url` apart, after [`pasted_url`].
     ///
     /// # Errors
     /// `Invalid`, naming the URL without its password.
     pub fn parse(url: &str) -> Result<Self> {
-        let shown = quoted(&redact(url));
-        Self::parse_shown(url, shown.clone()).map_err(|fault| bad_url(&shown, &fault))
+        Self::parse_with(url, parse_host)
     }
 
-    fn parse_shown(url: &str, shown: String) -> Result<Self, String> {
+    /// Like [`parse`](Self::parse), but as in libpq a host may also be empty, or the percent-encoded
+    /// folder of a socket.
+    ///
+    /// # Errors
+    /// `Invalid`, naming the URL without its password.
+    pub fn parse_with_sockets(url: &str) -> Result<Self> {
+        Self::parse_with(url, parse_host_or_socket)
+    }
+
+    fn parse_with(url: &str, parse_host: HostParser) -> Result<Self> {
+        let url = pasted_url(url)?;
+        Self::from_clean(url, parse_host).map_err(|fix| bad_url(url, &fix))
+    }
+
+    fn from_clean(url: &str, parse_host: HostParser) -> Result<Self, String> {
         let UrlParts { scheme, account, location, options } =
             UrlParts::split(url).ok_or("start it with SCHEME://")?;
         let account = account.unwrap_or_default();
@@ -116,13 +76,42 @@ impl ServerUrl {
             hosts: hosts.collect::<Result<_, String>>()?,
             path: decode(path)?,
             options: options.collect::<Result<_, String>>()?,
-            shown,
+            redacted: redact(url),
         })
     }
 
     /// An `Invalid` error about this URL. `fix` says what to change.
     pub fn error(&self, fix: &str) -> Error {
-        bad_url(&self.shown, fix)
+        bad_url(&self.redacted, fix)
+    }
+
+    /// The URL with another scheme, in quotes and without its password, for a message.
+    pub fn shown_with_scheme(&self, scheme: &str) -> String {
+        let rest = self.redacted.split_once("://").map_or("", |(_, rest)| rest);
+        shown_url(&format!("{scheme}://{rest}"))
+    }
+
+    /// The URL without `option`, in quotes and without its password, for a message.
+    pub fn shown_without(&self, option: &str) -> String {
+        self.shown_with_renamed(option, None)
+    }
+
+    /// `new_name` replaces the name of the last option `old_name`. `None` removes that option.
+    fn shown_with_renamed(&self, old_name: &str, new_name: Option<&str>) -> String {
+        let Some(mut parts) = UrlParts::split(&self.redacted) else {
+            return shown_url(&self.redacted);
+        };
+        let is_it = |name: &str| decode(name).is_ok_and(|name| name == old_name);
+        if let Some(at) = parts.options.iter().rposition(|(name, _)| is_it(name)) {
+            let (_, value) = parts.options.remove(at);
+            parts.options.splice(at..at, new_name.map(|name| (name, value)));
+        }
+        shown_url(&parts.join())
+    }
+
+    /// The names and values of the options that have not been taken, in their order.
+    pub fn options(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.options.iter().map(|(name, value)| (&**name, &**value))
     }
 
     /// Removes an option and gives its value.
@@ -167,16 +156,33 @@ impl ServerUrl {
     /// Refuses the options that nobody took, since a misspelt one may have been meant to protect.
     ///
     /// # Errors
-    /// `Invalid`, listing the `known` options.
+    /// `Invalid`, listing the `known` options and giving the URL to write.
     pub fn refuse_other_options(&self, known: &str) -> Result<()> {
-        let Some((key, _)) = self.options.first() else { return Ok(()) };
-        Err(self.error(&format!("the option {} is unknown or repeated; use {known}", quoted(key))))
+        let Some((name, _)) = self.options.first() else { return Ok(()) };
+        let visible = UrlParts::split(&self.redacted).map(|parts| parts.options);
+        if !visible.iter().flatten().any(|(it, _)| decode(it).is_ok_and(|it| it == *name)) {
+            // Its name may be the rest of a password.
+            return Err(self.error(&format!(
+                "an option after the password is unknown or repeated; \
+                 percent-encode & in a password as %26, and use only {known}"
+            )));
+        }
+        let words = known.split([',', ' ']).filter(|word| !["", "or", "and"].contains(word));
+        let typos = |word: &str| strsim::osa_distance(word, &name.to_ascii_lowercase());
+        let meant = words.min_by_key(|word| typos(word));
+        let meant = meant.filter(|word| typos(word) <= (word.len() / 3).min(2));
+        let (fault, meant) = match meant {
+            Some(word) if word == name => ("repeated", None),
+            meant => ("unknown", meant),
+        };
+        let (to_write, name) = (self.shown_with_renamed(name, meant), quoted(name));
+        Err(self.error(&format!("the option {name} is {fault}; write {to_write}, or use {known}")))
     }
 }
 
 impl fmt::Debug for ServerUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.shown)
+        f.write_str(&shown_url(&self.redacted))
     }
 }
 
@@ -190,13 +196,19 @@ pub struct TlsFiles {
     pub identity: Option<(Vec<u8>, Vec<u8>)>,
 }
 
-fn bad_url(shown: &str, fix: &str) -> Error {
-    Error::invalid(format!("cannot use the URL {shown}: {fix}"))
-}
-
 fn decode(text: &str) -> Result<String, String> {
     let decoded = percent_decode_str(text).decode_utf8();
     decoded.map(Into::into).map_err(|_| "its percent escapes must spell UTF-8".to_owned())
+}
+
+type HostParser = fn(&str) -> Result<(String, Option<u16>), String>;
+
+fn parse_host_or_socket(text: &str) -> Result<(String, Option<u16>), String> {
+    let (host, port) = text.split_at(text.find(':').unwrap_or(text.len()));
+    match decode(host)? {
+        host if host.is_empty() || host.starts_with('/') => Ok((host, parse_port(port)?)),
+        _ => parse_host(text),
+    }
 }
 
 fn parse_host(text: &str) -> Result<(String, Option<u16>), String> {
@@ -206,11 +218,14 @@ fn parse_host(text: &str) -> Result<(String, Option<u16>), String> {
     if host.is_empty() || !host.chars().all(plain) {
         return Err("write each host as NAME, NAME:PORT or [IPV6]:PORT".to_owned());
     }
-    if port.is_empty() {
-        return Ok((host.to_owned(), None));
-    }
-    match port.strip_prefix(':').and_then(|port| port.parse().ok()) {
-        Some(port @ 1..) => Ok((host.to_owned(), Some(port))),
+    Ok((host.to_owned(), parse_port(port)?))
+}
+
+/// `text` is what follows the host.
+fn parse_port(text: &str) -> Result<Option<u16>, String> {
+    match text.strip_prefix(':').and_then(|port| port.parse().ok()) {
+        Some(port @ 1..) => Ok(Some(port)),
+        _ if text.is_empty() => Ok(None),
         _ => Err("a port must be a number from 1 to 65535".to_owned()),
     }
 }

@@ -1,0 +1,134 @@
+//! What people paste in place of a URL, and the URL that they meant.
+
+use super::shown::{bad_url, redact, shown_url};
+use crate::error::{Error, Result};
+
+const QUOTES: [char; 9] = ['"', '\'', '`', '“', '”', '‘', '’', '<', '>'];
+
+/// `text` without the white space around it. The end of `sqlite:PATH` stays as it is, since a
+/// file's name may end in anything.
+///
+/// # Errors
+/// `Invalid`, with the URL to write, for a URL in quotes or inside a command, a JDBC or HTTP URL,
+/// and an address without a scheme.
+pub fn pasted_url(text: &str) -> Result<&str> {
+    let url = text.trim_start_matches(is_blank);
+    if strip_scheme(url, "sqlite:").is_some() {
+        return Ok(url);
+    }
+    let url = url.trim_end_matches(is_blank);
+    let mut causes = Vec::new();
+    let mut meant = url.to_owned();
+    for mend in [without_wrapping, without_jdbc, without_http, with_scheme] {
+        if let Some((cause, mended)) = mend(&meant) {
+            causes.push(cause);
+            meant = mended;
+        }
+    }
+    if causes.is_empty() { Ok(url) } else { Err(refusal(url, &causes, &meant)) }
+}
+
+fn refusal(url: &str, causes: &[&str], meant: &str) -> Error {
+    let fix = format!("{}; write {}", causes.join(", and "), shown_url(&redact(meant)));
+    match url.split_once(' ') {
+        // A command's other arguments may hold a password.
+        Some((first_word, _)) if !first_word.contains(':') => {
+            bad_url(&format!("{first_word} …"), &fix)
+        }
+        _ => bad_url(url, &fix),
+    }
+}
+
+/// Editors and web pages add the last two.
+fn is_blank(c: char) -> bool {
+    c.is_whitespace() || c == '\u{feff}' || c == '\u{200b}'
+}
+
+fn strip_scheme<'a>(url: &'a str, scheme: &str) -> Option<&'a str> {
+    let (start, rest) = url.split_at_checked(scheme.len())?;
+    start.eq_ignore_ascii_case(scheme).then_some(rest)
+}
+
+/// The cause, and the text without it.
+type Mended = Option<(&'static str, String)>;
+
+/// `"URL"`, `NAME=URL`, `psql 'URL'`, `redis-cli --tls -u URL`.
+fn without_wrapping(text: &str) -> Mended {
+    let scheme_end = text.find(':')?;
+    let is_in_scheme = |c: char| c.is_ascii_alphanumeric() || "+-._".contains(c);
+    let before = text.get(..scheme_end)?.trim_end_matches(is_in_scheme);
+    let url = text.get(before.len()..)?;
+    if !before.is_empty() && before.chars().all(|c| QUOTES.contains(&c) || c == '\\') {
+        let url = url.trim_end_matches(|c| QUOTES.contains(&c) || c == '\\');
+        return Some(("it is in quotes", url.to_owned()));
+    }
+    let is_url = url.contains("://") || strip_scheme(url, "sqlite:").is_some();
+    if !is_url || !before.trim_end_matches(QUOTES).ends_with([' ', '=']) {
+        return None;
+    }
+    let url = url.split(is_blank).next()?.trim_end_matches(QUOTES);
+    let url = match strip_scheme(url, "redis://") {
+        Some(rest) if text.contains(" --tls") => format!("rediss://{rest}"),
+        _ => url.to_owned(),
+    };
+    Some(("other text stands before the URL", url))
+}
+
+fn without_jdbc(text: &str) -> Mended {
+    // For JDBC this option also checks the certificate and the host's name.
+    let url = strip_scheme(text, "jdbc:")?
+        .replace("?ssl=true", "?sslmode=verify-full")
+        .replace("&ssl=true", "&sslmode=verify-full");
+    Some(("it is a JDBC URL", url))
+}
+
+/// etcd's own tools take `http://A:2379,http://B:2379`.
+fn without_http(text: &str) -> Mended {
+    let (tls, rest) = match strip_scheme(text, "http://") {
+        Some(rest) => (false, rest),
+        None => (true, strip_scheme(text, "https://")?),
+    };
+    let hosts = rest.replace(",http://", ",").replace(",https://", ",");
+    let scheme = match (scheme_for_port(&hosts).unwrap_or("etcd"), tls) {
+        ("etcd", true) => "etcds",
+        ("redis", true) => "rediss",
+        (scheme, _) => scheme,
+    };
+    let cause = "its scheme must name the kind of server (etcd, redis or postgres), not HTTP";
+    Some((cause, format!("{scheme}://{hosts}")))
+}
+
+/// `HOST:PORT`, and Azure's `HOST:PORT,password=…,ssl=True`.
+fn with_scheme(text: &str) -> Mended {
+    if text.contains("://") || strip_scheme(text, "sqlite:").is_some() {
+        return None;
+    }
+    let (address, settings) = text.split_once(",password=").unwrap_or((text, ""));
+    first_port(address)?;
+    let url = match scheme_for_port(address) {
+        _ if settings.to_ascii_lowercase().contains("ssl=true") => format!("rediss://:_@{address}"),
+        _ if !settings.is_empty() => format!("redis://:_@{address}"),
+        Some(scheme) => format!("{scheme}://{address}"),
+        None => {
+            let cause = "it lacks a scheme (redis://, etcd:// or postgres://)";
+            return Some((cause, format!("SCHEME://{address}")));
+        }
+    };
+    Some(("it lacks a scheme", url))
+}
+
+fn first_port(address: &str) -> Option<u16> {
+    let hosts = address.rsplit('@').next()?;
+    let (host, port) = hosts.split([',', '/', '?']).next()?.rsplit_once(':')?;
+    port.parse().ok().filter(|_| !host.is_empty() && !host.contains(' '))
+}
+
+fn scheme_for_port(address: &str) -> Option<&'static str> {
+    match first_port(address)? {
+        2379 => Some("etcd"),
+        5432 | 6432 => Some("postgres"),
+        6379 => Some("redis"),
+        6380 => Some("rediss"),
+        _ => None,
+    }
+}

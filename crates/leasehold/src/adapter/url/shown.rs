@@ -1,0 +1,55 @@
+//! URLs in messages, which never show a password.
+
+use crate::error::Error;
+
+/// Enough for the URLs that hosting services hand out.
+const MAX_SHOWN_CHARS: usize = 400;
+/// An option whose name contains one of these holds a secret.
+const SECRET_NAMES: [&str; 5] = ["pass", "pwd", "secret", "token", "api_key"];
+
+/// `url` with its password and the values of password-like options replaced by `***`.
+/// It errs on the side of hiding, since `url` may be malformed.
+pub fn redact(url: &str) -> String {
+    let Some((account, place)) = url.rsplit_once('@') else { return hide_options(url) };
+    // After a `:`, a `://` may be part of the password.
+    let is_scheme = |text: &str| !text.replacen("jdbc:", "", 1).contains(':');
+    let scheme = account.split_once("://").filter(|(scheme, _)| is_scheme(scheme));
+    let (scheme, account) =
+        scheme.map_or((String::new(), account), |(scheme, rest)| (format!("{scheme}://"), rest));
+    if secret_value_at(&scheme).is_some() {
+        return hide_options(&scheme);
+    }
+    if secret_value_at(account).is_some() {
+        // The last `@` may lie inside an option's secret.
+        return format!("{scheme}***");
+    }
+    let user = account.split_once(':').map(|(user, _)| format!("{user}:")).unwrap_or_default();
+    format!("{scheme}{user}***@{}", hide_options(place))
+}
+
+/// Hides all from the first secret on, since an unescaped `&` may be part of it.
+fn hide_options(text: &str) -> String {
+    let shown = secret_value_at(text).and_then(|at| text.get(..at));
+    shown.map_or_else(|| text.to_owned(), |shown| format!("{shown}***"))
+}
+
+fn secret_value_at(text: &str) -> Option<usize> {
+    let mut end = 0;
+    text.split_inclusive(['=', '?', '&']).find_map(|piece| {
+        end += piece.len();
+        let name = piece.strip_suffix('=')?.to_ascii_lowercase();
+        SECRET_NAMES.iter().any(|secret| name.contains(secret)).then_some(end)
+    })
+}
+
+/// A URL that holds no secret, in quotes and safe for a terminal.
+pub(super) fn shown_url(redacted: &str) -> String {
+    let shown: String = redacted.chars().take(MAX_SHOWN_CHARS).collect();
+    let cut = if shown.len() < redacted.len() { "…" } else { "" };
+    format!("{shown:?}{cut}")
+}
+
+/// An `Invalid` error that shows `url` without its password. `fix` says what to change.
+pub fn bad_url(url: &str, fix: &str) -> Error {
+    Error::invalid(format!("cannot use the URL {}: {fix}", shown_url(&redact(url))))
+}
