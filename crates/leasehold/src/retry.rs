@@ -12,6 +12,8 @@ pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 pub(crate) const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const MAX_PAUSE: Duration = Duration::from_millis(400);
+/// The slowest link over which a value is still waited for.
+const SLOWEST_BYTES_PER_SECOND: usize = 256 << 10;
 /// Lets the adapter's own error, which names the server, arrive before ours.
 const ADAPTER_GRACE: Duration = Duration::from_millis(50);
 
@@ -78,6 +80,8 @@ pub(crate) struct Retry {
     deadline: Instant,
     attempt_timeout: Duration,
     failures: u32,
+    /// The last attempt failed, and took all its time.
+    timed_out: bool,
     /// Names the cause, if the last attempt runs out of time without an error of its own.
     last_error: Option<Error>,
     /// Some attempt may have been applied, or may still be.
@@ -93,6 +97,7 @@ impl Retry {
             deadline,
             attempt_timeout: timeout / 3,
             failures: 0,
+            timed_out: false,
             last_error: None,
             in_doubt: false,
         }
@@ -127,8 +132,9 @@ impl Retry {
         F: Future<Output = Result<T>>,
     {
         check_timeout(self.timeout)?;
+        let (began, timeout) = (Instant::now(), self.next_timeout());
         let answer = {
-            let request = pin!(attempt(self.next_timeout()));
+            let request = pin!(attempt(timeout));
             DEADLINE.scope(Cell::new(self.deadline), self.by_the_deadline(request)).await
         };
         let result = answer.unwrap_or_else(|| {
@@ -138,12 +144,39 @@ impl Retry {
                 |earlier| earlier.recast(kind, &format!("{silence}; before that")),
             ))
         });
+        let failure = result.as_ref().err().map(Error::kind);
+        self.timed_out =
+            result.as_ref().is_err_and(Error::is_transient) && began.elapsed() >= timeout;
         // A reply that cannot be read does not tell what happened either.
-        self.in_doubt |= matches!(
-            result.as_ref().map_err(Error::kind),
-            Err(ErrorKind::Indeterminate | ErrorKind::Incompatible)
-        );
+        self.in_doubt |=
+            matches!(failure, Some(ErrorKind::Indeterminate | ErrorKind::Incompatible));
         result
+    }
+
+    /// Call this after a failed attempt that moves up to `bytes`. If it timed out though the server
+    /// answers the small request `probe`, the link may be too slow for it, so the next attempt gets
+    /// twice the time. Tells whether it does.
+    pub(crate) async fn allow_for_slow_link<T, F>(
+        &mut self,
+        bytes: usize,
+        probe: impl FnOnce(Duration) -> F,
+    ) -> bool
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let transfer = Duration::from_secs((bytes / SLOWEST_BYTES_PER_SECOND) as u64);
+        let (usual, longest) = (self.timeout / 3, self.timeout / 3 + transfer.min(MAX_TIMEOUT));
+        if !self.timed_out || self.attempt_timeout >= longest || Instant::now() >= self.deadline {
+            return false;
+        }
+        let mut small = Self { deadline: self.deadline, failures: 1, ..Self::new(self.timeout) };
+        if small.attempt(probe).await.is_err() {
+            return false;
+        }
+        self.attempt_timeout = longest.min(self.attempt_timeout * 2);
+        // With room for the next probe.
+        self.deadline = small.deadline.max(Instant::now() + self.attempt_timeout + usual);
+        true
     }
 
     async fn by_the_deadline<F: Future + Unpin>(&mut self, mut request: F) -> Option<F::Output> {

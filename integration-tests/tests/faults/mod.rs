@@ -23,4 +23,5 @@ mod pruning;
 mod refusals;
 mod resends;
 mod shell;
+mod slow_links;
 mod unpolled;

@@ -10,9 +10,10 @@ use tokio::time::Instant;
 
 use super::link::Link;
 use super::receipts::{Fate, Receipts, WriteId};
+use super::slow_link::probe;
 use crate::contract::batch::{Batch, Version};
 use crate::contract::store::Store;
-use crate::contract::store_types::{Head, Lane, Write, Written};
+use crate::contract::store_types::{Head, Lane, View, Write, Written};
 use crate::error::{Error, ErrorKind, Result};
 use crate::meter::Access;
 use crate::retry::Retry;
@@ -187,6 +188,10 @@ impl Line {
             match answer {
                 Ok(written) => break written,
                 Err(error) => {
+                    let probe = |timeout| probe(store, View::fenced(fence), timeout);
+                    if Box::pin(retry.allow_for_slow_link(batch.value_bytes(), probe)).await {
+                        self.answered_at = Some(Instant::now());
+                    }
                     self.fail(link, &error);
                     retry.pause(error).await?;
                 }

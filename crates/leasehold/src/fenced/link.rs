@@ -7,6 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::backlog::Backlog;
+use super::slow_link::retry_large_read;
 use crate::contract::batch::Value;
 use crate::contract::store::Store;
 use crate::contract::store_types::{Head, View};
@@ -95,7 +96,8 @@ impl<S: Store> Link<S> {
         timeout: Duration,
     ) -> Result<Vec<Option<Value>>> {
         let (view, known) = (View::fenced(&self.fence), self.known_head());
-        let found = retry_read(timeout, |timeout| self.store.get_many(view, keys, timeout)).await?;
+        let get = |timeout| self.store.get_many(view, keys, timeout);
+        let found = retry_large_read(&self.store, view, timeout, get).await?;
         found.head.map_or(Ok(()), |head| self.see_head(known, head))?;
         if !(1..=keys.len()).contains(&found.values.len()) {
             return Err(Error::unreadable("the store's reply to a read"));

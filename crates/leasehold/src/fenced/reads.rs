@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use super::reader::Reader;
+use super::slow_link::retry_large_read;
 use crate::contract::batch::Value;
 use crate::contract::store::Store;
 use crate::contract::store_types::View;
 use crate::error::Result;
 use crate::name::{INTERNAL, check_text};
 use crate::page::{Page, Query};
-use crate::retry::retry_read;
 
 pub(crate) struct Reads<'a, S> {
     store: &'a S,
@@ -40,7 +40,8 @@ impl<'a, S: Store> Reads<'a, S> {
         match self.reader {
             Some(reader) => reader.read(key, self.timeout).await,
             None => {
-                retry_read(self.timeout, |timeout| self.store.get(self.view, key, timeout)).await
+                let get = |timeout| self.store.get(self.view, key, timeout);
+                retry_large_read(self.store, self.view, self.timeout, get).await
             }
         }
     }
@@ -57,8 +58,8 @@ impl<'a, S: Store> Reads<'a, S> {
             // Internal keys sort below the first printable character.
             range.start = range.start.max(" ".to_owned());
         }
-        let keys =
-            retry_read(self.timeout, |timeout| self.store.keys(self.view, &range, timeout)).await?;
+        let list = |timeout| self.store.keys(self.view, &range, timeout);
+        let keys = retry_large_read(self.store, self.view, self.timeout, list).await?;
         Ok(query.sorted_page(keys, String::as_str))
     }
 }

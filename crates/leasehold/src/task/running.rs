@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use futures_util::future::try_join;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -56,26 +57,31 @@ struct Progress {
     ended: bool,
 }
 
+/// What a run starts from.
+pub(super) struct Saved {
+    input: Json,
+    checkpoint: Option<Json>,
+}
+
+impl Saved {
+    pub(super) async fn load<S: Store>(data: &Fenced<S>) -> Result<Self> {
+        let reads = data.reads();
+        let both = try_join(load_json(&reads, INPUT), load_json(&reads, CHECKPOINT));
+        let (input, checkpoint) = data.read(both).await?;
+        Ok(Self { input: input.unwrap_or_else(Json::null), checkpoint })
+    }
+}
+
 impl<S: Store> Task<S> {
-    pub(super) async fn load(
+    pub(super) fn new(
         data: Fenced<S>,
         record: Record,
+        Saved { input, checkpoint }: Saved,
         max_unclean_ends: u32,
         stopping: CancellationToken,
-    ) -> Result<Self> {
-        let (input, checkpoint) = {
-            let reads = data.reads();
-            data.read(futures_util::future::try_join(
-                load_json(&reads, INPUT),
-                load_json(&reads, CHECKPOINT),
-            ))
-            .await?
-        };
-        let (input, progress) = (
-            input.unwrap_or_else(Json::null),
-            Mutex::new(Progress { checkpoint, ..Progress::default() }),
-        );
-        Ok(Self(Arc::new(Run { data, record, input, max_unclean_ends, stopping, progress })))
+    ) -> Self {
+        let progress = Mutex::new(Progress { checkpoint, ..Progress::default() });
+        Self(Arc::new(Run { data, record, input, max_unclean_ends, stopping, progress }))
     }
 
     /// Joins the run of another process, such as a parent that passed on its fence.
@@ -91,7 +97,8 @@ impl<S: Store> Task<S> {
         let record = record.ok_or_else(|| {
             Error::invalid(format!("{:?} is not a running task", data.fence().name()))
         })?;
-        Self::load(data, record, DEFAULT_MAX_UNCLEAN_ENDS, CancellationToken::new()).await
+        let saved = Saved::load(&data).await?;
+        Ok(Self::new(data, record, saved, DEFAULT_MAX_UNCLEAN_ENDS, CancellationToken::new()))
     }
 
     /// The name of the task, which is that of its lock.

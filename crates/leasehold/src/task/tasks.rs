@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::json::{Json, digest, encode};
 use super::record::{INPUT, Phase, RESULT, Record, from_ms, load_json};
-use super::running::{DEFAULT_MAX_UNCLEAN_ENDS, Task};
+use super::running::{DEFAULT_MAX_UNCLEAN_ENDS, Saved, Task};
 use crate::contract::store::Store;
 use crate::error::{Error, ErrorKind, Result};
 use crate::fenced::handle::Fenced;
@@ -160,10 +160,11 @@ impl<S: Store + Clone> Tasks<S> {
                 Resume::Parked
             }
             Phase::Started | Phase::Ready { .. } | Phase::Suspended { .. } => {
+                // First, or a failure to load would count as an unclean end.
+                let saved = Saved::load(&data).await?;
                 record.version = Some(data.write(record.enter(Phase::Started)?).await?);
-                return Task::load(data, record, self.max_unclean_ends, stopping)
-                    .await
-                    .map(Resume::Running);
+                let task = Task::new(data, record, saved, self.max_unclean_ends, stopping);
+                return Ok(Resume::Running(task));
             }
         };
         let_go(&data, Ok(found)).await

@@ -19,6 +19,7 @@ mod rig;
 mod runtimes;
 mod sharing;
 mod shutdown;
+mod slow_links;
 mod spans;
 mod task_operators;
 mod task_results;
