@@ -5,5 +5,6 @@
 mod command;
 mod crowd;
 mod handles;
+mod many_names;
 mod observer;
 mod steps;
