@@ -29,6 +29,7 @@ mod postgres;
 mod programs;
 mod redis;
 mod redis_cluster;
+mod replicas;
 mod replication;
 mod scale;
 mod sentinel;

@@ -21,9 +21,14 @@ impl PgBouncer {
 
     /// A private one.
     pub async fn start(postgres: &Postgres) -> Self {
+        Self::start_before(postgres, postgres.address()).await
+    }
+
+    /// A private one before `server`, which has the accounts of `postgres`.
+    pub async fn start_before(postgres: &Postgres, server: SocketAddr) -> Self {
         let (port, data_dir) = (Port::reserve(), DataDir::create_unprivileged());
         data_dir.write("users", format!("\"{OWNER}\" \"{}\"\n", postgres.password()));
-        data_dir.write("pgbouncer.ini", configuration(port.number(), postgres.address().port()));
+        data_dir.write("pgbouncer.ini", configuration(port.number(), server.port()));
         let args = vec!["pgbouncer.ini".to_owned()];
         let spec =
             Spec { image: "pgbouncer", program: "pgbouncer", args, ports: vec![port], data_dir };

@@ -5,6 +5,7 @@ mod chaos;
 mod clusters;
 mod compatibility;
 mod conformance;
+mod connections;
 mod demo;
 mod doctor;
 mod faults;

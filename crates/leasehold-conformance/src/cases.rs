@@ -229,6 +229,63 @@ macro_rules! takeover_test {
     };
 }
 
+/// Expands to one `#[test]` per case of the [`connection`](crate::connection) contract for a backend.
+///
+/// The arguments are futures that give a [`Server`](crate::connection::Server), and each test
+/// evaluates one of them once. Tests may share the first server. They limit the second one's
+/// connections and give it a replica, so each needs its own.
+#[macro_export]
+macro_rules! backend_connection_tests {
+    ($shared:expr, $private:expr) => {
+        $crate::connection_tests_for! { backend, $shared;
+            a_lease_outlives_connections_that_are_forgotten_when_idle,
+            a_waiter_is_woken_though_its_connections_have_gone_silent,
+            locking_goes_on_each_time_that_busy_connections_go_silent,
+            locking_goes_on_at_whichever_packet_a_connection_goes_silent,
+            a_lock_is_handed_over_on_a_distant_server,
+        }
+        $crate::connection_tests_for! { backend, $private;
+            a_lease_lasts_while_the_server_refuses_new_connections,
+            a_holder_comes_back_from_a_replica_with_its_lease,
+        }
+    };
+}
+
+/// Like [`backend_connection_tests!`], for a store.
+#[macro_export]
+macro_rules! store_connection_tests {
+    ($shared:expr, $private:expr) => {
+        $crate::connection_tests_for! { store, $shared;
+            a_step_is_recorded_though_idle_connections_are_forgotten,
+            writing_goes_on_each_time_that_busy_connections_go_silent,
+            writing_goes_on_at_whichever_packet_a_connection_goes_silent,
+            a_crowd_writes_to_a_distant_server,
+            what_was_written_over_a_slow_link_can_be_read_over_it,
+        }
+        $crate::connection_tests_for! { store, $private;
+            work_goes_on_while_the_server_refuses_new_connections,
+            a_replica_answers_no_fenced_read_and_the_client_comes_back,
+            a_replica_takes_no_write_and_the_client_comes_back,
+        }
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! connection_tests_for {
+    ($side:ident, $server:expr; $($case:ident,)*) => {
+        $(
+            #[test]
+            fn $case() {
+                $crate::run::two_threads(async {
+                    let setup = $crate::connection::Setup::start($server.await).await;
+                    $crate::run::bounded($crate::connection::$side::$case(setup)).await;
+                });
+            }
+        )*
+    };
+}
+
 #[doc(hidden)]
 #[macro_export]
 macro_rules! tests_for {

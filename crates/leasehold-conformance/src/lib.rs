@@ -21,8 +21,8 @@
 //! Every test has its own tokio runtime and a random namespace, so all can share one server. Use
 //! one that you can throw away: the tests leave data behind and raise token floors.
 //!
-//! They run in real time, with leases of 2 s or more, and break no connection. What an adapter does
-//! when its server is slow, down or restored needs tests of its own.
+//! They run in real time, with leases of 2 s or more, and break no connection. An adapter that
+//! talks to a server must also meet the contract in [`connection`].
 //!
 //! To test your own code against failing requests, see [`fault`].
 
@@ -33,6 +33,7 @@ mod awkward;
 #[doc(hidden)]
 pub mod backend;
 mod cases;
+pub mod connection;
 pub mod fault;
 #[doc(hidden)]
 pub mod pair;

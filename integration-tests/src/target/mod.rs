@@ -4,6 +4,7 @@ mod clients;
 mod endpoint;
 mod kind;
 
+use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +13,7 @@ use leasehold::Namespace;
 
 use self::endpoint::{Endpoint, Fixture};
 pub use self::kind::Kind;
-use crate::{DataDir, Database, Etcd, Postgres, Proxy, Redis, Server, unique};
+use crate::{DataDir, Database, Etcd, PgBouncer, Postgres, Proxy, Redis, Server, unique};
 
 const LEASES_FILE: &str = "leases.db";
 const DATA_FILE: &str = "data.db";
@@ -31,6 +32,7 @@ pub struct Target {
     /// Set by [`at_distance`](Self::at_distance), like the next.
     backend_proxy: Option<Arc<Proxy>>,
     store_proxy: Option<Arc<Proxy>>,
+    _bouncer: Option<Arc<PgBouncer>>,
     folder: Fixture<DataDir>,
 }
 
@@ -47,6 +49,21 @@ impl Target {
     pub async fn private(kind: Kind) -> Self {
         let folder = Fixture::private(DataDir::create());
         Self::new(kind, Endpoint::private(kind, &folder.path().join(DATA_FILE)).await, folder)
+    }
+
+    /// Like [`private`](Self::private), but PostgreSQL and PgBouncer too are the test's own.
+    pub async fn private_server(kind: Kind) -> Self {
+        if !matches!(kind, Kind::Postgres | Kind::PgBouncer) {
+            return Self::private(kind).await;
+        }
+        let postgres = Postgres::start().await;
+        let (mut database, mut bouncer) = (postgres.database(), None);
+        if kind == Kind::PgBouncer {
+            database = database.via(bouncer.insert(PgBouncer::start(&postgres).await).address());
+        }
+        let store = Endpoint::Postgres(Fixture::private(postgres), database);
+        let target = Self::new(kind, store, Fixture::private(DataDir::create()));
+        Self { _bouncer: bouncer.map(Arc::new), ..target }
     }
 
     /// For benchmarks: [`private`](Self::private), but PostgreSQL too is a server of its own, and
@@ -68,7 +85,16 @@ impl Target {
             _ => Endpoint::Sqlite(folder.path().join(LEASES_FILE)),
         };
         let namespace = Namespace::new(&unique("test")).expect("name a namespace");
-        Self { namespace, kind, backend, store, backend_proxy: None, store_proxy: None, folder }
+        Self {
+            namespace,
+            kind,
+            backend,
+            store,
+            backend_proxy: None,
+            store_proxy: None,
+            _bouncer: None,
+            folder,
+        }
     }
 
     /// Keeps the leases on the shared server of another kind.
@@ -116,9 +142,14 @@ impl Target {
         self.store.url(self.store_proxy.as_deref())
     }
 
-    /// A new proxy before the server that holds the data.
+    /// Where the server that holds the data listens.
+    pub fn address(&self) -> SocketAddr {
+        self.store.address().expect("this test needs a server")
+    }
+
+    /// A new proxy before that server.
     pub async fn proxy(&self) -> Proxy {
-        Proxy::start(self.store.address().expect("this test needs a server")).await
+        Proxy::start(self.address()).await
     }
 
     /// The URL of that server through such a proxy.
@@ -146,6 +177,14 @@ impl Target {
     pub fn etcd(&self) -> &Etcd {
         let Endpoint::Etcd(etcd) = &self.store else { panic!("this test needs etcd") };
         etcd
+    }
+
+    /// Its PostgreSQL server. It must have one.
+    pub fn postgres(&self) -> &Postgres {
+        let Endpoint::Postgres(postgres, _) = &self.store else {
+            panic!("this test needs PostgreSQL")
+        };
+        postgres
     }
 
     /// Its PostgreSQL database. It must have one.

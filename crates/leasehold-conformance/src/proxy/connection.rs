@@ -148,6 +148,11 @@ impl Connection {
         !(state.client_closed || state.killed || state.ended)
     }
 
+    /// Whether it has been [silenced](Self::silence).
+    pub fn is_silent(&self) -> bool {
+        self.state.borrow().silent
+    }
+
     /// How many Redis commands or gRPC calls the client has sent. A gRPC stream counts once.
     /// For other protocols, how many reads it took.
     pub fn requests(&self) -> usize {

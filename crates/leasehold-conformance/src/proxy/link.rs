@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -17,6 +18,9 @@ pub(super) struct Link {
     pub(super) frozen: bool,
     pub(super) one_way: Duration,
     pub(super) forgets_after: Option<Duration>,
+    /// How many there have been, in both directions and on all connections.
+    pub(super) packets: AtomicUsize,
+    pub(super) silent_at_packet: Option<usize>,
     pub(super) upstream: Option<Arc<Bandwidth>>,
     pub(super) downstream: Option<Arc<Bandwidth>>,
 }
@@ -29,6 +33,8 @@ impl Link {
             frozen: false,
             one_way: Duration::ZERO,
             forgets_after: None,
+            packets: AtomicUsize::new(0),
+            silent_at_packet: None,
             upstream: None,
             downstream: None,
         }

@@ -6,6 +6,7 @@ mod protocol;
 mod relay;
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -79,6 +80,11 @@ impl Proxy {
         self.open().for_each(|connection| connection.silence());
     }
 
+    /// Silences the one connection that brings the packet with this number. See [`packets`](Self::packets).
+    pub fn silence_at_packet(&self, number: usize) {
+        self.link.send_modify(|link| link.silent_at_packet = Some(number));
+    }
+
     /// Silences each connection that carries nothing for `idle`, as load balancers and NATs do.
     pub fn forget_idle(&self, idle: Duration) {
         self.link.send_modify(|link| link.forgets_after = Some(idle));
@@ -134,6 +140,19 @@ impl Proxy {
     /// How many connections there have been.
     pub fn total_connections(&self) -> usize {
         self.connections.lock().len()
+    }
+
+    /// How often bytes have come, from either side of any connection.
+    pub fn packets(&self) -> usize {
+        self.link.borrow().packets.load(Relaxed)
+    }
+
+    /// Returns once no packet has come for a moment, as when a client has opened all that it needs.
+    pub async fn until_quiet(&self) {
+        let mut before = None;
+        while before.replace(self.packets()) != Some(self.packets()) {
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
     }
 
     /// The sum of [`Connection::requests`].

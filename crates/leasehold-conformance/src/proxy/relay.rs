@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -166,6 +167,9 @@ impl Relay {
     async fn carry(&self, length: usize, direction: fn(&Link) -> &Option<Arc<Bandwidth>>) -> bool {
         let (forgets_after, bandwidth) = {
             let link = self.link.borrow();
+            if length > 0 && link.silent_at_packet == Some(link.packets.fetch_add(1, Relaxed)) {
+                self.connection.silence();
+            }
             (link.forgets_after, direction(&link).clone())
         };
         let (mut carries, mut client_closed) = (false, false);

@@ -27,12 +27,12 @@ fn assert_caught<F: Copy + Debug>(flaw: F, case: impl AsyncFn(Option<F>)) {
 #[test]
 fn every_case_is_listed() {
     let list = include_str!("../cases.rs");
-    for suite in ["backend", "store", "pair", "task"] {
+    for suite in ["backend", "store", "pair", "task", "connection"] {
         let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(suite);
         for file in directory.read_dir().unwrap() {
             let source = std::fs::read_to_string(file.unwrap().path()).unwrap();
             for signature in source.lines().filter_map(|line| line.strip_prefix("pub async fn ")) {
-                let (case, _) = signature.split_once('(').unwrap();
+                let (case, _) = signature.split_once(['(', '<']).unwrap();
                 assert!(list.contains(&format!(" {case},")), "add {case} to cases.rs");
             }
         }
