@@ -10,6 +10,7 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use crate::headers::TOKEN_TO_BEAT;
 
 const GRPC: &str = "application/grpc";
+const GRPC_WEB: [&str; 2] = ["application/grpc-web", "application/grpc-web-text"];
 const GRPC_STATUS: HeaderName = HeaderName::from_static("grpc-status");
 const GRPC_MESSAGE: HeaderName = HeaderName::from_static("grpc-message");
 const GRPC_ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
@@ -110,10 +111,10 @@ impl Refusal {
         response
     }
 
-    /// The gRPC response in trailers-only form: status 200, and no body.
-    pub(crate) fn into_grpc(self) -> Response<String> {
+    /// The gRPC response in trailers-only form: status 200, and no body. gRPC-Web has that form too.
+    pub(crate) fn into_grpc(self, content_type: HeaderValue) -> Response<String> {
         let mut headers = self.metadata();
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static(GRPC));
+        headers.insert(CONTENT_TYPE, content_type);
         headers.insert(GRPC_STATUS, self.grpc_code().into());
         let message = utf8_percent_encode(&self.message, GRPC_ESCAPED).to_string();
         headers.extend(HeaderValue::try_from(message).map(|message| (GRPC_MESSAGE, message)));
@@ -161,10 +162,16 @@ impl axum_core::response::IntoResponse for Refusal {
     }
 }
 
-pub(crate) fn is_grpc(request: &HeaderMap) -> bool {
-    let content_type = request.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-    let base = content_type.and_then(|text| text.split(['+', ';']).next());
-    base.is_some_and(|base| base.trim().eq_ignore_ascii_case(GRPC))
+/// The content type to answer with, if the request is one of gRPC or gRPC-Web.
+pub(crate) fn grpc_content_type(request: &HeaderMap) -> Option<HeaderValue> {
+    let sent = request.get(CONTENT_TYPE)?.to_str().ok()?;
+    let sent = sent.split(';').next()?.trim().to_ascii_lowercase();
+    match sent.split('+').next()?.trim() {
+        GRPC => Some(HeaderValue::from_static(GRPC)),
+        // Browsers' clients check the encoding and the message format against their own.
+        base if GRPC_WEB.contains(&base) => sent.try_into().ok(),
+        _ => None,
+    }
 }
 
 /// The token to beat as it was sent, if these headers or trailers answer a stale fence.

@@ -11,7 +11,7 @@ use tracing::Instrument;
 use super::body::FencedBody;
 use super::layer::{Admission, RequireFenceLayer};
 use crate::future::BoxFuture;
-use crate::refusal::{Refusal, is_grpc};
+use crate::refusal::{Refusal, grpc_content_type};
 
 /// The service of a [`RequireFenceLayer`].
 #[derive(Clone, Debug)]
@@ -48,8 +48,11 @@ where
         let unready = self.inner.clone();
         let inner = std::mem::replace(&mut self.inner, unready);
         let layer = Arc::clone(&self.layer);
-        let answer =
-            if is_grpc(request.headers()) { Refusal::into_grpc } else { Refusal::into_http };
+        let grpc = grpc_content_type(request.headers());
+        let answer = |refusal: Refusal| match grpc {
+            Some(content_type) => refusal.into_grpc(content_type),
+            None => refusal.into_http(),
+        };
         Box::pin(async move {
             let served = serve(&layer, inner, request).await;
             served.unwrap_or_else(|refusal| Ok(answer(refusal).map(FencedBody::text)))

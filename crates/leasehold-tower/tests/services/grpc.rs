@@ -20,12 +20,12 @@ use tower::{Layer, ServiceExt, service_fn};
 
 use crate::support::{ADDRESS, Point::*, TestStore, append, fence, locks, soon, stored};
 
-const LOCK: &str = "o'brien \"100%41\" счёт";
-const UNARY: &str = "/test.Docs/Append";
-const STREAMING: &str = "/test.Docs/AppendAndReport";
+pub const LOCK: &str = "o'brien \"100%41\" счёт";
+pub const UNARY: &str = "/test.Docs/Append";
+pub const STREAMING: &str = "/test.Docs/AppendAndReport";
 
 /// Messages are their bytes.
-struct Raw;
+pub struct Raw;
 
 impl Codec for Raw {
     type Encode = Bytes;
@@ -73,7 +73,7 @@ async fn handle(request: Request<Bytes>) -> Result<Response<Bytes>, Status> {
     Ok(Response::new("done".into()))
 }
 
-async fn route(request: http::Request<tonic::body::Body>) -> http::Response<tonic::body::Body> {
+pub async fn route(request: http::Request<tonic::body::Body>) -> http::Response<tonic::body::Body> {
     let mut grpc = server::Grpc::new(Raw);
     if request.uri().path() == UNARY {
         return grpc.unary(service_fn(handle), request).await;
@@ -106,13 +106,13 @@ async fn call(channel: &Channel, request: Request<Bytes>) -> Result<Bytes, Statu
     Ok(soon(client.unary(request, PathAndQuery::from_static(UNARY), Raw)).await?.into_inner())
 }
 
-fn under(guard: &Guard, item: &'static str) -> Request<Bytes> {
+pub fn under(guard: &Guard, item: &'static str) -> Request<Bytes> {
     let mut request = Request::new(item.into());
     request.extensions_mut().insert(guard.clone());
     request
 }
 
-fn with_fences(fences: &[&str]) -> Request<Bytes> {
+pub fn with_fences(fences: &[&str]) -> Request<Bytes> {
     let mut request = Request::new("A".into());
     for fence in fences {
         request.metadata_mut().append("leasehold-fence", fence.parse().unwrap());
@@ -120,11 +120,11 @@ fn with_fences(fences: &[&str]) -> Request<Bytes> {
     request
 }
 
-fn writer(token: u64) -> Fence {
+pub fn writer(token: u64) -> Fence {
     fence(LOCK, Mode::Writer, token)
 }
 
-fn assert_stale(status: &Status, token_to_beat: u64) {
+pub fn assert_stale(status: &Status, token_to_beat: u64) {
     assert_eq!(status.code(), Code::Aborted, "{status:?}");
     assert_eq!(status.metadata().get(TOKEN_TO_BEAT.as_str()).unwrap(), &token_to_beat.to_string());
 }

@@ -6,6 +6,7 @@
 mod client;
 mod exclusive;
 mod grpc;
+mod grpc_web;
 mod stalls;
 mod statuses;
 mod support;
