@@ -6,16 +6,17 @@ use std::sync::Arc;
 use leasehold::{Error, Fence, Fenced, Result, Store, Task};
 
 use crate::settings::Settings;
+use crate::urls::UrlVariable;
 
 const TASK: &str = "LEASEHOLD_TASK";
 /// A nested `run` may replace `LEASEHOLD_STORE`. The namespace is part of the fence.
-const TASK_STORE: &str = "LEASEHOLD_TASK_STORE";
+const TASK_STORE: UrlVariable = UrlVariable("LEASEHOLD_TASK_STORE");
 pub const IDEMPOTENCY_KEY: &str = "LEASEHOLD_IDEMPOTENCY_KEY";
 
 /// Puts `child` into the task that has `fence`, and out of any step around us.
 pub fn export(fence: &Fence, settings: &Settings, child: &mut Command) -> Result<()> {
-    child.env(TASK, fence.to_string()).env(TASK_STORE, settings.store_url()?);
-    child.env_remove(IDEMPOTENCY_KEY);
+    TASK_STORE.export(Some(settings.store_url()?), child);
+    child.env(TASK, fence.to_string()).env_remove(IDEMPOTENCY_KEY);
     Ok(())
 }
 
@@ -25,9 +26,9 @@ pub async fn attach(settings: &Settings) -> Result<Task<Arc<dyn Store>>> {
         Error::invalid(format!("{TASK} is not set: run this inside `leasehold task run NAME -- …`"))
     })?;
     let fence: Fence = text.to_string_lossy().parse()?;
-    let store = match std::env::var(TASK_STORE) {
-        Ok(url) => leasehold_connect::store(&url)?,
-        Err(_) => settings.store()?,
+    let store = match TASK_STORE.read(None, settings.timeout)? {
+        Some(url) => leasehold_connect::store(&url.text)?,
+        None => settings.store()?,
     };
     Task::attach(Fenced::attach(store, fence).with_timeout(settings.timeout)).await
 }

@@ -2,6 +2,8 @@
 
 use std::time::SystemTime;
 
+use serde::Serialize;
+
 use crate::output::{escape, steers_terminal};
 
 /// A longer cell pushes the rest of its own row aside, not that of every row.
@@ -24,10 +26,26 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [Stri
     rows.iter().map(line).collect()
 }
 
-/// One line. JSON itself requires escapes for only some of the characters that steer a terminal.
-pub fn json(value: &serde_json::Value) -> String {
-    let safe = |c| if steers_terminal(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
-    value.to_string().chars().map(safe).chain(["\n".to_owned()]).collect()
+/// One line. A stored [`leasehold::Json`] inside `value` keeps its digits and escapes.
+pub fn json(value: &impl Serialize) -> String {
+    // Only a map whose keys are not strings could fail, and we print none.
+    json_line(&serde_json::to_string(value).unwrap_or_default())
+}
+
+/// Valid JSON `text` without the white space between its tokens. JSON itself requires escapes for
+/// only some of the characters that steer a terminal, so the others get theirs here.
+pub fn json_line(text: &str) -> String {
+    let (mut line, mut in_string, mut escaped) = (String::with_capacity(text.len()), false, false);
+    for c in text.chars() {
+        in_string ^= c == '"' && !escaped;
+        escaped = c == '\\' && !escaped;
+        match c {
+            ' ' | '\t' | '\r' | '\n' if !in_string => {}
+            _ if steers_terminal(c) => line += &format!("\\u{:04x}", u32::from(c)),
+            _ => line.push(c),
+        }
+    }
+    line + "\n"
 }
 
 pub fn time(time: SystemTime) -> String {
@@ -48,7 +66,7 @@ mod tests {
 
     #[test]
     fn json_is_plain_ascii_for_them_and_reads_back_exactly() {
-        let shown = json(&HOSTILE.into());
+        let shown = json(&HOSTILE);
         assert!(shown.trim_end().chars().all(|c| c.is_ascii_graphic()), "{shown:?}");
         assert_eq!(serde_json::from_str::<String>(&shown).unwrap(), HOSTILE);
     }

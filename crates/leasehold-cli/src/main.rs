@@ -11,7 +11,9 @@ mod listing;
 mod logging;
 mod output;
 mod settings;
+mod stderr;
 mod trials;
+mod url_file;
 mod urls;
 
 use std::process::ExitCode;
@@ -23,6 +25,7 @@ use leasehold::{Error, ErrorKind, Result};
 use crate::child::{watchdog, witness};
 use crate::commands::Cli;
 use crate::holding::{Outcome, OutcomeFile};
+use crate::logging::LogFormat;
 
 fn main() -> ExitCode {
     if watchdog::is_this_process() {
@@ -31,18 +34,20 @@ fn main() -> ExitCode {
     if witness::is_this_process() {
         return ExitCode::from(witness::watch());
     }
-    ExitCode::from(match Cli::try_parse() {
+    let code = match Cli::try_parse() {
         Ok(cli) => execute(cli).unwrap_or_else(|error| {
-            output::say(&error);
+            output::fail(&error);
             exit::for_error(&error)
         }),
         Err(help) if !help.use_stderr() => output::print(help.to_string()),
         Err(error) => refuse_usage(&error),
-    })
+    };
+    stderr::finish();
+    ExitCode::from(code)
 }
 
 fn execute(Cli { command, settings }: Cli) -> Result<u8> {
-    logging::start_logging(settings.verbose);
+    logging::start_logging(settings.verbose, settings.log_format);
     // Renewals run on the workers, so they go on while this thread waits for stdin or stdout.
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
@@ -64,8 +69,14 @@ fn refuse_usage(error: &clap::Error) -> u8 {
             message = message.replace(&format!("://{after_scheme}"), &hidden);
         }
     }
-    let lines = message.lines().map(|line| output::escape(line) + "\n");
-    output::say_verbatim(&lines.collect::<String>());
+    let format = LogFormat::named_in(&arguments);
+    logging::set_format(format);
+    match format {
+        LogFormat::Text => {
+            stderr::push(message.lines().map(|line| output::escape(line) + "\n").collect());
+        }
+        LogFormat::Json => output::fail(message.trim_start_matches("error: ").trim_end()),
+    }
     if let Some(file) = OutcomeFile::named_in(&arguments) {
         let reason = message.lines().next().unwrap_or_default().trim_start_matches("error: ");
         file.write(&Outcome::Failed(Error::invalid(reason)), None);

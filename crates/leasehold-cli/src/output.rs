@@ -4,21 +4,28 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
+use tracing::Level;
 
-use crate::exit;
+use crate::{exit, logging, stderr};
 
-/// Writes one line to stderr.
+/// Tells the user something, in one line on stderr. It never waits for the reader.
 pub fn say(message: impl Display) {
-    say_verbatim(&format!("leasehold: {}\n", escape(&message.to_string())));
+    stderr::push(logging::line(Level::INFO, message));
 }
 
-/// Writes text that is already safe for a terminal to stderr.
-pub fn say_verbatim(text: &str) {
-    let _ = Stderr.write_all(text.as_bytes());
+/// [`say`] for trouble that does not end the command.
+pub fn warn(message: impl Display) {
+    stderr::push(logging::line(Level::WARN, message));
+}
+
+/// [`say`] for the reason why the command fails.
+pub fn fail(message: impl Display) {
+    stderr::push(logging::line(Level::ERROR, message));
 }
 
 /// Writes `data` to stdout, and gives the exit code that follows from that.
 pub fn print(data: impl AsRef<[u8]>) -> u8 {
+    stderr::keep_order();
     let mut stdout = io::stdout().lock();
     match stdout.write_all(data.as_ref()).and_then(|()| stdout.flush()) {
         Ok(()) => exit::SUCCESS,
@@ -26,7 +33,7 @@ pub fn print(data: impl AsRef<[u8]>) -> u8 {
             exit::for_signal(Signal::SIGPIPE as i32)
         }
         Err(error) => {
-            say(format_args!("cannot write to stdout: {error}"));
+            fail(format_args!("cannot write to stdout: {error}"));
             exit::CANNOT_PRINT
         }
     }
@@ -51,16 +58,4 @@ pub fn even_in_background<T>(action: impl FnOnce() -> T) -> T {
     let result = action();
     let _ = before.and_then(|mask| mask.thread_set_mask());
     result
-}
-
-pub struct Stderr;
-
-impl Write for Stderr {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        even_in_background(|| io::stderr().write(bytes))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

@@ -8,10 +8,9 @@ use clap::{ArgAction, Args};
 use leasehold::{Error, Fence, Fenced, Locks, Namespace, Result, Store};
 
 use crate::duration;
-use crate::urls::Urls;
+use crate::logging::{LOG_FORMAT, LogFormat};
+use crate::urls::{BACKEND, STORE, Url, UrlVariable, Urls};
 
-const BACKEND: &str = "LEASEHOLD_BACKEND";
-const STORE: &str = "LEASEHOLD_STORE";
 const NAMESPACE: &str = "LEASEHOLD_NAMESPACE";
 const LOCK_PREFIX: &str = "LEASEHOLD_LOCK_PREFIX";
 const TIMEOUT: &str = "LEASEHOLD_TIMEOUT";
@@ -24,11 +23,13 @@ const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 #[command(next_help_heading = "Global options", about = None, long_about = None)]
 pub struct Settings {
     /// Where leases are granted: redis://…, etcd://… or sqlite:PATH
-    #[arg(long, global = true, value_name = "URL", env = BACKEND, hide_env_values = true)]
+    /// [env: LEASEHOLD_BACKEND, or a file named by LEASEHOLD_BACKEND_FILE]
+    #[arg(long, global = true, value_name = "URL")]
     pub backend: Option<String>,
 
     /// Where fences are enforced and data is kept
-    #[arg(long, global = true, value_name = "URL", env = STORE, hide_env_values = true)]
+    /// [env: LEASEHOLD_STORE, or a file named by LEASEHOLD_STORE_FILE]
+    #[arg(long, global = true, value_name = "URL")]
     pub store: Option<String>,
 
     /// Keeps these locks and their data apart from other applications'
@@ -49,6 +50,11 @@ pub struct Settings {
     #[arg(short, long, global = true, action = ArgAction::Count)]
     pub verbose: u8,
 
+    /// The form of messages and logs on stderr; json is one object a line
+    #[arg(long, global = true, value_name = "FORMAT", env = LOG_FORMAT, hide_env_values = true)]
+    #[arg(default_value = "text")]
+    pub log_format: LogFormat,
+
     #[arg(skip)]
     urls: OnceLock<Result<Urls>>,
 }
@@ -56,8 +62,8 @@ pub struct Settings {
 impl Settings {
     /// A client of the backend. Nothing is sent.
     pub fn locks(&self) -> Result<Locks> {
-        let url = self.urls()?.backend.as_deref().ok_or_else(|| missing("backend", BACKEND))?;
-        let builder = Locks::builder(leasehold_connect::backend(url)?)
+        let url = self.urls()?.backend.as_ref().ok_or_else(|| missing("backend", BACKEND))?;
+        let builder = Locks::builder(leasehold_connect::backend(&url.text)?)
             .namespace(self.namespace.as_str())
             .timeout(self.timeout);
         match &self.lock_prefix {
@@ -68,7 +74,7 @@ impl Settings {
 
     /// A client of the store, if there is one. Nothing is sent.
     pub fn optional_store(&self) -> Result<Option<Arc<dyn Store>>> {
-        self.urls()?.store.as_deref().map(leasehold_connect::store).transpose()
+        self.urls()?.store.as_ref().map(|url| leasehold_connect::store(&url.text)).transpose()
     }
 
     /// A client of the backend, if there is one.
@@ -78,12 +84,12 @@ impl Settings {
 
     /// A client of the store, for commands that need one.
     pub fn store(&self) -> Result<Arc<dyn Store>> {
-        leasehold_connect::store(self.store_url()?)
+        leasehold_connect::store(&self.store_url()?.text)
     }
 
     /// The store's URL, for commands that need one. It may hold a password.
-    pub fn store_url(&self) -> Result<&str> {
-        self.urls()?.store.as_deref().ok_or_else(|| missing("store", STORE))
+    pub fn store_url(&self) -> Result<&Url> {
+        self.urls()?.store.as_ref().ok_or_else(|| missing("store", STORE))
     }
 
     /// The store under the fence that an enclosing `run` has claimed.
@@ -100,10 +106,11 @@ impl Settings {
 
     /// Gives `child` the settings in force, in place of inherited ones.
     pub fn export(&self, child: &mut Command) -> Result<()> {
-        let Urls { backend, store } = self.urls()?.clone();
+        let Urls { backend, store } = self.urls()?;
+        BACKEND.export(backend.as_ref(), child);
+        STORE.export(store.as_ref(), child);
         for (variable, value) in [
-            (BACKEND, backend),
-            (STORE, store),
+            (LOG_FORMAT, (self.log_format == LogFormat::Json).then(|| "json".to_owned())),
             (NAMESPACE, Some(self.namespace.to_string())),
             // The default is left unset, so that it follows a nested command's namespace.
             (LOCK_PREFIX, self.lock_prefix.clone()),
@@ -117,8 +124,16 @@ impl Settings {
         Ok(())
     }
 
+    /// The URLs that options, variables or files give, before any default.
+    pub fn given_urls(&self) -> Result<Urls> {
+        Ok(Urls {
+            backend: BACKEND.read(self.backend.as_deref(), self.timeout)?,
+            store: STORE.read(self.store.as_deref(), self.timeout)?,
+        })
+    }
+
     fn urls(&self) -> Result<&Urls> {
-        let choose = || Urls::choose(self.backend.as_deref(), self.store.as_deref());
+        let choose = || self.given_urls()?.in_force();
         self.urls.get_or_init(choose).as_ref().map_err(Error::clone)
     }
 }
@@ -130,8 +145,10 @@ pub fn export_fence(fence: &Fence, child: &mut Command) {
     child.env(FENCE, fence.to_string());
 }
 
-fn missing(option: &str, variable: &str) -> Error {
-    Error::invalid(format!("this command needs a {option}: give --{option} URL or set {variable}"))
+fn missing(option: &str, UrlVariable(variable): UrlVariable) -> Error {
+    Error::invalid(format!(
+        "this command needs a {option}: give --{option} URL, or set {variable} or {variable}_FILE"
+    ))
 }
 
 fn parse_timeout(text: &str) -> Result<Duration, &'static str> {

@@ -4,40 +4,103 @@ use std::ffi::OsString;
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
 
 use etcetera::BaseStrategy;
 use leasehold::{Error, Result};
 
 use crate::absolute_url::absolute_url;
-use crate::output;
+use crate::{output, url_file};
 
-/// The URLs in force, with absolute paths.
+pub const BACKEND: UrlVariable = UrlVariable("LEASEHOLD_BACKEND");
+pub const STORE: UrlVariable = UrlVariable("LEASEHOLD_STORE");
+
+/// Not `Debug`: it may hold a password.
+#[derive(Clone)]
+pub struct Url {
+    pub text: String,
+    /// Where a child can read the same URL, which keeps the password out of its environment.
+    file: Option<PathBuf>,
+}
+
+impl Url {
+    fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), file: None }
+    }
+
+    /// In a form that names the same server or file in every process.
+    fn shareable(self) -> Result<Self> {
+        if self.text.to_ascii_lowercase().starts_with("memory:") {
+            return Err(Error::invalid("no other process could see \"memory:\": use sqlite:PATH"));
+        }
+        let text = absolute_url(&self.text)?;
+        // A relative path in the file would mean something else after a child's `cd`.
+        Ok(Self { file: self.file.filter(|_| text == self.text), text })
+    }
+}
+
+/// A variable that holds a URL. The one with `_FILE` after its name can name a file instead.
+#[derive(Clone, Copy)]
+pub struct UrlVariable(pub &'static str);
+
+impl UrlVariable {
+    /// The URL from `option`, or else from whichever form of the variable is set.
+    pub fn read(self, option: Option<&str>, timeout: Duration) -> Result<Option<Url>> {
+        let (name, file_name) = (self.0, self.file_form());
+        let (text, path) = (std::env::var_os(name), std::env::var_os(&file_name));
+        let is_filled = |value: &Option<OsString>| value.as_ref().is_some_and(|it| !it.is_empty());
+        if is_filled(&text) && is_filled(&path) {
+            return Err(Error::invalid(format!("both {name} and {file_name} are set: unset one")));
+        }
+        match (option, text, path) {
+            (Some(option), ..) => Ok(Some(Url::new(option))),
+            (None, _, Some(path)) if !path.is_empty() => {
+                let path = PathBuf::from(path);
+                let text = url_file::read(&file_name, &path, timeout)?;
+                Ok(Some(Url { text, file: url_file::for_children(&path) }))
+            }
+            (None, text, empty_path) => {
+                let text = text.or(empty_path).map(OsString::into_string).transpose();
+                Ok(text.map_err(|_| Error::invalid(format!("{name} is not UTF-8")))?.map(Url::new))
+            }
+        }
+    }
+
+    /// Gives `child` one form of the variable, or neither without a `url`.
+    pub fn export(self, url: Option<&Url>, child: &mut Command) {
+        child.env_remove(self.0).env_remove(self.file_form());
+        match url {
+            Some(Url { file: Some(file), .. }) => child.env(self.file_form(), file),
+            Some(Url { text, .. }) => child.env(self.0, text),
+            None => child,
+        };
+    }
+
+    fn file_form(self) -> String {
+        format!("{}_FILE", self.0)
+    }
+}
+
 #[derive(Clone)]
 pub struct Urls {
-    pub backend: Option<String>,
-    pub store: Option<String>,
+    pub backend: Option<Url>,
+    pub store: Option<Url>,
 }
 
 impl Urls {
-    pub fn choose(backend: Option<&str>, store: Option<&str>) -> Result<Self> {
+    /// These with absolute paths, or the default files in place of none.
+    pub fn in_force(self) -> Result<Self> {
         // An empty store turns an inherited one off. An empty backend is left for the adapter to
         // refuse: a script's unset variable must not shrink a lock to this host.
-        match (backend, store.filter(|url| !url.is_empty())) {
+        match (self.backend, self.store.filter(|url| !url.text.is_empty())) {
             (None, None) => embedded_urls(),
             (backend, store) => Ok(Self {
-                backend: backend.map(shareable).transpose()?,
-                store: store.map(shareable).transpose()?,
+                backend: backend.map(Url::shareable).transpose()?,
+                store: store.map(Url::shareable).transpose()?,
             }),
         }
     }
-}
-
-/// `url` in a form that names the same server or file in every process.
-fn shareable(url: &str) -> Result<String> {
-    if url.to_ascii_lowercase().starts_with("memory:") {
-        return Err(Error::invalid("no other process could see \"memory:\": use sqlite:PATH"));
-    }
-    absolute_url(url)
 }
 
 fn embedded_urls() -> Result<Urls> {
@@ -54,7 +117,7 @@ fn embedded_urls() -> Result<Urls> {
     output::say(format_args!(
         "no --backend given: using SQLite in {directory}, so this lock covers this host only"
     ));
-    let url = |file| absolute_url(&format!("sqlite:{directory}/{file}")).map(Some);
+    let url = |file| Url::new(format!("sqlite:{directory}/{file}")).shareable().map(Some);
     Ok(Urls { backend: url("leases.db")?, store: url("data.db")? })
 }
 

@@ -1,7 +1,9 @@
-//! Runs a command in a process group of its own, of which nothing outlives the lease.
+//! Runs a command, and stops it and its descendants before the lease ends.
 
+mod descendants;
 mod group;
 mod margins;
+mod processes;
 mod signals;
 mod supervisor;
 mod sys;
@@ -44,24 +46,43 @@ pub enum Stop {
 
 /// How a child ended.
 pub struct Ended {
-    pub status: ExitStatus,
+    /// `None` if it is among the survivors.
+    pub status: Option<ExitStatus>,
     /// The last signal that we passed on, of those that can end a process, or else one that the
     /// terminal sent to the child.
     pub forwarded: Option<Signal>,
     pub stop: Option<Stop>,
+    /// Names the processes that had to stop, and that we could only wait for.
+    pub unstoppable: Option<String>,
+    pub survivors: Option<Survivors>,
+}
+
+/// The processes that still ran when the lease was lost and we gave up waiting for them.
+pub struct Survivors {
+    pub ids: Vec<i32>,
+    pub named: String,
 }
 
 impl Ended {
     /// The child's own exit code, as a shell reports it.
     pub fn code(&self) -> u8 {
-        let exited = self.status.code().and_then(|code| u8::try_from(code).ok());
-        exited.or(self.status.signal().map(exit::for_signal)).unwrap_or(u8::MAX)
+        let exited = self.exit_code().and_then(|code| u8::try_from(code).ok());
+        exited.or(self.signal().map(exit::for_signal)).unwrap_or(u8::MAX)
+    }
+
+    pub fn exit_code(&self) -> Option<i32> {
+        self.status?.code()
+    }
+
+    /// The signal that ended the child.
+    pub fn signal(&self) -> Option<i32> {
+        self.status?.signal()
     }
 
     /// The code that the child exited with, unless it was told to stop or a signal ended it.
     pub fn own_exit_code(&self) -> Option<u8> {
         let undisturbed = self.forwarded.is_none() && self.stop.is_none();
-        self.status.code().filter(|_| undisturbed)?.try_into().ok()
+        self.exit_code().filter(|_| undisturbed)?.try_into().ok()
     }
 }
 
@@ -73,8 +94,8 @@ pub fn command(words: &[OsString]) -> Command {
     command
 }
 
-/// Runs `command` until all of its group has ended. To capture its output, give it a pipe and read
-/// that meanwhile. It reaps every child of this process, so run one at a time.
+/// Runs `command` until it and its descendants in our session have ended. To capture its output,
+/// give it a pipe and read that meanwhile. It reaps every child of this process, so run only one.
 ///
 /// # Errors
 /// The command could not be started.

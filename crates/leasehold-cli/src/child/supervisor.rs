@@ -1,22 +1,24 @@
-//! Watches a running group: passes signals on, and ends it when it must not go on.
+//! Watches a running child: passes signals on, and ends its work when that must not go on.
 
-use std::process::ExitStatus;
 use std::time::Duration;
 
 use leasehold::{Error, ErrorKind, Guard};
 use nix::sys::signal::Signal::{self, *};
 use tokio::time::{Instant, sleep, sleep_until};
 
+use super::descendants::named;
 use super::group::Group;
 use super::margins::Margins;
 use super::signals::{Signals, is_ending};
-use super::{Bounds, Ended, Stop};
+use super::{Bounds, Ended, Stop, Survivors};
+use crate::output;
 
-/// Nothing announces that a group has become empty.
+/// Not every system announces that the last descendant has ended.
 const POLL: Duration = Duration::from_millis(10);
+const SLOWEST_POLL: Duration = Duration::from_millis(250);
 const IDLE: Duration = Duration::from_secs(60);
-/// What KILL has not removed by then is a zombie, or another user's.
-const LEFTOVERS_AFTER_KILL: Duration = Duration::from_secs(2);
+/// What KILL has not removed by then is another user's, or is stuck in the kernel.
+const KILL_TAKES: Duration = Duration::from_secs(2);
 
 pub(super) struct Supervisor<'a> {
     group: Group,
@@ -27,30 +29,34 @@ pub(super) struct Supervisor<'a> {
     phase: Phase,
     /// When the group has to be killed unless the lease is renewed, as last seen.
     last_moment: Option<Instant>,
+    /// Names the processes that we could not stop, once the user has been told of them.
+    unstoppable: Option<String>,
 }
 
 #[derive(Clone, Copy)]
 enum Phase {
     Running,
-    Terminated { kill_at: Instant },
+    Terminated { at: Instant },
     Killed { at: Instant },
 }
 
 impl<'a> Supervisor<'a> {
     pub(super) fn new(group: Group, bounds: Bounds<'a>) -> Self {
         let (started, phase) = (Instant::now(), Phase::Running);
-        Self { group, bounds, started, forwarded: None, stop: None, phase, last_moment: None }
+        let (forwarded, stop, last_moment, unstoppable) = (None, None, None, None);
+        Self { group, bounds, started, forwarded, stop, phase, last_moment, unstoppable }
     }
 
     pub(super) async fn supervise(mut self, signals: &mut Signals) -> Ended {
-        let status = loop {
+        loop {
             if let Some(signal) = self.group.reap() {
                 self.group.follow_stop(signal, || self.bounds.guard.is_none_or(Guard::is_held));
                 // With no shell to continue us we were not stopped, and the child may stop again.
                 sleep(POLL).await;
             }
-            if let Some(status) = self.final_status() {
-                break status;
+            self.look_for_descendants();
+            if self.has_ended() || self.gives_up() {
+                break;
             }
             let next_look = self.enforce_bounds();
             let watched = self.bounds.guard.filter(|_| matches!(self.phase, Phase::Running));
@@ -59,30 +65,85 @@ impl<'a> Supervisor<'a> {
                 Some(_) = async { Some(watched?.lost().await) } => {}
                 () = sleep_until(next_look) => {}
             }
-        };
+        }
         if self.forwarded.is_none() {
             self.group.share_interrupt(self.bounds.shares_trapped_keys);
         }
         // After a stall we cannot tell whether the child ended before the lease did.
         let lost = self.bounds.guard.and_then(|guard| guard.check().err());
         let forwarded = self.forwarded.or(self.group.from_keyboard);
-        Ended { status, forwarded, stop: self.stop.or(lost.map(Stop::LeaseLost)) }
+        let left = || self.group.descendants.processes();
+        let survivors = named(left())
+            .map(|named| Survivors { named, ids: left().map(|it| it.id.as_raw()).collect() });
+        // Work that we could not stop may have outlived the lease, which matters more than why it
+        // had to stop.
+        let stop = match lost {
+            Some(lost) if self.unstoppable.is_some() => Some(Stop::LeaseLost(lost)),
+            lost => self.stop.or(lost.map(Stop::LeaseLost)),
+        };
+        let (status, unstoppable) = (self.group.status, self.unstoppable);
+        Ended { status, forwarded, stop, unstoppable, survivors }
     }
 
-    fn final_status(&self) -> Option<ExitStatus> {
-        let gave_up =
-            matches!(self.phase, Phase::Killed { at } if at.elapsed() > LEFTOVERS_AFTER_KILL);
-        self.group.status.filter(|_| gave_up || self.group.is_empty())
+    fn look_for_descendants(&mut self) {
+        let is_ending = self.group.status.is_some() || !matches!(self.phase, Phase::Running);
+        if !is_ending || !self.group.look_unless_fresh(self.poll_interval()) {
+            return;
+        }
+        if let Phase::Killed { at } = self.phase {
+            self.group.descendants.kill();
+            self.warn_of_those_out_of_reach();
+            if at.elapsed() > KILL_TAKES {
+                self.warn_once(named(self.group.descendants.processes()), "KILL has not ended");
+            }
+        }
+    }
+
+    /// A look reads the list of all processes, so a long wait takes fewer.
+    fn poll_interval(&self) -> Duration {
+        match self.phase {
+            Phase::Running => POLL,
+            Phase::Terminated { at } | Phase::Killed { at } => {
+                (at.elapsed() / 10).clamp(POLL, SLOWEST_POLL)
+            }
+        }
+    }
+
+    fn has_ended(&self) -> bool {
+        self.group.status.is_some() && self.group.descendants.is_empty()
+    }
+
+    /// Waiting for what we cannot stop is of use only while it keeps the lock held.
+    fn gives_up(&self) -> bool {
+        matches!(self.phase, Phase::Killed { at } if at.elapsed() > KILL_TAKES)
+            && self.unstoppable.is_some()
+            && self.bounds.guard.is_some_and(|guard| !guard.is_held())
+    }
+
+    fn warn_of_those_out_of_reach(&mut self) {
+        self.warn_once(named(self.group.descendants.out_of_reach()), "not permitted to signal");
+    }
+
+    fn warn_once(&mut self, processes: Option<String>, fault: &str) {
+        if let (None, Some(processes)) = (&self.unstoppable, processes) {
+            output::warn(format_args!("{fault} {processes}: waiting for that work to end"));
+            self.unstoppable = Some(processes);
+        }
     }
 
     fn pass_on(&mut self, signal: Signal) {
+        let refused = is_ending(signal) && self.group.child_is_out_of_reach();
+        let reaches_some = !refused || self.group.has_work_in_reach();
         match signal {
             SIGCHLD => {}
             SIGTTIN | SIGTTOU => self.group.yield_terminal(signal),
             SIGTSTP | SIGCONT => self.group.suspend_or_continue(signal),
             _ => self.group.signal(signal),
         }
-        if is_ending(signal) {
+        if refused {
+            output::warn(format_args!("not permitted to pass {signal} on to the command"));
+        }
+        if is_ending(signal) && reaches_some {
             self.forwarded = Some(signal);
             tracing::info!(%signal, "forwarded a signal");
         }
@@ -106,16 +167,19 @@ impl<'a> Supervisor<'a> {
             Phase::Running => {
                 [lease_due, hold_due].into_iter().flatten().fold(now + IDLE, Ord::min)
             }
-            Phase::Terminated { kill_at } => {
+            Phase::Terminated { at } => {
+                let kill_at = at + self.bounds.grace;
                 let kill_at = self.last_moment.map_or(kill_at, |last| last.min(kill_at));
                 if now >= kill_at {
+                    // Those that are known do not wait for another look.
+                    self.group.descendants.kill();
                     self.group.signal(SIGKILL);
                     self.phase = Phase::Killed { at: now };
                     tracing::info!("sent KILL");
                 }
-                kill_at.min(now + POLL)
+                kill_at.min(now + self.poll_interval())
             }
-            Phase::Killed { .. } => now + POLL,
+            Phase::Killed { .. } => now + self.poll_interval(),
         }
     }
 
@@ -146,11 +210,12 @@ impl<'a> Supervisor<'a> {
 
     fn begin_grace(&mut self, send_term: bool) {
         if matches!(self.phase, Phase::Running) {
-            self.phase = Phase::Terminated { kill_at: Instant::now() + self.bounds.grace };
+            self.phase = Phase::Terminated { at: Instant::now() };
             if send_term {
                 self.group.signal(SIGTERM);
                 tracing::info!("sent TERM");
             }
+            self.warn_of_those_out_of_reach();
         }
     }
 }

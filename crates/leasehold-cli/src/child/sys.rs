@@ -9,7 +9,7 @@ use std::process::{Command, ExitStatus};
 
 use nix::libc;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, killpg, sigaction};
-use nix::unistd::{Pid, getpgrp, getpid, tcsetpgrp};
+use nix::unistd::{Pid, getpgrp, getpid, setsid, tcsetpgrp};
 
 use crate::output::even_in_background;
 
@@ -39,6 +39,11 @@ pub fn next_status() -> Option<(Pid, ExitStatus)> {
     // SAFETY: `status` outlives the call.
     let pid = unsafe { libc::waitpid(-1, &raw mut status, libc::WNOHANG | libc::WUNTRACED) };
     (pid > 0).then(|| (Pid::from_raw(pid), ExitStatus::from_raw(status)))
+}
+
+pub fn lead_session(command: &mut Command) {
+    // SAFETY: `setsid` is async-signal-safe.
+    unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
 }
 
 /// Makes `command` lead a new process group, which it tells to the `watchdog` and puts in the

@@ -31,7 +31,11 @@ impl Terminal {
     }
 
     pub(super) fn is_with(&self, group: Pid) -> bool {
-        self.0.as_ref().is_some_and(|terminal| tcgetpgrp(terminal) == Ok(group))
+        self.foreground() == Some(group)
+    }
+
+    pub(super) fn foreground(&self) -> Option<Pid> {
+        tcgetpgrp(self.0.as_ref()?).ok()
     }
 
     /// Tells whether `group` has it now. It is not ours to lend while we are a background job.

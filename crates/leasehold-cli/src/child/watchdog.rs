@@ -1,17 +1,27 @@
-//! A second process that kills the child's group if we die without warning.
+//! A second process that kills the child and its descendants if we die without warning.
 //!
-//! It reads the group's id from a pipe, and then waits for the kernel to close our end.
+//! Its arguments are our session and the child's tag. It reads the id of the child's group from a
+//! pipe, and then waits for the kernel to close our end.
 
-use std::io::{self, PipeWriter, Read};
+use std::io::{self, PipeWriter, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::str::FromStr;
+use std::time::{Duration, Instant};
 
-use nix::sys::signal::{SigSet, Signal, killpg};
+use nix::sys::signal::SigSet;
 use nix::unistd::Pid;
+
+use super::descendants::Descendants;
+use super::processes::Tag;
+use super::sys;
 
 /// Its `argv[0]`. Someone who kills "leasehold" by name should not hit it too.
 const NAME: &str = "lease-watchdog";
+const POLL: Duration = Duration::from_millis(10);
+/// What KILL has not removed by then is stuck in the kernel.
+const GIVE_UP_AFTER: Duration = Duration::from_secs(5);
 
 /// Dropping it calls the watchdog off.
 pub(super) struct Watchdog {
@@ -20,16 +30,23 @@ pub(super) struct Watchdog {
 }
 
 impl Watchdog {
-    pub(super) fn start() -> io::Result<Self> {
+    pub(super) fn start(session: Pid, tag: Tag) -> io::Result<Self> {
         let (reader, lifeline) = io::pipe()?;
-        // In a group of its own it survives a KILL that is sent to ours.
-        let process = own_program(NAME)?.process_group(0).stdin(reader).spawn()?;
-        Ok(Self { process, lifeline })
+        let mut command = own_program(NAME)?;
+        command.args([session.to_string(), tag.to_string()]).stdin(reader);
+        // There it survives a KILL that is sent to our group, or by a wrapper around us.
+        sys::lead_session(&mut command);
+        Ok(Self { process: command.spawn()?, lifeline })
     }
 
     /// Where the child announces its group.
     pub(super) fn pipe(&self) -> io::Result<PipeWriter> {
         self.lifeline.try_clone()
+    }
+
+    /// The group is empty, so its id may become someone else's.
+    pub(super) fn forget_group(&mut self) {
+        let _ = self.lifeline.write_all(&[0]);
     }
 }
 
@@ -61,9 +78,23 @@ pub fn watch() -> io::Result<()> {
     SigSet::all().thread_block()?;
     let mut group = [0; 4];
     io::stdin().read_exact(&mut group)?;
-    io::copy(&mut io::stdin(), &mut io::sink())?;
-    match i32::from_ne_bytes(group) {
-        group @ 2.. => Ok(killpg(Pid::from_raw(group), Signal::SIGKILL)?),
-        _ => Err(io::ErrorKind::InvalidData.into()),
+    let forgotten = io::copy(&mut io::stdin(), &mut io::sink())? > 0;
+    let group = Some(i32::from_ne_bytes(group)).filter(|group| *group > 1 && !forgotten);
+    let (session, tag) = (Pid::from_raw(argument(1)?), argument(2)?);
+    let mut descendants = Descendants::new(session, group.map(Pid::from_raw), tag, false);
+    let (started, mut quiet_looks) = (Instant::now(), 0);
+    // One look can miss a process whose parent forks it and ends meanwhile.
+    while quiet_looks < 2 && started.elapsed() < GIVE_UP_AFTER {
+        descendants.look();
+        descendants.kill();
+        let quiet = descendants.processes().count() == descendants.out_of_reach().count();
+        quiet_looks = if quiet { quiet_looks + 1 } else { 0 };
+        std::thread::sleep(POLL);
     }
+    Ok(())
+}
+
+fn argument<T: FromStr>(position: usize) -> io::Result<T> {
+    let parsed = std::env::args_os().nth(position).and_then(|text| text.to_str()?.parse().ok());
+    parsed.ok_or_else(|| io::ErrorKind::InvalidInput.into())
 }

@@ -47,7 +47,7 @@ impl Doctor {
         });
         let printed = output::print(if self.json {
             let object = |[part, check, result, detail]: [String; 4]| json!({ "part": part, "check": check, "result": result, "detail": detail });
-            listing::json(&rows.map(object).collect())
+            listing::json(&Vec::from_iter(rows.map(object)))
         } else {
             listing::table(["PART", "CHECK", "RESULT", "DETAIL"], rows)
         });

@@ -37,8 +37,8 @@ impl Prune {
         let Pruned { tasks, marks, wild, .. } =
             with_tasks(settings, async |tasks| tasks.prune(&what).await).await?;
         if wild > 0 {
-            output::say(format_args!(
-                "warning: {wild} name(s) were left because of a wild token in their mark: \
+            output::warn(format_args!(
+                "{wild} name(s) were left because of a wild token in their mark: \
                  -v names them, and docs/operations.md tells how to mend them"
             ));
         }

@@ -41,7 +41,7 @@ impl Status {
             None => self.list(&locks).await?,
         };
         Ok(output::print(if self.json {
-            listing::json(&taken.iter().map(to_json).collect())
+            listing::json(&Vec::from_iter(taken.iter().map(to_json)))
         } else {
             let header = ["NAME", "TOKEN", "REMAINING", "WAITERS", "HOLDER"];
             listing::table(header, taken.iter().flat_map(to_rows))

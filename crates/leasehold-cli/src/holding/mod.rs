@@ -16,7 +16,7 @@ pub use self::outcome::Outcome;
 pub use self::outcome_file::OutcomeFile;
 use crate::child::{self, Bounds, Signals};
 use crate::settings::{Settings, export_fence};
-use crate::{duration, output};
+use crate::{duration, exit, output, stderr};
 
 const PERMIT: &str = "LEASEHOLD_PERMIT";
 
@@ -85,8 +85,10 @@ impl Holding {
         if let Some(file) = file {
             file.write(&outcome, token);
         }
-        if let Some(message) = outcome.message() {
-            output::say(message);
+        match outcome.message() {
+            Some(message) if outcome.code() == exit::SUCCESS => output::say(message),
+            Some(message) => output::fail(message),
+            None => {}
         }
         Ok(outcome.code())
     }
@@ -124,7 +126,7 @@ impl Holding {
         guard: &Guard,
         signals: &mut Signals,
     ) -> Outcome {
-        let command = match command.and_then(|command| guard.check().map(|()| command)) {
+        let command = match command {
             Ok(command) => command,
             Err(error) => return Outcome::Failed(error),
         };
@@ -137,6 +139,10 @@ impl Holding {
         };
         let program = command.get_program().to_owned();
         tracing::info!(name = %guard.name(), token = guard.token().get(), ?program, "starting");
+        stderr::keep_order();
+        if let Err(lost) = guard.check() {
+            return Outcome::Failed(lost);
+        }
         match child::run(command, bounds, signals).await {
             Ok(ended) => Outcome::Ran(ended),
             Err(error) => Outcome::NotStarted(program, error),
@@ -174,7 +180,7 @@ pub async fn let_go(locks: &Locks, guard: Option<Guard>) {
     };
     let late = |_| Err(Error::new(ErrorKind::Unavailable, "the backend did not answer"));
     if let Err(error) = tokio::time::timeout(locks.timeout(), cleanup).await.unwrap_or_else(late) {
-        output::say(format_args!("warning: no release was confirmed: {error}"));
+        output::warn(format_args!("no release was confirmed: {error}"));
     }
 }
 

@@ -2,13 +2,12 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::os::unix::process::ExitStatusExt;
 
 use leasehold::{Error, ErrorKind, Token};
 use nix::sys::signal::Signal;
 use serde_json::json;
 
-use crate::child::{Ended, Stop};
+use crate::child::{Ended, Stop, Survivors};
 use crate::exit;
 
 pub enum Outcome {
@@ -50,13 +49,7 @@ impl Outcome {
             Self::NotStarted(program, error) => format!("cannot start {program:?}: {error}"),
             Self::AlreadyFinished => "the task has finished already".to_owned(),
             Self::NotRunnable { detail, .. } => format!("the task {detail}"),
-            Self::Ran(ended) => match ended.stop.as_ref()? {
-                Stop::LeaseLost(error) => format!("{error}; the command may not have finished"),
-                Stop::MaxHold(max_hold) => {
-                    let max_hold = humantime::format_duration(*max_hold);
-                    format!("stopped the command after --max-hold {max_hold}")
-                }
-            },
+            Self::Ran(ended) => describe_stop(ended.stop.as_ref()?, ended),
         })
     }
 
@@ -74,7 +67,7 @@ impl Outcome {
             Self::NotStarted(..) => "not_started",
             Self::Ran(Ended { stop: Some(Stop::LeaseLost(_)), .. }) => "lease_lost",
             Self::Ran(Ended { stop: Some(Stop::MaxHold(_)), .. }) => "max_hold",
-            Self::Ran(ended) if ended.status.signal().is_some() => "signaled",
+            Self::Ran(ended) if ended.signal().is_some() => "signaled",
             Self::Ran(_) => "exited",
             Self::AlreadyFinished => "already_finished",
             Self::NotRunnable { status, .. } => status,
@@ -83,6 +76,7 @@ impl Outcome {
 
     pub(super) fn to_json(&self, token: Option<Token>) -> serde_json::Value {
         let ended = if let Self::Ran(ended) = self { Some(ended) } else { None };
+        let survivors = ended.and_then(|ended| ended.survivors.as_ref());
         let message = self.message();
         json!({
             "outcome": self.word(),
@@ -90,9 +84,34 @@ impl Outcome {
             "source": if message.is_some() { "leasehold" } else { "child" },
             "message": message,
             "token": token.map(Token::get),
-            "child_exit_code": ended.and_then(|ended| ended.status.code()),
-            "child_signal": ended.and_then(|ended| ended.status.signal()),
+            "child_exit_code": ended.and_then(Ended::exit_code),
+            "child_signal": ended.and_then(Ended::signal),
             "forwarded_signal": ended.and_then(|ended| Some(ended.forwarded? as i32)),
+            "still_running": survivors.map_or(&[][..], |survivors| &survivors.ids),
         })
+    }
+}
+
+fn describe_stop(stop: &Stop, ended: &Ended) -> String {
+    match (stop, &ended.survivors, &ended.unstoppable) {
+        (Stop::LeaseLost(error), Some(Survivors { named, .. }), _) => {
+            format!("{error}; could not stop {named}: that work is still running, without the lock")
+        }
+        (Stop::LeaseLost(error), None, Some(named)) => {
+            format!("{error}; could not stop {named}: that work may have run on without the lock")
+        }
+        (Stop::LeaseLost(error), None, None) => {
+            format!("{error}; the command may not have finished")
+        }
+        (Stop::MaxHold(max_hold), _, unstoppable) => {
+            let max_hold = humantime::format_duration(*max_hold);
+            match unstoppable {
+                None => format!("stopped the command after --max-hold {max_hold}"),
+                Some(named) => format!(
+                    "could not stop {named} after --max-hold {max_hold}: \
+                     the lock was held until that work had ended"
+                ),
+            }
+        }
     }
 }

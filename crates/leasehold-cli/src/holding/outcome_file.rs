@@ -43,7 +43,7 @@ impl OutcomeFile {
     /// A failure only warns: the exit code still has to tell what became of the child.
     pub fn write(mut self, outcome: &Outcome, token: Option<Token>) {
         if let Err(error) = self.file.write_all(listing::json(&outcome.to_json(token)).as_bytes()) {
-            output::say(format_args!("cannot write --outcome-file {:?}: {error}", self.path));
+            output::fail(format_args!("cannot write --outcome-file {:?}: {error}", self.path));
         }
     }
 }

@@ -14,6 +14,7 @@ use tempfile::TempDir;
 use crate::output::escape;
 use crate::settings::Settings;
 use crate::trials::worker::Worker;
+use crate::urls::Urls;
 
 /// For starting a process, or for a lease to run out on a server that lengthens it.
 const SLACK: Duration = Duration::from_secs(15);
@@ -31,7 +32,9 @@ impl Scratch {
     /// Uses the servers that were `given`, and temporary SQLite files for those that were not.
     pub fn new(given: &Settings, purpose: &str) -> Result<Self> {
         let (mut settings, mut folder) = (given.clone(), None);
-        settings.store.take_if(|url| url.is_empty());
+        let Urls { backend, store } = given.given_urls()?;
+        settings.backend = backend.map(|url| url.text);
+        settings.store = store.map(|url| url.text).filter(|url| !url.is_empty());
         let backend_shown = or_embedded(&mut settings.backend, &mut folder, "leases.db")?;
         let store_shown = or_embedded(&mut settings.store, &mut folder, "data.db")?;
         let namespace = format!("{}-{purpose}-{:08x}", given.namespace, rand::random::<u32>());

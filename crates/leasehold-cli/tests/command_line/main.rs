@@ -5,6 +5,9 @@
 mod bad_input;
 mod completions;
 mod data;
+#[cfg(target_os = "linux")]
+mod descendants;
+mod json;
 mod process_group;
 mod revoke;
 mod run;
@@ -12,7 +15,11 @@ mod sandbox;
 mod settings;
 mod sharing;
 mod status;
+mod stderr;
 mod steps;
 mod takeover;
 mod tasks;
 mod terminal;
+#[cfg(target_os = "linux")]
+mod unstoppable;
+mod url_files;

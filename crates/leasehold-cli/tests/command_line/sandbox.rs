@@ -69,7 +69,8 @@ impl Sandbox {
         Finished(self.around("task run job --outcome-file outcome", script).output().unwrap())
     }
 
-    fn around(&self, arguments: &str, script: &str) -> Command {
+    /// `leasehold ARGUMENTS -- sh -c SCRIPT`.
+    pub fn around(&self, arguments: &str, script: &str) -> Command {
         let mut command = self.command(BINARY);
         command.args(arguments.split_whitespace()).args(["--", "sh", "-c", script]);
         command
@@ -89,6 +90,14 @@ impl Sandbox {
     pub fn effects(&self) -> Vec<String> {
         let effects = std::fs::read_to_string(self.path("effects")).unwrap_or_default();
         effects.lines().map(String::from).collect()
+    }
+
+    /// Waits until scripts have written `count` process ids to `file`.
+    #[track_caller]
+    pub fn pids(&self, file: &str, count: usize) -> Vec<Pid> {
+        let read = || std::fs::read_to_string(self.path(file)).unwrap_or_default();
+        wait_until(&format!("{file} has {count} ids"), || read().matches('\n').count() == count);
+        read().lines().map(|id| Pid::from_raw(id.parse().unwrap())).collect()
     }
 
     /// Holds `job` until the result is finished or dropped.
@@ -181,6 +190,13 @@ impl Running {
         self.process.stdin = None;
     }
 
+    /// Waits for the exit code alone, and leaves stdin open.
+    #[track_caller]
+    pub fn exit(&mut self) -> Option<i32> {
+        wait_until("it exits", || self.process.try_wait().unwrap().is_some());
+        self.process.try_wait().unwrap().unwrap().code()
+    }
+
     /// Waits for the exit code, and for every process that inherited stdout to be gone.
     #[track_caller]
     pub fn end(&mut self) -> Option<i32> {
@@ -233,6 +249,12 @@ impl Stream {
         assert_ne!(chunk, Err(RecvTimeoutError::Timeout), "silent after {:?}", self.unread);
         chunk.map(|chunk| self.unread.push_str(&chunk)).is_ok()
     }
+}
+
+/// A zombie is not running. An orphan stays one under an init that does not reap.
+pub fn is_running(id: &Pid) -> bool {
+    let stat = std::fs::read_to_string(format!("/proc/{id}/stat"));
+    !stat.is_ok_and(|stat| stat.contains(") Z ")) && kill(*id, None).is_ok()
 }
 
 #[track_caller]

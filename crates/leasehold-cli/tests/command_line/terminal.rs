@@ -7,7 +7,7 @@ use std::process::Child;
 
 use nix::libc;
 
-use crate::sandbox::{Sandbox, Stream, wait_until};
+use crate::sandbox::{Sandbox, Stream, is_running, wait_until};
 
 /// The sums keep what a command prints apart from the terminal's echo of the command.
 const ASK: &str = "sh -c 'echo ready$((1+1)) >&2; read line; echo got-$line'";
@@ -154,4 +154,49 @@ fn a_trapped_ctrl_c_neither_finishes_a_task_nor_records_a_step() {
         assert_eq!(task["status"], "runnable");
         assert_eq!(task["unclean_ends"], 0);
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn ctrl_z_and_fg_reach_work_in_other_groups() {
+    let mut session = Session::new();
+    let child = format!("timeout 60 sh -c 'echo $$ >worker; exec sleep 60' & {ASK}");
+    std::fs::write(session.sandbox.path("child"), child).unwrap();
+    session.enter("leasehold run a --ttl 1m -- sh child\n", "ready2");
+    let stat = format!("/proc/{}/stat", session.sandbox.pids("worker", 1)[0]);
+    let is_stopped = || std::fs::read_to_string(&stat).unwrap().contains(") T ");
+    session.enter("\x1a", PROMPT);
+    wait_until("the worker is stopped", is_stopped);
+    session.enter("fg\n", "");
+    wait_until("the worker runs", || !is_stopped());
+    session.enter("hello\n", "got-hello").ends_with(0);
+}
+
+#[test]
+fn stopping_a_nested_shell_spares_the_users_jobs_and_returns_the_terminal() {
+    let mut session = Session::new();
+    session.enter("sleep 60 & echo $! >job\n", PROMPT);
+    let job = session.sandbox.pids("job", 1)[0];
+    // The nested shell gives the terminal to its job, and both are killed.
+    let inner = "trap '' TERM; sh -c 'echo $$ >worker; exec sleep 60'; :";
+    std::fs::write(session.sandbox.path("inner"), inner).unwrap();
+    let script = format!("leasehold run job --ttl 5s --grace 0 -- sh -m inner; {ASK}");
+    std::fs::write(session.sandbox.path("script"), script).unwrap();
+    session.enter("sh script\n", "");
+    let worker = session.sandbox.pids("worker", 1)[0];
+    session.sandbox.revoke();
+    session.enter("", "ready2").enter("hello\n", "got-hello").ends_with(0);
+    assert!(is_running(&job) && !is_running(&worker));
+    session.enter("kill %1\n", PROMPT);
+}
+
+#[test]
+fn ctrl_s_delays_neither_the_kill_nor_the_release() {
+    let mut session = Session::new();
+    let child = "sh -c 'trap \"\" TERM; echo $$ >worker; exec sleep 60'";
+    let line = format!("leasehold -vvv run job --max-hold 3s --grace 0 -- {child}\n");
+    session.enter(&line, "starting").enter("\x13", "");
+    let worker = session.sandbox.pids("worker", 1)[0];
+    wait_until("it has ended", || !is_running(&worker) && session.sandbox.is_free());
+    session.enter("\x11", "").ends_with(76);
 }

@@ -87,7 +87,7 @@ async fn copy(
     captured
 }
 
-/// What is in `pipe` now. A daemon that has left the group may keep it open for ever.
+/// What is in `pipe` now. A daemon that has left the session may keep it open for ever.
 fn rest_of(pipe: pipe::Receiver) -> io::Result<Vec<u8>> {
     let mut rest = Vec::new();
     match File::from(pipe.into_nonblocking_fd()?).take(PIPE_BYTES).read_to_end(&mut rest) {

@@ -150,7 +150,10 @@ impl Step {
         stdout: Option<Vec<u8>>,
         max_bytes: usize,
     ) -> Result<Recorded, StepError> {
-        let how = format!("the command ended with {}", ended.status);
+        let how = match ended.status {
+            Some(status) => format!("the command ended with {status}"),
+            None => "the command has not ended".to_owned(),
+        };
         match (ended.own_exit_code(), ended.forwarded) {
             (Some(code), _) if code == exit::SUCCESS || self.record.contains(&code) => {
                 let stdout = stdout.ok_or_else(|| {
@@ -210,6 +213,6 @@ fn explain(error: Error, attempt: Option<Attempt>) -> Result<u8> {
         }
         _ => return Err(error),
     };
-    output::say(format_args!("{error}{hint}"));
+    output::fail(format_args!("{error}{hint}"));
     Ok(code)
 }

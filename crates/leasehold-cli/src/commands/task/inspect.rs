@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use clap::Args;
 use leasehold::adapter::quoted;
-use leasehold::{Error, Json, Query, Result, StepInfo, StepState, TaskInfo, TaskStatus};
-use serde_json::{Value, json};
+use leasehold::{
+    Error, IdempotencyKey, Json, Query, Result, StepInfo, StepState, TaskInfo, TaskStatus,
+};
+use serde::Serialize;
 
 use super::client::Tasks;
 use crate::listing::{self, time};
@@ -48,7 +50,7 @@ impl List {
             next = page.next;
         }
         Ok(output::print(if self.json {
-            listing::json(&found.values().map(|task| Value::from_iter(task_fields(task))).collect())
+            listing::json(&Vec::from_iter(found.values().map(task_json)))
         } else {
             task_table(found.values())
         }))
@@ -79,9 +81,9 @@ impl Show {
         }
         steps.sort_by_key(|step| step.attempted_at);
         Ok(output::print(if self.json {
-            let result = tasks.result(&self.name).await?.as_ref().map(to_value).into();
-            let more = [("result", result), ("steps", steps.iter().map(step_json).collect())];
-            listing::json(&task_fields(&task).into_iter().chain(more).collect())
+            let result = tasks.result(&self.name).await?;
+            let steps = steps.iter().map(step_json).collect();
+            listing::json(&ShownJson { task: task_json(&task), result, steps })
         } else {
             let header = ["STEP", "STATE", "ATTEMPTED", "KEY", "RESULT"];
             let steps = listing::table(header, steps.iter().map(step_row));
@@ -131,17 +133,47 @@ fn task_table<'a>(tasks: impl Iterator<Item = &'a TaskInfo>) -> String {
     listing::table(["NAME", "STATUS", "UNCLEAN", "UPDATED", "UNKNOWN", "DETAIL"], tasks.map(row))
 }
 
-fn task_fields(task: &TaskInfo) -> [(&'static str, Value); 7] {
-    let (status, reason, until) = status(task);
-    [
-        ("name", task.name.to_string().into()),
-        ("status", status.into()),
-        ("reason", reason.into()),
-        ("suspended_until", until.into()),
-        ("unclean_ends", task.unclean_ends.into()),
-        ("updated_at", time(task.updated_at).into()),
-        ("unknown", task.unknown.iter().map(|step| step.name.as_str()).collect()),
-    ]
+/// These are structs because a `serde_json::Value` would round the numbers in stored results.
+#[derive(Serialize)]
+struct ShownJson<'a> {
+    #[serde(flatten)]
+    task: TaskJson<'a>,
+    result: Option<Json>,
+    steps: Vec<StepJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct TaskJson<'a> {
+    name: String,
+    reason: Option<&'a str>,
+    status: &'static str,
+    suspended_until: Option<String>,
+    unclean_ends: u32,
+    unknown: Vec<&'a str>,
+    updated_at: String,
+}
+
+#[derive(Serialize)]
+struct StepJson<'a> {
+    attempted_at: String,
+    key: IdempotencyKey,
+    name: &'a str,
+    reason: Option<&'a str>,
+    result: Option<&'a Json>,
+    state: &'static str,
+}
+
+fn task_json(task: &TaskInfo) -> TaskJson<'_> {
+    let (status, reason, suspended_until) = status(task);
+    TaskJson {
+        name: task.name.to_string(),
+        reason,
+        status,
+        suspended_until,
+        unclean_ends: task.unclean_ends,
+        unknown: task.unknown.iter().map(|step| step.name.as_str()).collect(),
+        updated_at: time(task.updated_at),
+    }
 }
 
 fn step_row(step: &StepInfo) -> [String; 5] {
@@ -150,21 +182,10 @@ fn step_row(step: &StepInfo) -> [String; 5] {
     [step.name.clone(), state.to_owned(), time(step.attempted_at), step.key.to_string(), detail]
 }
 
-fn step_json(step: &StepInfo) -> Value {
+fn step_json(step: &StepInfo) -> StepJson<'_> {
     let (state, result, reason) = state(step);
-    json!({
-        "name": step.name,
-        "state": state,
-        "key": step.key,
-        "attempted_at": time(step.attempted_at),
-        "result": result.map(to_value),
-        "reason": reason,
-    })
-}
-
-/// JSON that is nested too deeply to be read is shown as its text.
-fn to_value(stored: &Json) -> Value {
-    stored.parse().unwrap_or_else(|_| stored.as_str().into())
+    let attempted_at = time(step.attempted_at);
+    StepJson { attempted_at, key: step.key, name: &step.name, reason, result, state }
 }
 
 fn brief(text: Option<&str>) -> String {

@@ -57,7 +57,7 @@ async fn end_run(task: &Task, guard: &Guard, outcome: Outcome) -> Outcome {
         _ => task.abandon().await,
     };
     if let Err(error) = stored {
-        output::say(format_args!("warning: the end of this run may count as a crash: {error}"));
+        output::warn(format_args!("the end of this run may count as a crash: {error}"));
     }
     outcome
 }

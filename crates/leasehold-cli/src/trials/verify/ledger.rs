@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::lineage::Lineage;
 use super::timeline::{Mark, Millis, Span, Timeline};
-use crate::output;
+use crate::{listing, stderr};
 
 /// A worker's go at a lock.
 #[derive(Clone, Copy)]
@@ -107,9 +107,9 @@ impl Ledger {
             let mut line =
                 json!({ "event": event, "ms": self.now(), "worker": worker, "lock": lock });
             if let (Some(fields), Some(message)) = (line.as_object_mut(), message) {
-                fields.insert("message".to_owned(), output::escape(message).into());
+                fields.insert("message".to_owned(), message.as_str().into());
             }
-            output::say_verbatim(&format!("{line}\n"));
+            stderr::push_and_wait(listing::json(&line));
         }
     }
 

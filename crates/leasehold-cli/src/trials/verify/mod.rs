@@ -57,7 +57,7 @@ impl Verify {
             }
         };
         if let Err(error) = &erased {
-            output::say(error);
+            output::fail(error);
         }
         self.conclude(&outcome?, erased.is_ok())
     }
@@ -65,7 +65,7 @@ impl Verify {
     fn conclude(&self, outcome: &Outcome, erased: bool) -> Result<u8> {
         let printed = output::print(if self.json { outcome.json() } else { outcome.text() });
         let saved = self.report.as_deref().map(|path| save(path, &report::page(outcome)));
-        let saved = saved.transpose().inspect_err(|error| output::say(error));
+        let saved = saved.transpose().inspect_err(|error| output::fail(error));
         if outcome.lost > 0 {
             return Ok(exit::NEGATIVE);
         }
