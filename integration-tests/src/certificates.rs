@@ -18,6 +18,11 @@ impl Certificates {
 
     /// Makes them. Two sets do not trust each other.
     pub fn create() -> Self {
+        Self::naming(&["localhost", "127.0.0.1"])
+    }
+
+    /// The same, with a server certificate for these `hosts` only.
+    pub fn naming(hosts: &[&str]) -> Self {
         let this = Self(DataDir::create());
         let (mut authority, key) = subject(&unique("authority"), &[]);
         authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
@@ -30,7 +35,7 @@ impl Certificates {
             this.0.write(cert_file, params.signed_by(&key, &issuer).expect("sign").pem());
             this.0.write(key_file, key.serialize_pem());
         };
-        issue("localhost", &["localhost", "127.0.0.1"], this.server_cert(), this.server_key());
+        issue("localhost", hosts, this.server_cert(), this.server_key());
         issue(Self::CLIENT, &[], this.client_cert(), this.client_key());
         this
     }

@@ -14,7 +14,7 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const SLOTS: u16 = 16_384;
 const DUMP_FILE: &str = "dump.rdb";
 
-/// A Redis server. Persistence is off unless the arguments turn it on.
+/// A Redis server with its default settings, under which it saves nothing in its first minute.
 pub struct Redis {
     server: Server,
     is_cluster: bool,
@@ -68,6 +68,17 @@ impl Redis {
         redis
     }
 
+    /// One endpoint that enforces slots but has no `CLUSTER` command, like Redis Enterprise's. It is
+    /// a one-node cluster, and [`url`](Self::url) gives the scheme of a single server.
+    pub async fn start_opaque_cluster() -> Self {
+        let mut redis = Self::start_node(&["--rename-command", "CLUSTER", "HIDDEN"]).await;
+        redis.command(&["HIDDEN", "ADDSLOTSRANGE", "0", "16383"]).await;
+        let serves = || async { redis.try_query::<()>(&["GET", "any"]).await.is_ok() };
+        redis.server.wait_until_ready(serves).await;
+        redis.is_cluster = false;
+        redis
+    }
+
     /// A cluster node without slots or peers.
     pub(crate) async fn start_node(args: &[&str]) -> Self {
         // With no peer to learn its address from, the node would announce an empty one.
@@ -77,7 +88,7 @@ impl Redis {
     }
 
     /// A sentinel. It keeps what it learns in its configuration file, so that survives a kill.
-    pub(crate) async fn start_sentinel(config: &str) -> Self {
+    pub async fn start_sentinel(config: &str) -> Self {
         let (port, data_dir) = (Port::reserve(), DataDir::create());
         let config = format!("bind 127.0.0.1\nport {}\n{config}", port.number());
         data_dir.write("sentinel.conf", config);
@@ -96,7 +107,7 @@ impl Redis {
 
     async fn launch(ports: Vec<Port>, extra: &[&str], is_cluster: bool) -> Self {
         let port = ports[0].number().to_string();
-        let base = ["--bind", "127.0.0.1", "--port", &port, "--save", ""];
+        let base = ["--bind", "127.0.0.1", "--port", &port];
         let args = base.iter().chain(extra).map(ToString::to_string).collect();
         let password = extra.iter().skip_while(|arg| **arg != "--requirepass").nth(1);
         let data_dir = DataDir::create();
@@ -188,7 +199,7 @@ impl Redis {
         self.server.kill().await;
     }
 
-    /// Starts a killed server and waits until it serves. Without persistence it is empty.
+    /// Starts a killed server and waits until it serves. It has only what it had saved.
     pub async fn start_again(&self) {
         self.server.start_again().await;
         self.wait_until_ready().await;

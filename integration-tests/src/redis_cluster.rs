@@ -10,11 +10,12 @@ use crate::{Redis, eventually};
 
 const SLOTS: [RangeInclusive<u16>; RedisCluster::SHARDS] = [0..=5460, 5461..=10922, 10923..=16383];
 
+/// By default each failover would take 15 s to begin.
 /// The last two keep every replica in its shard, and eligible however far behind it is.
 const SETTINGS: &str = "--cluster-node-timeout 500 \
     --cluster-allow-replica-migration no --cluster-replica-validity-factor 0";
 
-/// A cluster without persistence, which notices a failure in half a second.
+/// A cluster that notices a failure in half a second.
 ///
 /// Its shards are numbered from 0, and each keeps its two members through every failover.
 pub struct RedisCluster {

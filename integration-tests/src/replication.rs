@@ -14,8 +14,9 @@ pub(crate) const HEALING_TIMEOUT: Duration = Duration::from_secs(60);
 pub(crate) const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Replicas and sentinels log in as `peer`, so that a server can shut them out and keep its clients.
+/// By default a replica would wait 5 s for its data, and leave it in a file for its next start.
 const SETTINGS: &str = "--user peer on nopass ~* &* +@all --masteruser peer --masterauth unused \
-    --repl-diskless-sync yes --repl-diskless-sync-delay 0 --repl-diskless-load swapdb";
+    --repl-diskless-sync-delay 0 --repl-diskless-load swapdb";
 
 /// The arguments of a server that replicates, followed by `extra`.
 pub(crate) fn arguments<'a>(extra: &[&'a str]) -> Vec<&'a str> {

@@ -17,7 +17,7 @@ const SHORT_PERIODS: &str = "SENTINEL DEBUG info-period 300 ping-period 250 ask-
 
 type Fields = HashMap<String, String>;
 
-/// A Sentinel deployment without persistence, which notices a failure in half a second.
+/// A Sentinel deployment that notices a failure in half a second.
 ///
 /// A member that starts again does so as an empty primary, until the sentinels correct it.
 pub struct Sentinel {
@@ -38,6 +38,8 @@ impl Sentinel {
             replica.command(&["REPLICAOF", "127.0.0.1", &port]).await;
         }
         let service = Self::SERVICE;
+        // By default a failover would begin after 30 s, be retried after minutes, and bring the
+        // replicas over one at a time.
         let config = format!(
             "sentinel monitor {service} 127.0.0.1 {port} 2\n\
              sentinel auth-user {service} peer\n\

@@ -13,5 +13,6 @@ mod fixtures;
 mod load;
 mod manual;
 mod own_keys;
+mod redis_servers;
 mod sql;
 mod verify;

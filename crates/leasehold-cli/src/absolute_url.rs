@@ -6,7 +6,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_');
 /// Ours, libpq's and redis-py's.
-const PATH_OPTIONS: [&str; 9] = [
+const PATH_OPTIONS: [&str; 10] = [
     "ca",
     "cert",
     "key",
@@ -14,6 +14,7 @@ const PATH_OPTIONS: [&str; 9] = [
     "sslcert",
     "sslkey",
     "ssl_ca_certs",
+    "ssl_ca_path",
     "ssl_certfile",
     "ssl_keyfile",
 ];

@@ -28,6 +28,9 @@
 //! `valkey` may stand for `redis`. `rediss` and `valkeys` use TLS, with the options `ca`, `cert`
 //! and `key`, which name PEM files.
 //!
+//! `tls_server_name=NAME` checks certificates against NAME, for servers that announce IP addresses.
+//! redis-py's URLs work too: `unix://`, `ssl_ca_certs`, `ssl_cert_reqs` and so on.
+//!
 //! With `replicas=N`, a grant or a fenced write succeeds only once N replicas have it.
 //!
 //! # TLS and rustls's provider

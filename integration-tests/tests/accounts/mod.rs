@@ -6,6 +6,6 @@ mod manual;
 mod redis_accounts;
 mod redis_denials;
 mod smoke;
-mod tls;
+pub mod tls;
 mod tls_etcd;
-mod tls_redis;
+pub mod tls_redis;

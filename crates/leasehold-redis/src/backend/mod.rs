@@ -20,10 +20,12 @@ use self::ticket::RedisTicket;
 use crate::admin::{self, Role};
 use crate::connection::{Call, ConnectionKind, Router, Script};
 
-static STATUS: LazyLock<Script> =
-    LazyLock::new(|| Script::new(&[include_str!("entries.lua"), include_str!("status.lua")]));
+const PRIMARY: &str = include_str!("../primary.lua");
+static STATUS: LazyLock<Script> = LazyLock::new(|| {
+    Script::new(&[PRIMARY, include_str!("entries.lua"), include_str!("status.lua")])
+});
 static TOKEN_FLOOR: LazyLock<Script> =
-    LazyLock::new(|| Script::new(&[include_str!("token_floor.lua")]));
+    LazyLock::new(|| Script::new(&[PRIMARY, include_str!("token_floor.lua")]));
 
 /// Grants leases on Redis or Valkey. Clones share their connections.
 #[derive(Clone)]
@@ -77,13 +79,21 @@ impl Backend for RedisBackend {
     ) -> Result<()> {
         let space = self.space(keyspace);
         self.router.check_layout(&space.layout, true, timeout).await?;
-        let (counter, slot) = space.ops.sender().counter(space.keys(keyspace, name).slot);
-        let arguments = |command: &mut Cmd| {
-            command.arg(1).arg(&counter).arg(floor.get());
+        let (keys, ops) = (space.keys(keyspace, name), space.ops.sender());
+        let raise = async || {
+            let (counter, slot) = ops.counter(keys.slot);
+            let arguments = |command: &mut Cmd| {
+                command.arg(2).arg(&counter).arg(keys.queue()).arg(floor.get());
+            };
+            Call { script: &TOKEN_FLOOR, slot, via: ConnectionKind::Commands, arguments }
+                .run_replicated(&self.router, Some(&ops.key_prefix), timeout)
+                .await
         };
-        Call { script: &TOKEN_FLOOR, slot, via: ConnectionKind::Commands, arguments }
-            .run_replicated(&self.router, Some(&space.ops.sender().key_prefix), timeout)
-            .await
+        let had_slots = self.router.has_slots();
+        match raise().await {
+            Err(_) if self.router.has_slots() != had_slots => raise().await,
+            raised => raised,
+        }
     }
 
     async fn status(

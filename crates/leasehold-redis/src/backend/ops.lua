@@ -8,6 +8,7 @@ local any_queue = call('EXISTS', unpack(KEYS, count + 2)) > 0
 local letters, last_argument = ARGV[2], 2 + 2 * count
 local values, apply
 local released, replies = {}, {}
+local is_primary = false
 
 local function op_for(i)
   local lock, queue = KEYS[1 + i], KEYS[1 + count + i]
@@ -45,8 +46,15 @@ for i = 1, count do
     reply = tostring(type(reply) == 'table' and reply.err or reply)
     -- The client must see this one as an error reply, so that it looks for the new primary.
     if string.find(reply, 'READONLY') then
-      return redis.error_reply('READONLY this server is a replica')
+      return replica_refusal()
     end
+  end
+  -- These may rest on reads alone.
+  if not is_primary and (reply == 0 or type(reply) == 'table') then
+    if is_replica('ZREM', KEYS[1 + count + i]) then
+      return replica_refusal()
+    end
+    is_primary = true
   end
   replies[i] = reply
 end

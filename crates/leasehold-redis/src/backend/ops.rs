@@ -15,6 +15,7 @@ static OPS: LazyLock<Script> = LazyLock::new(|| {
     Script::new(&[
         include_str!("entries.lua"),
         include_str!("batch.lua"),
+        include_str!("../primary.lua"),
         // Every run defines the script's functions anew, and most runs need none of these.
         "local function load_queue_ops()",
         include_str!("../permissions.lua"),
@@ -100,7 +101,7 @@ pub(super) struct Ops {
 impl Ops {
     /// The counter that serves `slot`, and the slot that it is in. One serves a whole server.
     pub(super) fn counter(&self, slot: u16) -> (String, u16) {
-        let slot = if self.router.is_cluster() { slot } else { 0 };
+        let slot = if self.router.has_slots() { slot } else { 0 };
         ([&self.key_prefix, "generation/", tag(slot)].concat(), slot)
     }
 
@@ -123,9 +124,15 @@ impl BatchSender for Ops {
     }
 
     async fn send(&self, batch: Vec<Self::Call>, timeout: Duration) -> Result<Vec<Result<Reply>>> {
+        let had_slots = self.router.has_slots();
+        // Redis checks all keys before the script starts: for the account, and for their slots.
+        let may_pass_alone = |error: &Error| match error.kind() {
+            ErrorKind::Denied => batch.len() > 1,
+            ErrorKind::Invalid => self.router.has_slots() && (batch.len() > 1 || !had_slots),
+            _ => false,
+        };
         match self.send_together(&batch, timeout).await {
-            // Redis checks all keys before the script starts, so one denied name would fail the others.
-            Err(error) if batch.len() > 1 && error.kind() == ErrorKind::Denied => {
+            Err(error) if may_pass_alone(&error) => {
                 let alone = batch.chunks(1).map(|call| self.send_together(call, timeout));
                 let replies = Box::pin(join_all(alone)).await.into_iter();
                 Ok(replies

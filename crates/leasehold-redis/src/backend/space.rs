@@ -55,10 +55,10 @@ impl Space {
         };
         let router = &batcher.sender().router;
         router.check_layout(&self.layout, op.may_grant(), timeout).await?;
-        if !router.is_cluster() {
+        if !router.has_slots() {
             return batcher.call((op, subject), timeout).await;
         }
-        // A script stays within one slot, so in a cluster only the connection coalesces calls.
+        // A script stays within one slot, so with slots only the connection coalesces calls.
         batcher.call_alone((op, subject), timeout).await
     }
 }

@@ -3,6 +3,9 @@
 -- A foreign holder has the token 0, and in place of a member the start of its value.
 
 local lock, queue = KEYS[1], KEYS[2]
+if is_replica('ZREM', queue) then
+  return replica_refusal()
+end
 local taken, token, holder = read_lock(lock)
 local live = call('ZCOUNT', queue, '-inf', -now_ms() - 1)
 if taken and not token then

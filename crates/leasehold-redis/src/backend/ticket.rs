@@ -1,11 +1,11 @@
 //! One acquisition on Redis.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use leasehold::adapter::{Attempt, Request, Term, Ticket, async_trait};
-use leasehold::{Owner, Result, Token};
+use leasehold::{ErrorKind, Owner, Result, Token};
 use tokio::time::Instant;
 
 use super::ops::{Op, Reply, Subject};
@@ -20,6 +20,9 @@ pub(super) struct RedisTicket {
     mailbox: Arc<Mailbox>,
     /// The token that the last reply told of.
     token: AtomicU64,
+    has_asked: AtomicBool,
+    /// Some acquire may have been applied.
+    may_exist: AtomicBool,
 }
 
 impl RedisTicket {
@@ -38,11 +41,24 @@ impl RedisTicket {
             acquire,
             mailbox: Arc::default(),
             token: AtomicU64::new(0),
+            has_asked: AtomicBool::new(false),
+            may_exist: AtomicBool::new(false),
         }
     }
 
     fn term_from_now(&self) -> Term {
         Term::new(Instant::now(), Duration::from_millis(self.subject.ttl_ms))
+    }
+
+    async fn ask(&self, timeout: Duration) -> Result<Reply> {
+        self.has_asked.store(true, Ordering::Relaxed);
+        self.space.ops.sender().router.check_layout(&self.space.layout, true, timeout).await?;
+        let might_exist = self.may_exist.swap(true, Ordering::Relaxed);
+        self.apply(self.acquire, timeout).await.inspect_err(|error| {
+            if matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Invalid) {
+                self.may_exist.store(might_exist, Ordering::Relaxed);
+            }
+        })
     }
 
     async fn apply(&self, op: Op, timeout: Duration) -> Result<Reply> {
@@ -55,7 +71,7 @@ impl Ticket for RedisTicket {
     async fn acquire(&self, timeout: Duration) -> Result<Attempt> {
         self.space.wakeups.expect(self.owner, &self.mailbox);
         let term = self.term_from_now();
-        let reply = self.apply(self.acquire, timeout).await?;
+        let reply = self.ask(timeout).await?;
         if !matches!(reply, Reply::Queued { .. }) {
             self.space.wakeups.forget(self.owner);
         }
@@ -94,6 +110,10 @@ impl Ticket for RedisTicket {
     }
 
     async fn release(&self, timeout: Duration) -> Result<bool> {
+        // What refused every acquire, such as a wrong scheme, would refuse the release too.
+        if self.has_asked.load(Ordering::Relaxed) && !self.may_exist.load(Ordering::Relaxed) {
+            return Ok(false);
+        }
         Ok(matches!(self.apply(Op::Release, timeout).await?, Reply::Number(1)))
     }
 }

@@ -6,15 +6,18 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use leasehold::{ErrorKind, Owner, Result};
+use leasehold::{ErrorKind, Owner};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, OwnedMutexGuard};
 use tokio::time::{Instant, interval_at, sleep, timeout};
 
-use crate::connection::Router;
+use crate::connection::{Router, Subscription};
 
 /// How often the subscription is pinged, and closed if nobody has waited since.
 const TICK: Duration = Duration::from_secs(1);
+/// For subscribing and for each ping. Waiters poll meanwhile, so it can allow for a slow link.
+const LINK_TIMEOUT: Duration = Duration::from_secs(3);
+/// After a subscription has broken. One that is refused is tried again after a tick.
 const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
 
 /// Where a waiter's message arrives.
@@ -23,6 +26,12 @@ pub(super) struct Mailbox {
     /// The token of the last grant that was announced.
     pub(super) granted: AtomicU64,
     pub(super) arrived: Notify,
+}
+
+enum Ending {
+    /// Nobody waits.
+    Unwanted,
+    Broken,
 }
 
 pub(super) struct Wakeups {
@@ -61,9 +70,18 @@ impl Wakeups {
     }
 
     async fn keep_listening(self: Arc<Self>, listening: OwnedMutexGuard<()>) {
-        while let Err(error) = self.deliver().await {
-            tracing::debug!(%error, "no subscription; waiters poll meanwhile");
-            sleep(if error.kind() == ErrorKind::Denied { 5 * TICK } else { RECONNECT_PAUSE }).await;
+        loop {
+            let pause = match self.router.subscribe(&self.channel, LINK_TIMEOUT).await {
+                Ok(subscription) => match self.deliver(subscription).await {
+                    Ending::Unwanted => break,
+                    Ending::Broken => RECONNECT_PAUSE,
+                },
+                Err(error) => {
+                    tracing::debug!(%error, "no subscription; waiters poll meanwhile");
+                    if error.kind() == ErrorKind::Denied { 5 * TICK } else { TICK }
+                }
+            };
+            sleep(pause).await;
             if self.mailboxes.lock().is_empty() {
                 break;
             }
@@ -73,9 +91,7 @@ impl Wakeups {
         self.wake_all();
     }
 
-    /// Returns `Ok` once nobody waits.
-    async fn deliver(&self) -> Result<()> {
-        let (mut sink, mut messages) = self.router.subscribe(&self.channel, TICK).await?.split();
+    async fn deliver(&self, Subscription { mut messages, mut link }: Subscription) -> Ending {
         // Anything announced before now was missed.
         self.wake_all();
         let watch_link = async {
@@ -83,11 +99,10 @@ impl Wakeups {
             loop {
                 ticks.tick().await;
                 if !self.wanted.swap(false, Ordering::Relaxed) && self.mailboxes.lock().is_empty() {
-                    return true;
+                    return Ending::Unwanted;
                 }
-                // Any reply shows that the link is alive, even a refusal of PING.
-                if timeout(TICK, sink.ping::<redis::Value>()).await.is_err() {
-                    return false;
+                if timeout(LINK_TIMEOUT, link.ping()).await.is_err() {
+                    return Ending::Broken;
                 }
             }
         };
@@ -97,10 +112,9 @@ impl Wakeups {
             }
         };
         tokio::select! {
-            idle = watch_link => if idle { return Ok(()) },
-            () = read => {}
+            ending = watch_link => ending,
+            () = read => Ending::Broken,
         }
-        Err(leasehold::Error::new(ErrorKind::Unavailable, "the subscription to Redis broke"))
     }
 
     fn wake(&self, message: &[u8]) -> Option<()> {

@@ -2,15 +2,17 @@
 
 use std::fmt;
 
-use leasehold::Result;
-use leasehold::adapter::{ServerUrl, TlsFiles};
-use redis::io::tcp::TcpSettings;
-use redis::{
-    ClientTlsConfig, ConnectionAddr, IntoConnectionInfo, RedisConnectionInfo, RedisResult,
-    TlsCertificates,
-};
+use leasehold::adapter::{ServerUrl, pasted_url};
+use leasehold::{Error, Result};
+use redis::RedisConnectionInfo;
 
-const OPTIONS: &str = "db, replicas, ca, cert, key, sentinel_user or sentinel_password";
+use super::options::{ClientOptions, take_flag, take_given};
+use super::tls::Tls;
+
+const OPTIONS: &str = "db, replicas, ca, cert, key, tls_server_name, sentinel_user, \
+                       sentinel_password, username, password, client_name, socket_timeout, \
+                       socket_connect_timeout, health_check_interval, ssl_cert_reqs, \
+                       ssl_check_hostname, ssl_ca_certs, ssl_certfile or ssl_keyfile";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Address {
@@ -41,21 +43,23 @@ pub(crate) struct Config {
     pub(crate) account: RedisConnectionInfo,
     /// How many must acknowledge a grant or a write.
     pub(crate) replicas: u16,
-    tls: Option<TlsCertificates>,
+    pub(super) tls: Option<Tls>,
+    pub(super) client: ClientOptions,
 }
 
 impl Config {
     pub(crate) fn parse(url: &str) -> Result<Self> {
-        let mut url = ServerUrl::parse(url)?;
+        let mut url = ServerUrl::parse(&without_fragment(pasted_url(url)?))?;
         let (scheme, path) = (url.scheme.clone(), url.path.clone());
-        let (server, form) = scheme.split_once('+').unwrap_or((&scheme, ""));
-        let with_tls = match (server, form) {
-            ("redis" | "valkey", "" | "unix" | "sentinel" | "cluster") => false,
-            ("rediss" | "valkeys", "" | "sentinel" | "cluster") => true,
+        let (with_tls, form) = match scheme.split_once('+').unwrap_or((&scheme, "")) {
+            // Celery's spelling and redis-py's.
+            ("redis", "socket") | ("unix", "") => (false, "unix"),
+            ("redis" | "valkey", form @ ("" | "unix" | "sentinel" | "cluster")) => (false, form),
+            ("rediss" | "valkeys", form @ ("" | "sentinel" | "cluster")) => (true, form),
             _ => return Err(url.error("start it with redis://, rediss://, redis+unix://, redis+sentinel:// or redis+cluster://")),
         };
         let (topology, db) = topology(&mut url, form, path.trim_matches('/'))?;
-        let db = url.take("db").unwrap_or(db);
+        let db = url.take("db").or_else(|| url.take("virtual_host")).unwrap_or(db);
         let db = if db.is_empty() { Ok(0) } else { db.parse::<u16>() };
         let db = db.map_err(|_| url.error("the database must be a number, as in /0"))?;
         if form == "cluster" && db != 0 {
@@ -64,39 +68,81 @@ impl Config {
         let replicas = url.take("replicas").map_or(Ok(0), |count| count.parse());
         let replicas =
             replicas.map_err(|_| url.error("replicas must be a count, as in ?replicas=1"))?;
-        let tls = url.take_tls(with_tls)?.map(certificates);
+        let (tls, client) = (tls(&mut url, with_tls, form)?, ClientOptions::take(&mut url)?);
+        let account = own_account(&mut url).set_db(db.into());
         url.refuse_other_options(OPTIONS)?;
-        let account = account(url.user.as_deref(), url.password.as_deref()).set_db(db.into());
-        let config = Self { seeds: seeds(&url, form)?, url, topology, account, replicas, tls };
-        for seed in &config.seeds {
-            config
-                .client(seed, &config.account)
-                .map_err(|error| config.url.error(&error.to_string()))?;
-        }
-        Ok(config)
+        Ok(Self { seeds: seeds(&url, form)?, url, topology, account, replicas, tls, client })
     }
 
-    pub(crate) fn client(
-        &self,
-        address: &Address,
-        account: &RedisConnectionInfo,
-    ) -> RedisResult<redis::Client> {
-        let address = match address.clone() {
-            Address::Socket(path) => ConnectionAddr::Unix(path.into()),
-            Address::Tcp(host, port) if self.tls.is_none() => ConnectionAddr::Tcp(host, port),
-            Address::Tcp(host, port) => {
-                ConnectionAddr::TcpTls { host, port, insecure: false, tls_params: None }
-            }
+    /// The server is of another `form`, such as `cluster`, than the URL says.
+    pub(super) fn wrong_form(&self, cause: &str, form: &str) -> Error {
+        let to_write = self.url.shown_with_scheme(&scheme(&self.url, self.tls.is_some(), form));
+        let rest = match (&self.topology, form) {
+            (_, "sentinel") => " with the service's name as its path, as in /mymaster",
+            (Topology::Sentinel { .. }, _) => " without the service's name",
+            (_, "") if self.seeds.len() > 1 => " with one host",
+            _ => "",
         };
-        let info = address
-            .into_connection_info()?
-            .set_redis_settings(account.clone())
-            .set_tcp_settings(TcpSettings::default().set_nodelay(true));
-        match &self.tls {
-            Some(certificates) => redis::Client::build_with_tls(info, certificates.clone()),
-            None => redis::Client::open(info),
-        }
+        self.url.error(&format!("{cause}; write {to_write}{rest}"))
     }
+
+    /// The server at `address` uses TLS and the URL does not, or the reverse.
+    pub(super) fn wrong_protocol(&self, address: &Address) -> Error {
+        let form = self.url.scheme.split_once('+').map_or("", |(_, form)| form);
+        let to_write = self.url.shown_with_scheme(&scheme(&self.url, self.tls.is_none(), form));
+        let cause = if self.tls.is_some() { "does not use TLS" } else { "uses TLS" };
+        if !self.seeds.contains(address) {
+            let fix = "have the servers announce their ports of the same kind as the URL's";
+            return self.url.error(&format!("the announced server at {address} {cause}; {fix}"));
+        }
+        self.url.error(&format!("the server at {address} {cause}; write {to_write}"))
+    }
+}
+
+/// The `redis` crate's own URLs turn verification off with `#insecure`.
+fn without_fragment(url: &str) -> String {
+    match url.strip_suffix("#insecure").filter(|url| !url.contains('?')) {
+        Some(url) => format!("{url}?ssl_cert_reqs=none"),
+        None => url.to_owned(),
+    }
+}
+
+fn scheme(url: &ServerUrl, with_tls: bool, form: &str) -> String {
+    let server = if url.scheme.starts_with("valkey") { "valkey" } else { "redis" };
+    let (tls, plus) = (if with_tls { "s" } else { "" }, if form.is_empty() { "" } else { "+" });
+    [server, tls, plus, form].concat()
+}
+
+fn tls(url: &mut ServerUrl, with_tls: bool, form: &str) -> Result<Option<Tls>> {
+    let flag = take_flag(url, "ssl")?;
+    if with_tls {
+        return match flag {
+            Some(false) => Err(url.error(&format!(
+                "ssl=false contradicts the scheme; write {}",
+                url.shown_without("ssl")
+            ))),
+            _ => Tls::take(url).map(Some),
+        };
+    }
+    let Some(option) = Tls::first_option(url).or((flag == Some(true)).then_some("ssl")) else {
+        return Ok(None);
+    };
+    let to_write = match form {
+        "unix" => url.shown_without(option),
+        _ => url.shown_with_scheme(&scheme(url, true, form)),
+    };
+    let option = option.escape_debug();
+    Err(url.error(&format!("{option} needs the TLS form of the scheme; write {to_write}")))
+}
+
+/// What precedes the `@` counts first, as in redis-py. `user` and `pass` are the `redis` crate's.
+fn own_account(url: &mut ServerUrl) -> RedisConnectionInfo {
+    let user = take_given(url, "username").or_else(|| take_given(url, "user"));
+    let password = take_given(url, "password").or_else(|| take_given(url, "pass"));
+    account(
+        url.user.as_deref().or(user.as_deref()),
+        url.password.as_deref().or(password.as_deref()),
+    )
 }
 
 /// Gives the topology and the part of `path` that names the database.
@@ -129,7 +175,7 @@ fn seeds(url: &ServerUrl, form: &str) -> Result<Vec<Address>> {
         ("unix", _) => {
             Err(url.error("give the socket's absolute path, as in redis+unix:///run/redis.sock"))
         }
-        (_, 0) => Err(url.error("name a host")),
+        (_, 0) => Err(url.error("name a host, as in redis://localhost")),
         ("", 2..) => Err(url.error("several hosts need redis+sentinel:// or redis+cluster://")),
         _ => Ok(url.hosts.iter().map(address).collect()),
     }
@@ -143,16 +189,4 @@ fn account(user: Option<&str>, password: Option<&str>) -> RedisConnectionInfo {
         (None, Some(password)) => account.set_password(password),
         (None, None) => account,
     }
-}
-
-fn certificates(files: TlsFiles) -> TlsCertificates {
-    // The driver panics if the build has two providers and none is installed.
-    #[allow(
-        deprecated,
-        reason = "ring lacks post-quantum ciphers, but builds with only a C compiler"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let client_tls =
-        files.identity.map(|(client_cert, client_key)| ClientTlsConfig { client_cert, client_key });
-    TlsCertificates { client_tls, root_cert: files.ca }
 }

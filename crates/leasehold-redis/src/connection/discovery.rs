@@ -1,7 +1,6 @@
 //! Asks Sentinel or Cluster which primary serves which slots.
 
 use std::collections::HashMap;
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,19 +11,13 @@ use leasehold::{Error, ErrorKind, Result};
 use redis::Value;
 use tokio::time::{Instant, timeout_at};
 
-use super::config::Address;
+use super::config::{Address, Config};
 use super::errors::{Cause, parse};
 use super::node::{ConnectionKind, Node};
-use crate::slots::SLOTS;
+use super::slot_map::{SlotOwners, slot_owners, sole_owner};
 
 /// How long the other sentinels get after the first has answered.
 const STRAGGLERS: Duration = Duration::from_millis(50);
-
-pub(super) type SlotOwners = Vec<(RangeInclusive<u16>, Address)>;
-
-pub(super) fn sole_owner(address: Address) -> SlotOwners {
-    vec![(0..=SLOTS - 1, address)]
-}
 
 async fn ask(node: &Arc<Node>, command: &[&str], timeout: Duration) -> Result<Value> {
     let mut pipeline = redis::pipe();
@@ -76,10 +69,20 @@ async fn ask_sentinel(
     Ok((epoch, Address::Tcp(host, port)))
 }
 
+pub(super) enum ClusterAnswer {
+    Map(SlotOwners),
+    /// The server at this address lacks `CLUSTER SLOTS`, as does one endpoint for a whole cluster.
+    NoMap(Address),
+}
+
 /// The first answer counts: if it is out of date, a redirection corrects it.
-pub(super) async fn ask_cluster(nodes: &[Arc<Node>], timeout: Duration) -> Result<SlotOwners> {
+pub(super) async fn ask_cluster(
+    config: &Config,
+    nodes: &[Arc<Node>],
+    timeout: Duration,
+) -> Result<ClusterAnswer> {
     let mut answers: FuturesUnordered<_> =
-        nodes.iter().map(|node| ask_cluster_node(node, timeout)).collect();
+        nodes.iter().map(|node| ask_cluster_node(config, node, timeout)).collect();
     let mut last = Err(Error::new(ErrorKind::Unavailable, "no cluster node answered"));
     while let Some(answer) = answers.next().await {
         last = answer;
@@ -90,24 +93,19 @@ pub(super) async fn ask_cluster(nodes: &[Arc<Node>], timeout: Duration) -> Resul
     last
 }
 
-async fn ask_cluster_node(node: &Arc<Node>, timeout: Duration) -> Result<SlotOwners> {
-    let ranges: Vec<Vec<Value>> = parse(ask(node, &["CLUSTER", "SLOTS"], timeout).await?)?;
-    let owner = |range: Vec<Value>| {
-        let mut fields = range.into_iter();
-        let mut field = || fields.next().unwrap_or_default();
-        let slots = parse(field())?..=parse(field())?;
-        let mut primary = parse::<Vec<Value>>(field())?.into_iter();
-        let host: Option<String> = parse(primary.next().unwrap_or_default())?;
-        let port = parse(primary.next().unwrap_or_default())?;
-        Ok((slots, announced(&node.address, &host.unwrap_or_default(), port)))
-    };
-    ranges.into_iter().map(owner).collect()
-}
-
-/// A node that does not know a host's name means its own.
-pub(super) fn announced(by: &Address, host: &str, port: u16) -> Address {
-    match (host, by) {
-        ("" | "?", Address::Tcp(own, _)) => Address::Tcp(own.clone(), port),
-        _ => Address::Tcp(host.to_owned(), port),
+async fn ask_cluster_node(
+    config: &Config,
+    node: &Arc<Node>,
+    timeout: Duration,
+) -> Result<ClusterAnswer> {
+    match ask(node, &["CLUSTER", "SLOTS"], timeout).await? {
+        Value::ServerError(error) if Cause::of(&error) == Cause::NotInCluster => {
+            let cause = format!("the server at {} is not part of a cluster", node.address);
+            Err(config.wrong_form(&cause, ""))
+        }
+        Value::ServerError(error) if Cause::of(&error) == Cause::Other => {
+            Ok(ClusterAnswer::NoMap(node.address.clone()))
+        }
+        reply => slot_owners(parse(reply)?, &node.address).map(ClusterAnswer::Map),
     }
 }

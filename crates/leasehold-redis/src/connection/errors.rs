@@ -7,6 +7,8 @@ use super::config::Address;
 
 const CHECK_LOGIN: &str = "; check the user and password in the URL \
                            (for a sentinel: sentinel_user and sentinel_password)";
+const CHECK_AUTHORITY: &str = "; check the URL's ca, cert and key. If the provider publishes no \
+                               authority, as Heroku, ssl_cert_reqs=none turns the check off";
 
 /// Why Redis answered with an error. Many causes share the code `ERR`, and a script's error holds
 /// that of its command, so this is read from the text of the whole reply.
@@ -15,10 +17,14 @@ pub(crate) enum Cause {
     BadLogin,
     PermissionDenied,
     OutOfMemory,
-    InCluster,
+    /// The server takes connections only from its own host.
+    Protected,
+    /// Another node of a cluster serves the key.
+    Redirected,
+    /// The keys of one request lie in several slots.
+    CrossSlot,
     NotInCluster,
-    /// The server is a replica.
-    ReadOnly,
+    Replica,
     /// Another server may have taken over from this one.
     OutOfService,
     /// The server is still the primary, but takes no such request for now.
@@ -37,17 +43,17 @@ impl Cause {
     fn read(reply: &str) -> Self {
         let has = |words: &[&str]| words.iter().any(|word| reply.contains(word));
         match reply {
+            _ if reply.starts_with("DENIED") => Self::Protected,
             _ if has(&["NOAUTH", "WRONGPASS"]) => Self::BadLogin,
             _ if has(&["NOPERM", "ACL failure", "user executing the script"]) => {
                 Self::PermissionDenied
             }
             _ if has(&["OOM "]) => Self::OutOfMemory,
-            _ if has(&["MOVED ", "CROSSSLOT"]) => Self::InCluster,
+            _ if has(&["MOVED "]) || reply.starts_with("ASK ") => Self::Redirected,
+            _ if has(&["CROSSSLOT"]) => Self::CrossSlot,
             _ if has(&["cluster support disabled"]) => Self::NotInCluster,
-            _ if has(&["READONLY"]) => Self::ReadOnly,
-            _ if has(&["LOADING", "MASTERDOWN", "CLUSTERDOWN", "TRYAGAIN", "UNBLOCKED"]) => {
-                Self::OutOfService
-            }
+            _ if has(&["READONLY", "MASTERDOWN"]) => Self::Replica,
+            _ if has(&["LOADING", "CLUSTERDOWN", "TRYAGAIN", "UNBLOCKED"]) => Self::OutOfService,
             _ if has(&["MISCONF", "NOREPLICAS", "BUSY ", "max number of clients"]) => Self::Blocked,
             _ if has(&["No such master"]) => Self::UnknownService,
             _ if has(&["no key arguments"]) => Self::NoKeys,
@@ -71,11 +77,11 @@ impl Cause {
 
     pub(crate) fn kind(self) -> ErrorKind {
         match self {
-            Self::BadLogin | Self::PermissionDenied => ErrorKind::Denied,
-            Self::OutOfMemory | Self::ReadOnly | Self::OutOfService | Self::Blocked => {
+            Self::BadLogin | Self::PermissionDenied | Self::Protected => ErrorKind::Denied,
+            Self::OutOfMemory | Self::Replica | Self::OutOfService | Self::Blocked => {
                 ErrorKind::Unavailable
             }
-            Self::InCluster | Self::NotInCluster => ErrorKind::Invalid,
+            Self::Redirected | Self::CrossSlot | Self::NotInCluster => ErrorKind::Invalid,
             Self::UnknownService | Self::NoKeys | Self::BadCommand | Self::Other => {
                 ErrorKind::Incompatible
             }
@@ -88,8 +94,9 @@ impl Cause {
             Self::BadLogin => CHECK_LOGIN,
             Self::PermissionDenied => "; grant the account that permission",
             Self::OutOfMemory => "; Redis is out of memory: free some or raise maxmemory",
-            Self::InCluster => "; this server is part of a cluster: use redis+cluster://",
-            Self::NotInCluster => "; this server is not part of a cluster: use redis://",
+            Self::Protected => "; give the server a password",
+            Self::Redirected => "; this server is part of a cluster: use redis+cluster://",
+            Self::CrossSlot => "; start each of your own keys with the hash_tag of the lock's name",
             _ => "",
         }
     }
@@ -110,22 +117,58 @@ pub(crate) fn reply_text(error: &redis::ServerError) -> String {
     format!("{} {}", error.code(), error.details().unwrap_or_default())
 }
 
+/// The server has turned a new connection away with the error reply `CODE details`.
+pub(super) fn refusal(address: &Address, reply: &str) -> Error {
+    // A server that does not know AUTH repeats its arguments.
+    let reply = reply.split(", with args beginning").next().unwrap_or_default();
+    let (cause, lower) = (Cause::read(reply), reply.to_ascii_lowercase());
+    let has = |words: &[&str]| words.iter().any(|word| lower.contains(word));
+    // The driver drops the code of a reply to SELECT, and Redis has several ways to refuse AUTH.
+    let (kind, fix) = match cause {
+        _ if cause.kind() == ErrorKind::Denied => (ErrorKind::Denied, cause.fix()),
+        _ if has(&["no permissions"]) => (ErrorKind::Denied, Cause::PermissionDenied.fix()),
+        _ if has(&["password", "auth"]) => (ErrorKind::Denied, CHECK_LOGIN),
+        _ if has(&["db index"]) => (ErrorKind::Invalid, "; choose another database number"),
+        _ if has(&["in cluster mode"]) => {
+            (ErrorKind::Invalid, "; use redis+cluster:// without a database number")
+        }
+        _ => (ErrorKind::Unavailable, ""),
+    };
+    Error::new(kind, format!("Redis at {address} refused the connection: {}{fix}", excerpt(reply)))
+}
+
 /// Nothing was sent.
 pub(super) fn connect_error(address: &Address, error: RedisError) -> Error {
+    if let Some(code) = error.code() {
+        return refusal(address, &format!("{code} {}", error.detail().unwrap_or_default()));
+    }
     let text = error.to_string();
-    let refused = error.kind() == redis::ErrorKind::AuthenticationFailed
-        || matches!(error.code(), Some("NOAUTH" | "WRONGPASS" | "NOPERM"));
-    let (kind, fix) = if refused {
+    let (kind, fix) = if error.kind() == redis::ErrorKind::AuthenticationFailed {
         (ErrorKind::Denied, CHECK_LOGIN)
+    } else if text.contains("UnknownIssuer") || text.contains("CaUsedAsEndEntity") {
+        (ErrorKind::Denied, CHECK_AUTHORITY)
     } else if is_certificate_refusal(&text) {
         (ErrorKind::Denied, "; check the URL's ca, cert and key")
-    } else if text.contains("DB index") {
-        (ErrorKind::Invalid, "; choose another database number")
     } else {
         (ErrorKind::Unavailable, "")
     };
     Error::new(kind, format!("cannot connect to Redis at {address}: {text}{fix}"))
         .with_source(error)
+}
+
+pub(super) fn no_connection(address: &Address) -> Error {
+    let message = format!("cannot connect to Redis at {address}: no answer in time");
+    Error::new(ErrorKind::Unavailable, message)
+}
+
+pub(super) fn no_reply(address: &Address) -> Error {
+    Error::new(ErrorKind::Indeterminate, format!("Redis at {address} did not answer in time"))
+}
+
+pub(super) fn not_primary(address: &Address) -> Error {
+    let message =
+        format!("Redis at {address} is a replica (READONLY): give the URL of the primary");
+    Error::new(ErrorKind::Unavailable, message)
 }
 
 /// The request may have been sent. Under TLS 1.3 a refused client certificate shows only now.
@@ -137,7 +180,7 @@ pub(super) fn transport_error(address: &Address, error: RedisError) -> Error {
     Error::new(ErrorKind::Indeterminate, message).with_source(error)
 }
 
-fn is_certificate_refusal(text: &str) -> bool {
+pub(super) fn is_certificate_refusal(text: &str) -> bool {
     text.to_ascii_lowercase().contains("certificate") || text.contains("UnknownCA")
 }
 

@@ -4,15 +4,27 @@
 //! connection, have no deadline per request, and stay with a primary that was demoted.
 
 mod config;
+mod diagnosis;
+mod dialer;
 mod discovery;
+mod driver;
 mod errors;
+mod hello;
+mod lines;
 mod node;
+mod options;
 mod replicas;
 mod router;
+mod routes;
 mod scan;
 mod script;
+mod slot_map;
+mod subscription;
+mod tls;
 
 pub(crate) use errors::{Cause, excerpt, parse, reply_text, server_error};
-pub(crate) use node::{BLOCKING_POOL_SIZE, ConnectionKind, POOL_SIZE};
+pub(crate) use node::{BLOCKING_POOL_SIZE, ConnectionKind, Node, POOL_SIZE};
 pub(crate) use router::Router;
 pub(crate) use script::{Call, Script};
+pub(crate) use subscription::Subscription;
+pub(crate) use tls::Verification;

@@ -1,27 +1,32 @@
 //! The connections to one server.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use deadpool_redis::{Connection, Manager, Pool, PoolError};
-use leasehold::adapter::{in_own_task, wait_in_line};
+use deadpool_redis::{Connection, Hook, HookError, Manager, Pool, PoolError};
 use leasehold::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
-use redis::aio::{ConnectionLike, MultiplexedConnection, PubSub};
-use redis::{AsyncConnectionConfig, Pipeline, RedisConnectionInfo, RedisResult, Value};
-use tokio::time::{self, Instant, timeout_at};
+use redis::aio::ConnectionLike;
+use redis::{Pipeline, Value};
+use tokio::time::{Instant, timeout_at};
 
 use super::config::{Address, Config};
-use super::errors::{connect_error, transport_error};
+use super::dialer::Dialer;
+use super::errors::{excerpt, no_connection, no_reply, not_primary, transport_error};
+use super::hello::{Hello, hello};
+use super::lines::{Lines, Silence};
 
 pub(crate) const POOL_SIZE: u16 = 8;
 pub(crate) const BLOCKING_POOL_SIZE: u16 = 32;
+const REFUSAL_MATTERS_FOR: Duration = Duration::from_secs(5);
 
 /// Which connection a request takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ConnectionKind {
     Commands,
+    /// The same, for what a primary that has become a replica would answer from older data. The
+    /// server is asked for its role in the same round trip.
+    Reads,
     /// Its own, so that nothing slow or large is ever ahead of a renewal.
     Renewals,
     /// For what cannot be resent: one from the pool, which has just been made or has just answered.
@@ -30,7 +35,7 @@ pub(crate) enum ConnectionKind {
         reply_by: Instant,
     },
     /// For WAIT, which holds up all that is behind it: validated too, but from a pool apart, so
-    /// that the other kinds can always reconnect.
+    /// that the other kinds never wait for it.
     Blocking {
         reply_by: Option<Instant>,
     },
@@ -38,184 +43,156 @@ pub(crate) enum ConnectionKind {
 
 pub(crate) struct Node {
     pub(crate) address: Address,
-    client: redis::Client,
+    pub(super) dialer: Arc<Dialer>,
+    /// Not from a pool, since every checkout costs a round trip.
+    lines: Lines,
     pool: Pool,
     blocking: Pool,
-    commands: Arc<Kept>,
-    renewals: Arc<Kept>,
-}
-
-/// A connection that is detached from the pool and kept, since every checkout costs a round trip.
-/// It no longer counts towards the size of the pool.
-#[derive(Default)]
-struct Kept {
-    connection: Mutex<Option<Arc<Pipelined>>>,
-    connecting: tokio::sync::Mutex<()>,
-}
-
-struct Pipelined {
-    connection: MultiplexedConnection,
-    replies: AtomicU64,
+    /// When the server last said that it cannot serve for now, and in what words.
+    last_refusal: Mutex<Option<(Instant, String)>>,
 }
 
 impl Node {
     pub(super) fn new(
-        config: &Config,
+        config: &Arc<Config>,
         address: Address,
-        account: &RedisConnectionInfo,
+        is_sentinel: bool,
+        silence: &Silence,
     ) -> Result<Self> {
-        let client =
-            config.client(&address, account).map_err(|error| connect_error(&address, error))?;
-        // Each request brings its own timeout.
-        let settings =
-            AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-        let pool = |size: u16| {
-            let manager =
-                Manager::new_with_config(client.get_connection_info().clone(), settings.clone())
-                    .map_err(|error| connect_error(&address, error))?;
-            let pool = Pool::builder(manager).max_size(size.into()).build();
-            pool.map_err(|error| Error::invalid(error.to_string()))
-        };
-        let (pool, blocking) = (pool(POOL_SIZE)?, pool(BLOCKING_POOL_SIZE)?);
-        Ok(Self {
-            address,
-            client,
-            pool,
-            blocking,
-            commands: Arc::default(),
-            renewals: Arc::default(),
-        })
+        let dialer = Arc::new(Dialer::new(config, address.clone(), is_sentinel)?);
+        let (pool, blocking) = (pool(&dialer, POOL_SIZE)?, pool(&dialer, BLOCKING_POOL_SIZE)?);
+        let lines = Lines::new(Arc::clone(&dialer), silence.clone());
+        Ok(Self { address, dialer, lines, pool, blocking, last_refusal: Mutex::default() })
     }
 
     /// Sends `pipeline` once and gives a reply for each command, error replies included.
     pub(super) async fn send(
-        self: &Arc<Self>,
+        &self,
         via: ConnectionKind,
         pipeline: &Pipeline,
         timeout: Duration,
     ) -> Result<Vec<Value>> {
-        let deadline = Instant::now() + timeout;
-        let kept = match via {
-            ConnectionKind::Commands => &self.commands,
-            ConnectionKind::Renewals => &self.renewals,
+        match via {
+            ConnectionKind::Commands | ConnectionKind::Renewals => {
+                let line = self.lines.get(via == ConnectionKind::Renewals, timeout).await?;
+                self.lines.exchange(&line, pipeline, timeout).await
+            }
+            ConnectionKind::Reads => Box::pin(self.read(pipeline, timeout)).await,
             ConnectionKind::Validated { reply_by } => {
-                return Box::pin(self.send_validated(&self.pool, pipeline, deadline, reply_by))
-                    .await;
+                Box::pin(self.send_validated(pipeline, timeout, reply_by)).await
             }
             ConnectionKind::Blocking { reply_by } => {
-                let reply_by = reply_by.unwrap_or(deadline);
-                return Box::pin(self.send_validated(&self.blocking, pipeline, deadline, reply_by))
-                    .await;
+                let reply_by = reply_by.unwrap_or(Instant::now() + timeout);
+                Box::pin(async {
+                    let connection = self.check_out(&self.blocking, timeout).await?;
+                    self.exchange(connection, pipeline, reply_by).await
+                })
+                .await
             }
-        };
-        let current = kept.connection.lock().clone();
-        let connection = match current {
-            Some(connection) => connection,
-            None => {
-                let (node, kept) = (Arc::clone(self), Arc::clone(kept));
-                let connect = async move {
-                    timeout_at(deadline, node.connect(&kept))
-                        .await
-                        .map_err(|_| node.no_connection())?
-                };
-                in_own_task(connect).await.map_err(Error::without_doubt)?
-            }
-        };
-        let replies = self.exchange_in_line(&connection, pipeline, timeout).await;
-        if replies.is_err() {
-            // A frozen link gives no error, so a timeout counts as one.
-            kept.connection.lock().take_if(|current| Arc::ptr_eq(current, &connection));
         }
-        replies
     }
 
-    /// Replies come in order. So while others get theirs, this request is only waiting behind them,
-    /// as it may for long if their values are large.
-    async fn exchange_in_line(
-        &self,
-        line: &Pipelined,
-        pipeline: &Pipeline,
-        timeout: Duration,
-    ) -> Result<Vec<Value>> {
-        let (mut connection, mut seen) =
-            (line.connection.clone(), line.replies.load(Ordering::Relaxed));
-        let is_moving = || {
-            let replies = line.replies.load(Ordering::Relaxed);
-            std::mem::replace(&mut seen, replies) != replies
-        };
-        let request = connection.req_packed_commands(pipeline, 0, pipeline.len());
-        let replies = self.replies(wait_in_line(request, timeout, is_moving).await)?;
-        line.replies.fetch_add(1, Ordering::Relaxed);
+    async fn read(&self, pipeline: &Pipeline, timeout: Duration) -> Result<Vec<Value>> {
+        let line = self.lines.get(false, timeout).await?;
+        if !self.dialer.answers_hello() {
+            return self.lines.exchange(&line, pipeline, timeout).await;
+        }
+        let mut pipeline = pipeline.clone();
+        let mut replies =
+            self.lines.exchange(&line, pipeline.add_command(hello()), timeout).await?;
+        if replies.pop().and_then(Hello::read).is_some_and(|hello| hello.is_replica) {
+            self.disconnect();
+            return Err(not_primary(&self.address));
+        }
         Ok(replies)
     }
 
     async fn send_validated(
         &self,
-        pool: &Pool,
         pipeline: &Pipeline,
-        send_by: Instant,
+        timeout: Duration,
         reply_by: Instant,
     ) -> Result<Vec<Value>> {
-        let mut connection = timeout_at(send_by, self.check_out(pool)).await.map_err(|_| {
-            // The other idle connections are probably as silent, and each would cost an attempt.
-            pool.retain(|_, _| false);
-            self.no_connection()
-        })??;
-        let request = connection.req_packed_commands(pipeline, 0, pipeline.len());
-        let replies = self.replies(timeout_at(reply_by, request).await.ok());
-        if replies.is_err() {
-            drop(Connection::take(connection));
-        }
-        replies
-    }
-
-    /// `None` is a timeout.
-    fn replies(&self, answer: Option<RedisResult<Vec<Value>>>) -> Result<Vec<Value>> {
-        let silence = || {
-            let message = format!("Redis at {} did not answer in time", self.address);
-            Error::new(ErrorKind::Indeterminate, message)
+        let send_by = Instant::now() + timeout;
+        let refusal = match self.check_out(&self.pool, timeout).await {
+            Ok(connection) => return self.exchange(connection, pipeline, reply_by).await,
+            Err(refusal) if Instant::now() >= send_by => return Err(refusal),
+            Err(refusal) => refusal,
         };
-        answer.ok_or_else(silence)?.map_err(|error| transport_error(&self.address, error))
+        // The server takes no new connection, but may serve those that it has.
+        let line = timeout_at(send_by, self.lines.any_that_answers()).await;
+        let line = line.ok().flatten().ok_or(refusal)?;
+        let left = reply_by.saturating_duration_since(Instant::now());
+        self.lines.exchange(&line, pipeline, left).await
     }
 
-    async fn connect(&self, kept: &Kept) -> Result<Arc<Pipelined>> {
-        let _connecting = kept.connecting.lock().await;
-        if let Some(connection) = kept.connection.lock().clone() {
-            return Ok(connection);
+    async fn check_out(&self, pool: &Pool, timeout: Duration) -> Result<Connection> {
+        match tokio::time::timeout(timeout, pool.get()).await {
+            Ok(Ok(connection)) => Ok(connection),
+            Ok(Err(
+                PoolError::Backend(error) | PoolError::PostCreateHook(HookError::Backend(error)),
+            )) => Err(self.dialer.explain(error, timeout).await),
+            Ok(Err(PoolError::PostCreateHook(HookError::Message(objection)))) => {
+                Err(Error::new(ErrorKind::Unavailable, objection))
+            }
+            Ok(Err(_)) | Err(_) => {
+                // The other idle connections are probably as silent, and each would cost an attempt.
+                pool.retain(|_, _| false);
+                Err(no_connection(&self.address))
+            }
         }
-        let connection = Connection::take(self.check_out(&self.pool).await?);
-        let connection = Arc::new(Pipelined { connection, replies: AtomicU64::new(0) });
-        *kept.connection.lock() = Some(Arc::clone(&connection));
-        Ok(connection)
     }
 
-    async fn check_out(&self, pool: &Pool) -> Result<Connection> {
-        pool.get().await.map_err(|error| match error {
-            PoolError::Backend(error) => connect_error(&self.address, error),
-            _ => self.no_connection(),
-        })
+    async fn exchange(
+        &self,
+        mut connection: Connection,
+        pipeline: &Pipeline,
+        reply_by: Instant,
+    ) -> Result<Vec<Value>> {
+        let request = connection.req_packed_commands(pipeline, 0, pipeline.len());
+        let error = match timeout_at(reply_by, request).await {
+            Ok(Ok(replies)) => return Ok(replies),
+            Ok(Err(error)) => transport_error(&self.address, error),
+            Err(_) => no_reply(&self.address),
+        };
+        drop(Connection::take(connection));
+        Err(error)
+    }
+
+    pub(super) fn note_refusal(&self, reply: &str) {
+        *self.last_refusal.lock() = Some((Instant::now(), excerpt(reply)));
+    }
+
+    /// A server that is loading or busy is also slow, so a request's last attempt may only time out.
+    pub(super) fn with_last_refusal(&self, error: Error) -> Error {
+        match &*self.last_refusal.lock() {
+            Some((at, reply)) if error.is_transient() && at.elapsed() < REFUSAL_MATTERS_FOR => {
+                Error::new(error.kind(), format!("{error}; before that it answered: {reply}"))
+            }
+            _ => error,
+        }
     }
 
     /// Makes the next requests connect anew, in case the address now leads to another server.
     pub(super) fn disconnect(&self) {
-        self.commands.connection.lock().take();
-        self.renewals.connection.lock().take();
+        self.lines.clear();
         self.pool.retain(|_, _| false);
         self.blocking.retain(|_, _| false);
     }
+}
 
-    pub(super) async fn subscribe(&self, channel: &str, timeout: Duration) -> Result<PubSub> {
-        let subscribe = async {
-            let mut subscription = self.client.get_async_pubsub().await?;
-            subscription.subscribe(channel).await.map(|()| subscription)
-        };
-        let subscribed =
-            time::timeout(timeout, subscribe).await.map_err(|_| self.no_connection())?;
-        subscribed.map_err(|error| connect_error(&self.address, error))
-    }
-
-    fn no_connection(&self) -> Error {
-        let message = format!("cannot connect to Redis at {}: no answer in time", self.address);
-        Error::new(ErrorKind::Unavailable, message)
-    }
+fn pool(dialer: &Arc<Dialer>, size: u16) -> Result<Pool> {
+    let (info, settings) = (dialer.driver.client.get_connection_info(), &dialer.driver.settings);
+    let manager = Manager::new_with_config(info.clone(), settings.clone())
+        .map_err(|error| Error::invalid(error.to_string()))?;
+    let dialer = Arc::clone(dialer);
+    let greet = Hook::async_fn(move |connection, _| {
+        let dialer = Arc::clone(&dialer);
+        Box::pin(async move {
+            let greeted = dialer.greet(connection, dialer.ping()).await;
+            greeted.map_err(HookError::Backend)?.map_err(|it| HookError::message(it.to_string()))
+        })
+    });
+    let pool = Pool::builder(manager).max_size(size.into()).post_create(greet).build();
+    pool.map_err(|error| Error::invalid(error.to_string()))
 }

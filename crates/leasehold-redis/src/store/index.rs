@@ -76,8 +76,7 @@ impl Index<'_> {
                 .arg(0)
                 .arg(self.query.size);
         }
-        let replies =
-            self.router.send_to(&node, ConnectionKind::Commands, &pipeline, timeout).await?;
+        let replies = self.router.send_to(&node, ConnectionKind::Reads, &pipeline, timeout).await?;
         replies.into_iter().map(|reply| self.names(reply)).collect()
     }
 

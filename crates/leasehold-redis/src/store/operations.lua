@@ -149,7 +149,9 @@ local function remove(name, state, seen_writer, seen_owner, seen_reader, only_if
   return prune(name, state)
 end
 
-if operation == 'claim' then
+if is_replica('HDEL', record) then
+  return replica_refusal()
+elseif operation == 'claim' then
   return claim()
 elseif not passes() then
   return refusal()

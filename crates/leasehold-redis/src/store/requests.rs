@@ -16,6 +16,7 @@ static OPERATIONS: LazyLock<Script> = LazyLock::new(|| {
     Script::new(&[
         include_str!("fence.lua"),
         include_str!("../permissions.lua"),
+        include_str!("../primary.lua"),
         include_str!("operations.lua"),
     ])
 });

@@ -162,7 +162,7 @@ async fn read<T: FromRedisValue, A>(handle: &Fenced<RedisStore, A>, work: Work<'
     let attempt = |timeout| {
         requests.queues.shared.run(timeout, async move {
             let keys = requests.prepare(fence, work, timeout).await?;
-            requests.submit(fence, work, &keys, (&READING, ConnectionKind::Commands), timeout).await
+            requests.submit(fence, work, &keys, (&READING, ConnectionKind::Reads), timeout).await
         })
     };
     let reply = fenced_read(handle, retry(handle.timeout(), attempt))

@@ -66,7 +66,7 @@ impl<'a> Work<'a> {
             Self::Script { keys, .. } => keys.clone(),
             Self::Commands(commands) => ask_for_keys(router, slot, commands, timeout).await?,
         };
-        match keys.iter().find(|key| router.is_cluster() && slot_of(key) != slot) {
+        match keys.iter().find(|key| router.has_slots() && slot_of(key) != slot) {
             Some(stray) => Err(Error::invalid(format!(
                 "the key {} is not in the cluster slot of the lock {}: start it with {}, the hash_tag of that name",
                 shown(stray),

@@ -141,7 +141,11 @@ impl ServerUrl {
         Ok(Some(TlsFiles { ca: ca.map(|path| self.read_pem(&path)).transpose()?, identity }))
     }
 
-    fn read_pem(&self, path: &str) -> Result<Vec<u8>> {
+    /// Reads the PEM file that an option names.
+    ///
+    /// # Errors
+    /// `Invalid` if it cannot be read, or is not in that form.
+    pub fn read_pem(&self, path: &str) -> Result<Vec<u8>> {
         use std::io::Read;
         let mut pem = Vec::new();
         std::fs::File::open(path)
