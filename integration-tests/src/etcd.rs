@@ -18,7 +18,7 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// Inside the server's directory, because a restore insists on creating it.
 const STATE_DIR: &str = "state";
 
-/// An etcd server with the default timing, so the least TTL is what users get.
+/// An etcd server with the default settings, so the least TTL is what users get.
 pub struct Etcd {
     server: Server,
     /// The arguments that a restore has to repeat.
@@ -93,8 +93,7 @@ impl Etcd {
 
     /// A private server that requires [`USER`](Self::USER) and [`PASSWORD`](Self::PASSWORD).
     pub async fn start_with_auth() -> Self {
-        // The least cost keeps logins from taking the other tests' processor time.
-        Self::start_with(&["--bcrypt-cost=4"]).await.enable_auth().await
+        Self::start().await.enable_auth().await
     }
 
     /// Turns authentication on, for a server that needed arguments of its own.
@@ -106,6 +105,20 @@ impl Etcd {
         client.auth_enable().await.expect("enable authentication");
         self.has_auth = true;
         self
+    }
+
+    /// `etcd grpc-proxy` before this server.
+    pub async fn start_grpc_proxy(&self) -> Server {
+        let port = Port::reserve();
+        let args = vec![
+            "grpc-proxy".to_owned(),
+            "start".to_owned(),
+            format!("--endpoints={}", self.address()),
+            format!("--listen-addr={}", port.address()),
+            format!("--advertise-client-url={}", port.address()),
+        ];
+        let (ports, data_dir) = (vec![port], DataDir::create());
+        Server::start(Spec { image: "etcd", program: "etcd", args, ports, data_dir }).await
     }
 
     async fn wait_until_ready(&self) {

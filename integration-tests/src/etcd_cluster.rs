@@ -16,7 +16,7 @@ pub struct EtcdCluster {
 }
 
 impl EtcdCluster {
-    /// A private, healthy cluster with the default timing.
+    /// A private, healthy cluster with the default settings.
     pub async fn start() -> Self {
         Self::start_with(&[]).await
     }
@@ -26,11 +26,9 @@ impl EtcdCluster {
         let peers = [(); MEMBERS].map(|()| Port::reserve());
         let proxies = join_all(peers.iter().map(|peer| Proxy::start(peer.address()))).await;
         let advertised = Vec::from_iter(proxies.iter().map(Proxy::address));
-        // The default from 3.5 on. Without it, a member that returns deposes the leader.
-        let args = [&["--pre-vote=true"], extra].concat();
         let peers = peers.into_iter().enumerate();
         let members = join_all(
-            peers.map(|(index, peer)| Etcd::start_member(index, peer, &advertised, &args)),
+            peers.map(|(index, peer)| Etcd::start_member(index, peer, &advertised, extra)),
         );
         let this = Self { members: members.await, proxies };
         this.wait_until_healthy().await;

@@ -18,6 +18,7 @@ mod etcd;
 mod etcd_cluster;
 mod fences;
 pub mod harness;
+mod inspection;
 mod locking;
 #[cfg(doctest)]
 mod manual;
@@ -45,6 +46,7 @@ pub use self::certificates::Certificates;
 pub use self::etcd::{Etcd, EtcdSnapshot};
 pub use self::etcd_cluster::EtcdCluster;
 pub use self::fences::{attached, fence, reader, writer};
+pub use self::inspection::assert_found;
 pub use self::locking::{NAME, Waiter, holder, until_free, until_renewed, until_waiters};
 pub use self::names::unique;
 pub use self::outcomes::{all_pages, fails_with, resume};

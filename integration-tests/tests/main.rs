@@ -8,6 +8,7 @@ mod conformance;
 mod connections;
 mod demo;
 mod doctor;
+mod etcd_servers;
 mod faults;
 mod fixtures;
 mod load;

@@ -8,20 +8,40 @@ use std::error::Error as _;
 use leasehold::{Error, ErrorKind};
 use tonic::Code;
 
+/// grpc-proxy passes etcd's errors on without their status code.
+const BAD_REQUESTS: [&str; 11] = [
+    "larger than max",
+    "etcdserver: mvcc: required revision",
+    "etcdserver: too many operations",
+    "etcdserver: request is too large",
+    "etcdserver: too large lease TTL",
+    "etcdserver: duplicate key",
+    "etcdserver: key is not provided",
+    "etcdserver: key not found",
+    "etcdserver: value is provided",
+    "etcdserver: lease is provided",
+    "etcdserver: invalid sort option",
+];
+
 /// Why a request failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Cause {
     LeaseNotFound,
+    /// etcd turned the request away, or the stream for it, because it has too many.
     TooManyRequests,
     /// etcd applies the request that takes it over its quota, and answers with this all the same.
     /// Unlike a request that timed out, that one is over and cannot land later.
     SpaceExceeded,
     ReplyTooLarge,
     BadLogin,
+    /// A login was tried, and etcd has authentication turned off.
+    NoLoginNeeded,
     PermissionDenied,
     BadCertificate,
     /// The member is out of reach, has no leader, or wants a new login.
     NotServed,
+    /// The member only copies the others' data, and serves no request of ours.
+    Learner,
     /// A read asked for a revision that etcd no longer has.
     Compacted,
     /// A read asked for a revision that etcd has not reached.
@@ -45,21 +65,22 @@ impl Cause {
 
     fn read(code: Code, text: &str) -> Self {
         let has = |words: &[&str]| words.iter().any(|word| text.contains(word));
-        let bad_login =
-            ["authentication failed", "user name is empty", "authentication is not enabled"];
+        let bad_login = ["authentication failed", "user name is empty"];
         let not_served =
             ["invalid auth token", "auth store is old", "no leader", "connect error", "dns error"];
         let is_bad_request =
-            matches!(code, Code::InvalidArgument | Code::OutOfRange) || has(&["larger than max"]);
+            matches!(code, Code::InvalidArgument | Code::OutOfRange) || has(&BAD_REQUESTS);
         match code {
             _ if has(&["lease not found"]) => Self::LeaseNotFound,
-            _ if has(&["too many requests"]) => Self::TooManyRequests,
+            _ if has(&["too many requests", "refused stream"]) => Self::TooManyRequests,
             _ if has(&["space exceeded"]) => Self::SpaceExceeded,
             // The driver's words, and the server's.
             _ if has(&["decoded message length", "trying to send message larger"]) => {
                 Self::ReplyTooLarge
             }
             _ if has(&bad_login) => Self::BadLogin,
+            _ if has(&["authentication is not enabled"]) => Self::NoLoginNeeded,
+            _ if has(&["not supported for learner"]) => Self::Learner,
             Code::PermissionDenied => Self::PermissionDenied,
             _ if has(&["permission denied"]) => Self::PermissionDenied,
             _ if has(&["ertificate", "UnknownCA"]) => Self::BadCertificate,
@@ -74,7 +95,11 @@ impl Cause {
 
     fn kind(self) -> ErrorKind {
         match self {
-            Self::LeaseNotFound | Self::TooManyRequests | Self::NotServed => ErrorKind::Unavailable,
+            Self::LeaseNotFound
+            | Self::TooManyRequests
+            | Self::NoLoginNeeded
+            | Self::NotServed
+            | Self::Learner => ErrorKind::Unavailable,
             Self::ReplyTooLarge => ErrorKind::Incompatible,
             Self::BadLogin | Self::PermissionDenied | Self::BadCertificate => ErrorKind::Denied,
             Self::Compacted | Self::FutureRevision | Self::BadRequest => ErrorKind::Invalid,
@@ -91,6 +116,7 @@ impl Cause {
             Self::BadLogin
                 | Self::BadCertificate
                 | Self::NotServed
+                | Self::Learner
                 | Self::ServerFailed
                 | Self::ConnectionClosed
                 | Self::TimedOut
@@ -106,6 +132,7 @@ impl Cause {
                 "; grant the account readwrite on the namespace and the lock prefix"
             }
             Self::BadCertificate => "; check the URL's ca, cert and key",
+            Self::Learner => "; list voting members in the URL",
             _ => "",
         }
     }
@@ -121,6 +148,15 @@ impl Failure {
         let (cause, message) =
             (Cause::TimedOut, format!("etcd at {endpoint} did not answer in time"));
         Self { cause, error: Error::new(cause.kind(), message) }
+    }
+
+    /// On a connection from before authentication was turned on, a denial only asks for a login.
+    pub(crate) fn before_login(self) -> Self {
+        if !matches!(self.cause, Cause::BadLogin | Cause::PermissionDenied) {
+            return self;
+        }
+        let cause = Cause::NotServed;
+        Self { cause, error: Error::new(cause.kind(), self.error.to_string()) }
     }
 }
 
@@ -184,6 +220,8 @@ mod tests {
                 Cause::FutureRevision,
             ),
             (Code::InvalidArgument, "etcdserver: invalid auth token", Cause::NotServed),
+            (Code::Unknown, "etcdserver: too many operations in txn request", Cause::BadRequest),
+            (Code::Unavailable, "etcdserver: rpc not supported for learner", Cause::Learner),
             (Code::Unavailable, "etcdserver: request timed out", Cause::ServerFailed),
             (Code::Unknown, "transport error", Cause::ConnectionClosed),
         ] {

@@ -18,6 +18,7 @@ impl TlsEtcd {
         data_dir.write("jwt.key", "signs this test's tokens");
         let ([plain, tls, peer], tls_port) =
             (ports.each_ref().map(Port::address), ports[1].number());
+        // The least bcrypt cost keeps the many logins from taking the other tests' processor time.
         let args = format!(
             "--name=only --data-dir=state --initial-cluster=only=http://{peer} --bcrypt-cost=4 \
              --initial-advertise-peer-urls=http://{peer} --listen-peer-urls=http://{peer} \

@@ -1,4 +1,4 @@
-//! The etcd lease that a client's locks of one TTL share.
+//! An etcd lease that a client's locks of one TTL share.
 //!
 //! Sharing saves two commits per lock, but a key on a shared lease does not expire by itself. So
 //! every acquire compares the lease's *acquire epoch*, and ending that epoch shuts out an acquire
@@ -9,10 +9,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use etcd_client::{Client, PutOptions, Txn, TxnOp};
+use etcd_client::{PutOptions, Txn, TxnOp};
 use futures_util::future::try_join_all;
 use leasehold::adapter::{Term, in_own_task};
-use leasehold::{Error, Name, Result};
+use leasehold::{Error, ErrorKind, Name, Result};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -24,6 +24,9 @@ use crate::errors::Cause;
 use crate::keys::revision;
 
 const ORPHANS_PER_ROUND: usize = 1024;
+/// When grpc-proxy cannot extend a lease, it answers after 6 s with the time that the lease has left.
+/// The driver takes that for a success, so a reply later than this is checked.
+const DOUBTFUL_KEEPALIVE: Duration = Duration::from_secs(3);
 
 pub(super) struct Lease {
     pub(super) id: i64,
@@ -48,17 +51,9 @@ fn is_recent(term: Term) -> bool {
 }
 
 impl Lease {
-    async fn grant(space: &Space, seconds: i64, timeout: Duration) -> Result<Self> {
+    pub(super) async fn grant(space: &Space, seconds: i64, timeout: Duration) -> Result<Self> {
         let (sent, rollbacks) = (Instant::now(), space.cluster.rollbacks());
-        let grant = |client: &Client| {
-            let mut leases = client.lease_client();
-            async move { leases.grant(seconds, None).await }
-        };
-        // A lease whose reply is lost carries no key, and expires.
-        let (granted, _) =
-            space.cluster.call(timeout, grant).await.map_err(Error::without_doubt)?;
-        let ttl = u64::try_from(granted.ttl()).ok().filter(|ttl| *ttl > 0 && granted.id() != 0);
-        let ttl = Duration::from_secs(ttl.ok_or_else(|| Error::unreadable("a lease from etcd"))?);
+        let (id, ttl) = space.cluster.grant(seconds, timeout).await?;
         let (orphans, numbers_in_use, extending, ending_epoch) = Default::default();
         let state = Mutex::new(State {
             term: Term::new(sent, ttl),
@@ -68,7 +63,7 @@ impl Lease {
             last_deletion: None,
             numbers_in_use,
         });
-        Ok(Self { id: granted.id(), rollbacks, state, extending, ending_epoch })
+        Ok(Self { id, rollbacks, state, extending, ending_epoch })
     }
 
     pub(super) fn term(&self) -> Term {
@@ -85,7 +80,7 @@ impl Lease {
         self.rollbacks != space.cluster.rollbacks()
     }
 
-    fn takes_new_keys(&self, space: &Space) -> bool {
+    pub(super) fn takes_new_keys(&self, space: &Space) -> bool {
         let state = self.state.lock();
         !state.retired && Instant::now() < state.term.deadline() && !self.predates_rollback(space)
     }
@@ -118,27 +113,44 @@ impl Lease {
         }
         let last_deletion = self.state.lock().last_deletion.clone();
         if let Some(deletion) = last_deletion
-            && deletion.was_undone(&space.cluster, timeout).await?
+            && deletion.was_undone(&space.urgent, timeout).await?
         {
             space.cluster.saw_rollback(self.rollbacks);
             return Ok(None);
         }
         self.remove_orphans(space, timeout).await?;
-        let (id, term) = (self.id, Term::new(Instant::now(), self.term().ttl()));
-        // Opening the stream sends one keepalive and reads its reply.
-        let keep_alive = |client: &Client| {
-            let mut leases = client.lease_client();
-            async move { leases.keep_alive(id).await }
-        };
-        match space.cluster.call(timeout, keep_alive).await {
-            Ok(_) => self.state.lock().term = term,
+        let sent = Instant::now();
+        let term = Term::new(sent, self.term().ttl());
+        match space.urgent.keep_alive(self.id, timeout).await {
+            Ok(()) => {}
             Err(error) if Cause::of(&error) == Some(Cause::LeaseNotFound) => {
                 self.retire();
                 return Ok(None);
             }
             Err(error) => return Err(error),
         }
+        if sent.elapsed() > DOUBTFUL_KEEPALIVE {
+            self.check_lasts_until(sent + term.ttl(), space, timeout).await?;
+        }
+        self.state.lock().term = term;
         Ok(Some(term))
+    }
+
+    async fn check_lasts_until(
+        &self,
+        end: Instant,
+        space: &Space,
+        timeout: Duration,
+    ) -> Result<()> {
+        let asked = Instant::now();
+        let remaining = space.urgent.time_to_live(self.id, timeout).await?;
+        // etcd rounds down to whole seconds.
+        if remaining + Duration::from_secs(1) >= end.saturating_duration_since(asked) {
+            return Ok(());
+        }
+        let message = "a keepalive was answered, but has not extended its etcd lease; \
+                       if the URL leads to grpc-proxy, list the members instead";
+        Err(Error::new(ErrorKind::Unavailable, message))
     }
 
     pub(super) fn saw_deletion(&self, deletion: Deletion) {
@@ -214,39 +226,5 @@ impl Lease {
         if let Some(number) = number {
             self.state.lock().numbers_in_use.remove(&(name.clone(), number));
         }
-    }
-}
-
-/// The lease that new acquisitions of one TTL join.
-#[derive(Default)]
-pub(super) struct CurrentLease {
-    lease: Mutex<Option<Arc<Lease>>>,
-    granting: tokio::sync::Mutex<()>,
-}
-
-impl CurrentLease {
-    fn usable(&self, space: &Space) -> Option<Arc<Lease>> {
-        self.lease.lock().clone().filter(|lease| lease.takes_new_keys(space))
-    }
-
-    /// Gives a lease with most of its TTL left.
-    pub(super) async fn join(
-        &self,
-        space: &Arc<Space>,
-        seconds: i64,
-        timeout: Duration,
-    ) -> Result<Arc<Lease>> {
-        if let Some(lease) = self.usable(space)
-            && lease.extend(space, timeout).await?.is_some()
-        {
-            return Ok(lease);
-        }
-        let _granting = self.granting.lock().await;
-        if let Some(lease) = self.usable(space) {
-            return Ok(lease);
-        }
-        let lease = Arc::new(Box::pin(Lease::grant(space, seconds, timeout)).await?);
-        *self.lease.lock() = Some(Arc::clone(&lease));
-        Ok(lease)
     }
 }

@@ -1,11 +1,11 @@
 //! Reads of queues and of leases, in batches.
 //!
-//! Renewals use the same connection, so the requests under way must not grow with those who ask.
+//! Few requests may be under way at once, so their number must not grow with those who ask.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use etcd_client::{Client, GetOptions, KeyValue, Txn, TxnOp};
+use etcd_client::{GetOptions, KeyValue, Txn, TxnOp};
 use futures_util::future::try_join_all;
 use leasehold::adapter::{BatchSender, Batcher};
 use leasehold::{Error, Result};
@@ -83,12 +83,7 @@ struct Leases(Cluster);
 
 impl Leases {
     async fn ask(&self, lease: i64, timeout: Duration) -> Result<(i64, Duration)> {
-        let ask = |client: &Client| {
-            let mut leases = client.lease_client();
-            async move { leases.time_to_live(lease, None).await }
-        };
-        let (answer, _) = self.0.call(timeout, ask).await?;
-        Ok((lease, Duration::from_secs(answer.ttl().try_into().unwrap_or(0))))
+        Ok((lease, self.0.time_to_live(lease, timeout).await?))
     }
 }
 

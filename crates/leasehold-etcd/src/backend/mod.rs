@@ -4,6 +4,7 @@ mod batch;
 mod deletion;
 mod entry;
 mod lease;
+mod lease_groups;
 mod lookups;
 mod ops;
 mod queue_key;
@@ -11,6 +12,7 @@ mod queue_watch;
 mod space;
 mod ticket;
 mod token_floor;
+mod watch_stream;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -19,15 +21,21 @@ use std::time::Duration;
 
 use etcd_client::{Compare, CompareOp, GetOptions, KeyValue, Txn, TxnOp};
 use futures_util::future::try_join_all;
-use leasehold::adapter::{Finding, Keyspace, Registry, Request, Ticket, async_trait};
+use leasehold::adapter::{Finding, Keyspace, Registry, Request, Ticket, Turns, async_trait};
 use leasehold::{Backend, Holder, LockStatus, Name, Namespace, Page, Query, Result, Token};
 
 use self::entry::{Entry, holders, queue_prefix};
 use self::space::Space;
 use self::ticket::EtcdTicket;
-use crate::admin;
+use self::watch_stream::WatchStream;
+use crate::admin::{self, Part};
 use crate::cluster::Cluster;
 use crate::keys::{escape, get_range, unescape};
+
+/// etcd may limit a connection's streams, and a renewal then waits behind every request under way.
+const MAX_REQUESTS: u16 = 32;
+/// Of those, the ones that no batch bounds: listings, revocations and raised floors.
+const MAX_UNBATCHED: u16 = 16;
 
 /// Grants leases on etcd. Clones share their connection and leases.
 ///
@@ -36,6 +44,8 @@ use crate::keys::{escape, get_range, unescape};
 pub struct EtcdBackend {
     cluster: Cluster,
     spaces: Arc<Registry<Keyspace, Space>>,
+    watches: Arc<WatchStream>,
+    unbatched: Arc<Turns>,
 }
 
 impl EtcdBackend {
@@ -54,11 +64,15 @@ impl EtcdBackend {
     /// # Errors
     /// `Invalid` for a bad URL.
     pub fn new(url: &str) -> Result<Self> {
-        Ok(Self { cluster: Cluster::new(url)?, spaces: Arc::default() })
+        let cluster = Cluster::new(url)?.in_turns(MAX_REQUESTS);
+        let watches = Arc::new(WatchStream::new(&cluster));
+        let unbatched = Arc::new(Turns::new(MAX_UNBATCHED));
+        Ok(Self { cluster, spaces: Arc::default(), watches, unbatched })
     }
 
     fn space(&self, keyspace: &Keyspace) -> Arc<Space> {
-        self.spaces.get_or(keyspace, || Space::new(&self.cluster, keyspace.namespace()))
+        self.spaces
+            .get_or(keyspace, || Space::new(&self.cluster, &self.watches, keyspace.namespace()))
     }
 
     async fn holders(
@@ -94,7 +108,7 @@ impl Backend for EtcdBackend {
     ) -> Result<()> {
         let Space { cluster, key_prefix, layout, .. } = &*self.space(keyspace);
         cluster.check_layout(layout, true, timeout).await?;
-        token_floor::raise(cluster, key_prefix, floor, timeout).await
+        self.unbatched.run(timeout, token_floor::raise(cluster, key_prefix, floor, timeout)).await
     }
 
     async fn status(
@@ -136,13 +150,8 @@ impl Backend for EtcdBackend {
         let (lock_prefix, own_prefix) = (keyspace.lock_prefix(), keyspace.namespace().key_prefix());
         let mut escaped = query.clone();
         escaped.prefix = escape(&query.prefix);
-        let found = self
-            .cluster
-            .read(
-                get_range(lock_prefix, &escaped.range(), GetOptions::new().with_keys_only()),
-                timeout,
-            )
-            .await?;
+        let get = get_range(lock_prefix, &escaped.range(), GetOptions::new().with_keys_only());
+        let found = self.unbatched.run(timeout, self.cluster.read(get, timeout)).await?;
         let keys: Vec<String> =
             found.iter().map(|found| String::from_utf8_lossy(found.key()).into_owned()).collect();
         // A short lock prefix also covers the namespace's other keys.
@@ -181,11 +190,11 @@ impl Backend for EtcdBackend {
         let Some(found) = holders.iter().find(has_token) else { return Ok(false) };
         let same = Compare::create_revision(found.key(), CompareOp::Equal, found.create_revision());
         let delete = Txn::new().when([same]).and_then([TxnOp::delete(found.key(), None)]);
-        Ok(self.cluster.txn(delete, timeout).await?.succeeded())
+        Ok(self.unbatched.run(timeout, self.cluster.txn(delete, timeout)).await?.succeeded())
     }
 
     async fn inspect(&self, namespace: &Namespace, timeout: Duration) -> Vec<Finding> {
-        admin::inspect(&self.cluster, namespace, timeout).await
+        admin::inspect(&self.cluster, Part::Backend, namespace, timeout).await
     }
 
     async fn erase(&self, namespace: &Namespace, timeout: Duration) -> Result<()> {

@@ -2,43 +2,39 @@
 //! learn their turn without reading again.
 
 use std::collections::{BTreeMap, HashMap};
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use etcd_client::{Client, KeyValue, WatchOptions, WatchResponse};
-use leasehold::{Error, ErrorKind, Mode, Owner, Result};
+use etcd_client::{KeyValue, WatchResponse};
+use leasehold::{Mode, Owner, Result};
 use parking_lot::Mutex;
-use tokio::sync::{Notify, Semaphore};
-use tokio::time::{Instant, sleep};
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, timeout};
 
 use super::entry::Entry;
 use super::lookups::Lookups;
-use crate::cluster::Cluster;
+use super::watch_stream::{REQUEST_TIMEOUT, WatchStream};
 
 const TICK: Duration = Duration::from_millis(400);
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(2);
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 /// A watch cannot tell quiet from broken, so a quiet queue is read again. With many of them each
 /// is read less often, since one failed read makes all start over.
 const REREADS_PER_TICK: usize = 20;
-/// Renewals use the same connection, and must not find a request for every queue ahead of them.
-const WATCHES_OPENED_AT_ONCE: usize = 16;
 
 pub(super) struct QueueWatches(Arc<Shared>);
 
 struct Shared {
-    cluster: Cluster,
+    stream: Arc<WatchStream>,
     lookups: Arc<Lookups>,
-    opening: Semaphore,
     by_queue: Mutex<HashMap<Arc<str>, Arc<QueueWatch>>>,
 }
 
 impl QueueWatches {
-    pub(super) fn new(cluster: &Cluster, lookups: &Arc<Lookups>) -> Self {
+    pub(super) fn new(stream: &Arc<WatchStream>, lookups: &Arc<Lookups>) -> Self {
         Self(Arc::new(Shared {
-            cluster: cluster.clone(),
+            stream: Arc::clone(stream),
             lookups: Arc::clone(lookups),
-            opening: Semaphore::new(WATCHES_OPENED_AT_ONCE),
             by_queue: Mutex::default(),
         }))
     }
@@ -116,12 +112,12 @@ impl State {
         self.followers.values().for_each(|changed| changed.notify_one());
     }
 
-    fn apply(&mut self, response: &WatchResponse) {
+    fn apply(&mut self, queue: &str, response: &WatchResponse) {
         let known = self.revision;
-        for event in response.events() {
-            let Some(changed) = event.kv().filter(|changed| changed.mod_revision() > known) else {
-                continue;
-            };
+        let is_news = |changed: &&KeyValue| {
+            changed.mod_revision() > known && changed.key().starts_with(queue.as_bytes())
+        };
+        for changed in response.events().iter().filter_map(|event| event.kv()).filter(is_news) {
             self.remove(changed.key());
             // Only a deleted key has no create revision. The driver's `event_type` can panic.
             if changed.create_revision() > 0 {
@@ -190,11 +186,13 @@ impl Watcher {
     async fn run(self) {
         let follow = async {
             loop {
-                if let Err(error) = self.follow_events().await {
-                    tracing::debug!(%error, "a watch failed; reading its queue again");
-                    sleep(RETRY_PAUSE.mul_f64(rand::random_range(1.0..3.0))).await;
-                    // Serves the waiters meanwhile, and logs in again if the token has expired.
-                    let _ = self.read().await;
+                let Err(error) = self.follow_events().await;
+                tracing::debug!(%error, "a watch failed; reading its queue again");
+                sleep(RETRY_PAUSE.mul_f64(rand::random_range(1.0..3.0))).await;
+                // Reading serves the waiters meanwhile, and logs in again if the token has expired.
+                // A queue that may not be read is not watched: the refusal would end all watches.
+                while self.read().await.is_err() || self.shared.stream.is_suspended() {
+                    sleep(self.reread_interval()).await;
                 }
             }
         };
@@ -218,37 +216,19 @@ impl Watcher {
 
     /// Watches from now and reads afterwards. Watching from a past revision would lag by up to
     /// 100 ms, and would miss a delete at which etcd has just compacted.
-    async fn follow_events(&self) -> Result<()> {
-        let open = |client: &Client| {
-            let (mut watches, queue) = (client.watch_client(), self.queue.as_bytes().to_vec());
-            async move {
-                let mut stream =
-                    watches.watch(queue, Some(WatchOptions::new().with_prefix())).await?;
-                match stream.message().await? {
-                    Some(first) if first.created() && !first.canceled() => Ok(stream),
-                    first => Err(etcd_client::Error::WatchError(
-                        first.map(|first| first.cancel_reason().to_owned()).unwrap_or_default(),
-                    )),
-                }
-            }
-        };
-        let (mut stream, link) = {
-            let _turn = self.shared.opening.acquire().await;
-            self.shared.cluster.call(REQUEST_TIMEOUT, open).await?
-        };
+    async fn follow_events(&self) -> Result<Infallible> {
+        let mut watch = self.shared.stream.watch(&self.queue).await?;
         self.read().await?;
         loop {
-            let quiet =
-                TICK * (1 + self.shared.by_queue.lock().len() / REREADS_PER_TICK).min(100) as u32;
-            tokio::select! {
-                message = stream.message() => match message {
-                    Ok(Some(response)) if !response.canceled() => self.watch.0.lock().apply(&response),
-                    _ => return Err(Error::new(ErrorKind::Unavailable, "etcd ended the watch")),
-                },
-                () = link.abandoned.cancelled() => return Ok(()),
-                () = sleep(quiet) => self.read().await?,
+            match timeout(self.reread_interval(), watch.next()).await {
+                Ok(response) => self.watch.0.lock().apply(&self.queue, &response?),
+                Err(_) => self.read().await?,
             }
         }
+    }
+
+    fn reread_interval(&self) -> Duration {
+        TICK * (1 + self.shared.by_queue.lock().len() / REREADS_PER_TICK).min(100) as u32
     }
 
     async fn read(&self) -> Result<()> {

@@ -4,23 +4,26 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
+use leasehold::Namespace;
 use leasehold::adapter::{Batcher, LayoutCheck, Registry};
-use leasehold::{Namespace, Result};
 
-use super::lease::{CurrentLease, Lease};
+use super::lease_groups::{LeaseGroups, Seat};
 use super::lookups::Lookups;
 use super::ops::Ops;
 use super::queue_watch::QueueWatches;
+use super::watch_stream::WatchStream;
 use crate::cluster::Cluster;
 use crate::layout::LAYOUT;
 
 pub(super) struct Space {
     pub(super) cluster: Cluster,
+    /// For the requests of a renewal, which wait for no turn.
+    pub(super) urgent: Cluster,
     pub(super) key_prefix: String,
     pub(super) layout: LayoutCheck,
     /// As last seen. Every acquire checks it.
     pub(super) offset: AtomicU64,
-    leases: Registry<i64, CurrentLease>,
+    leases: Registry<i64, LeaseGroups>,
     pub(super) acquires: Batcher<Ops>,
     pub(super) renewals: Batcher<Ops>,
     pub(super) releases: Batcher<Ops>,
@@ -29,9 +32,10 @@ pub(super) struct Space {
 }
 
 impl Space {
-    pub(super) fn new(cluster: &Cluster, namespace: &Namespace) -> Self {
-        let (cluster, key_prefix) = (cluster.clone(), namespace.key_prefix());
-        let [acquires, renewals, releases] = [(); 3].map(|()| {
+    pub(super) fn new(cluster: &Cluster, stream: &Arc<WatchStream>, namespace: &Namespace) -> Self {
+        let (cluster, urgent) = (cluster.clone(), cluster.urgent());
+        let key_prefix = namespace.key_prefix();
+        let [acquires, renewals, releases] = [&cluster, &urgent, &cluster].map(|cluster| {
             Batcher::new(Ops { cluster: cluster.clone(), key_prefix: key_prefix.clone() })
         });
         let lookups = Arc::new(Lookups::new(&cluster));
@@ -39,8 +43,9 @@ impl Space {
             layout: LayoutCheck::new(LAYOUT, namespace, "backend"),
             offset: AtomicU64::new(0),
             leases: Registry::default(),
-            watches: QueueWatches::new(&cluster, &lookups),
+            watches: QueueWatches::new(stream, &lookups),
             cluster,
+            urgent,
             key_prefix,
             acquires,
             renewals,
@@ -49,12 +54,8 @@ impl Space {
         }
     }
 
-    pub(super) async fn lease(
-        self: &Arc<Self>,
-        ttl: Duration,
-        timeout: Duration,
-    ) -> Result<Arc<Lease>> {
+    pub(super) fn seat(&self, ttl: Duration) -> Seat {
         let seconds = ttl.as_millis().div_ceil(1000).try_into().unwrap_or(i64::MAX);
-        self.leases.get_or(&seconds, CurrentLease::default).join(self, seconds, timeout).await
+        self.leases.get_or(&seconds, || LeaseGroups::new(&self.cluster, seconds)).seat()
     }
 }

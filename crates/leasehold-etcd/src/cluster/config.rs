@@ -4,10 +4,14 @@ use etcd_client::{Certificate, ConnectOptions, Identity, TlsOptions};
 use leasehold::Result;
 use leasehold::adapter::{ServerUrl, TlsFiles};
 
+#[derive(Clone)]
 pub(super) struct Config {
     pub(super) url: ServerUrl,
     pub(super) endpoints: Vec<String>,
     pub(super) options: ConnectOptions,
+    /// The user and the password. They are not in `options`, since etcd may not want a login.
+    pub(super) login: Option<(String, String)>,
+    pub(super) has_certificate: bool,
 }
 
 impl Config {
@@ -22,21 +26,28 @@ impl Config {
         }
         // Without this, a member that is cut off keeps watches open and silent.
         let mut options = ConnectOptions::new().with_require_leader(true);
-        match (&url.user, &url.password) {
-            (Some(user), Some(password)) => options = options.with_user(user, password),
-            (None, None) => {}
-            _ => return Err(url.error("give both a user and a password, or neither")),
+        if url.user.is_some() != url.password.is_some() {
+            return Err(url.error("give both a user and a password, or neither"));
         }
-        if let Some(files) = url.take_tls(with_tls)? {
+        let login = url.user.clone().zip(url.password.clone());
+        let tls = url.take_tls(with_tls)?;
+        let has_certificate = tls.as_ref().is_some_and(|files| files.identity.is_some());
+        if let Some(files) = tls {
             options = options.with_tls(tls_options(files));
         }
         url.refuse_other_options("ca, cert or key")?;
         let endpoints = url.hosts.iter().map(endpoint).collect();
-        Ok(Self { url, endpoints, options })
+        Ok(Self { url, endpoints, options, login, has_certificate })
     }
 
     pub(super) fn uses_tls(&self) -> bool {
         self.url.scheme == "etcds"
+    }
+
+    /// For a message. All of the options are about TLS, so they go too.
+    pub(super) fn shown_without_tls(&self) -> String {
+        let shown = self.url.shown_with_scheme("etcd");
+        shown.split_once('?').map_or_else(|| shown.clone(), |(before, _)| format!("{before}\""))
     }
 }
 

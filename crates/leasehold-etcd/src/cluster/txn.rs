@@ -23,7 +23,7 @@ impl Cluster {
 
     /// How often the revision has been seen to go backwards, as after a restore.
     pub(crate) fn rollbacks(&self) -> u64 {
-        self.0.state.lock().rollbacks
+        self.shared.state.lock().rollbacks
     }
 
     pub(crate) async fn txn(&self, txn: Txn, timeout: Duration) -> Result<TxnResponse> {
@@ -38,7 +38,7 @@ impl Cluster {
         timeout: Duration,
     ) -> Result<TxnResponse> {
         let (highest, rollbacks) = {
-            let state = self.0.state.lock();
+            let state = self.shared.state.lock();
             (state.highest_revision, state.rollbacks)
         };
         let send = |client: &Client| {
@@ -52,7 +52,7 @@ impl Cluster {
         if revision(&response) < highest {
             self.saw_rollback(rollbacks);
         }
-        let mut state = self.0.state.lock();
+        let mut state = self.shared.state.lock();
         if state.rollbacks == rollbacks {
             state.highest_revision = state.highest_revision.max(revision(&response));
         }
@@ -61,7 +61,7 @@ impl Cluster {
 
     /// Counts a rollback, unless one has been counted since there were `rollbacks`.
     pub(crate) fn saw_rollback(&self, rollbacks: u64) {
-        let mut state = self.0.state.lock();
+        let mut state = self.shared.state.lock();
         if state.rollbacks == rollbacks {
             tracing::warn!("etcd has gone backwards; the leases from before are given up");
             (state.rollbacks, state.highest_revision) = (rollbacks + 1, 0);

@@ -19,7 +19,7 @@ use leasehold::{Fence, Name, Namespace, Page, Query, Result, Store, Value};
 pub use self::own_keys::{EtcdReads, EtcdWrites};
 use self::record::{Record, fields, index_prefix, value};
 use self::requests::{MAX_OPERATIONS, MAX_VALUE_BYTES, Requests};
-use crate::admin;
+use crate::admin::{self, Part};
 use crate::keys::{get_range, suffix, unreadable};
 
 /// Keeps data and enforces fences on etcd. Clones share their connection.
@@ -163,7 +163,7 @@ impl Store for EtcdStore {
     }
 
     async fn inspect(&self, namespace: &Namespace, timeout: Duration) -> Vec<Finding> {
-        admin::inspect(&self.requests.cluster, namespace, timeout).await
+        admin::inspect(&self.requests.cluster, Part::Store, namespace, timeout).await
     }
 
     async fn erase(&self, namespace: &Namespace, timeout: Duration) -> Result<()> {

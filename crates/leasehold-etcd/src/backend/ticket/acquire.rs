@@ -76,7 +76,8 @@ impl EtcdTicket {
         let (space, Request { keyspace, name, ttl, .. }) = (&self.space, &*self.request);
         let queue = queue_prefix(keyspace, name);
         refuse_own_keys(&queue, &space.key_prefix, name)?;
-        let lease = space.lease(*ttl, timeout).await?;
+        let seat = Arc::clone(self.seat.lock().get_or_insert_with(|| Arc::new(space.seat(*ttl))));
+        let lease = seat.lease(space, timeout).await?;
         let premise = Premise {
             lease: lease.id,
             epoch: lease.epoch(),

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 
 use super::entry;
 use super::lease::Lease;
+use super::lease_groups::Seat;
 use super::queue_key::{Landing, QueueKey};
 use super::queue_watch::{Follower, Position};
 use super::space::Space;
@@ -19,6 +20,8 @@ pub(super) struct EtcdTicket {
     space: Arc<Space>,
     request: Arc<Request>,
     state: Mutex<State>,
+    /// For as long as there may be a key.
+    seat: Mutex<Option<Arc<Seat>>>,
     /// Two acquires at once would each put a key.
     acquiring: tokio::sync::Mutex<()>,
 }
@@ -35,7 +38,8 @@ struct State {
 impl EtcdTicket {
     pub(super) fn new(space: Arc<Space>, request: Request) -> Self {
         let request = Arc::new(request);
-        Self { space, request, state: Mutex::default(), acquiring: Default::default() }
+        let (state, seat, acquiring) = Default::default();
+        Self { space, request, state, seat, acquiring }
     }
 
     fn key(&self) -> Option<(Arc<Lease>, QueueKey)> {
@@ -44,6 +48,7 @@ impl EtcdTicket {
 
     /// Records that there is no key, and never will be.
     fn clear(&self) {
+        self.seat.lock().take();
         let State { key, orphaned, .. } = std::mem::take(&mut *self.state.lock());
         key.filter(|_| !orphaned).inspect(|(lease, key)| lease.free_number(key.name(), key.number));
     }

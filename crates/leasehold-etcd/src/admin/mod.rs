@@ -1,6 +1,8 @@
-//! Inspecting the cluster's health, and removing a scratch namespace.
+//! Inspecting the cluster's health and settings, and removing a scratch namespace.
 
-use std::collections::BTreeSet;
+mod limits;
+mod members;
+
 use std::time::Duration;
 
 use etcd_client::{AlarmAction, AlarmType, Client, DeleteOptions, GetOptions, Txn, TxnOp};
@@ -16,6 +18,13 @@ const SHORT_HISTORY: i64 = 10_000;
 
 type Judgement = Result<(Verdict, String)>;
 
+/// What the cluster is used as.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Part {
+    Backend,
+    Store,
+}
+
 pub(crate) async fn erase(
     cluster: &Cluster,
     namespace: &Namespace,
@@ -27,54 +36,38 @@ pub(crate) async fn erase(
 
 pub(crate) async fn inspect(
     cluster: &Cluster,
+    part: Part,
     namespace: &Namespace,
     timeout: Duration,
 ) -> Vec<Finding> {
-    let judgements = [
+    let mut judgements = vec![
         ("alarms", alarms(cluster, timeout).await),
         ("compaction", compaction(cluster, namespace, timeout).await),
-        ("quorum", quorum(cluster, timeout).await),
+        ("quorum", members::quorum(cluster, timeout).await),
+        ("persistence", members::persistence(cluster, part, timeout).await),
+        ("streams", limits::streams(&cluster.apart(), part, namespace, timeout).await),
     ];
+    if cluster.has_login() {
+        judgements.push(("authentication", authentication(cluster, timeout).await));
+    }
+    judgements.push(("request limits", limits::requests(cluster, part, namespace, timeout).await));
+    if part == Part::Backend {
+        judgements.push(("leases", limits::leases(cluster, timeout).await));
+    }
     let finding = |(check, judgement): (&'static str, Judgement)| match judgement {
         Ok((verdict, detail)) => Finding::new(check, verdict, detail),
         Err(error) => Finding::not_checked(check, &error),
     };
-    judgements.map(finding).into()
+    judgements.into_iter().map(finding).collect()
 }
 
-/// Asks only the members that the URL lists, since those are the ones that the client can move to.
-async fn quorum(cluster: &Cluster, timeout: Duration) -> Judgement {
-    let list = |client: &Client| {
-        let mut members = client.cluster_client();
-        async move { members.member_list().await }
-    };
-    let (mut answering, mut voters) = (BTreeSet::new(), Ok(0));
-    for _ in 0..cluster.endpoint_count() {
-        match cluster.call(timeout, list).await {
-            Ok((reply, link)) => {
-                answering.extend(reply.header().map(|header| header.member_id()));
-                voters = Ok(reply.members().iter().filter(|member| !member.is_learner()).count());
-                cluster.abandon(&link);
-            }
-            Err(error) if answering.is_empty() => voters = Err(error),
-            Err(_) => {}
-        }
-    }
-    let (answering, voters) = (answering.len(), voters?);
-    Ok(if answering < voters {
-        (
-            Verdict::Warning,
-            format!(
-                "{answering} of {voters} members answer through this URL: list them all, and start any that is down"
-            ),
-        )
-    } else if voters < 3 {
-        (
-            Verdict::Warning,
-            format!("with {voters} member(s), losing one stops all locks: run three"),
-        )
+async fn authentication(cluster: &Cluster, timeout: Duration) -> Judgement {
+    let ((), link) = cluster.call(timeout, |_| async { Ok(()) }).await?;
+    Ok(if link.skipped_login {
+        let detail = "it is off, so anyone can change locks and data: run etcdctl auth enable";
+        (Verdict::Warning, detail.to_owned())
     } else {
-        (Verdict::Passed, format!("all {voters} members answer"))
+        (Verdict::Passed, "the account was accepted".to_owned())
     })
 }
 

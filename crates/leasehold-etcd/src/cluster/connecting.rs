@@ -1,0 +1,135 @@
+//! Finds a member that answers.
+
+use std::future::pending;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::{FusedFuture, maybe_done, select_ok};
+use leasehold::{Error, ErrorKind, Result};
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::{Link, Shared, scheme};
+use crate::errors::{Cause, Failure};
+
+/// How long one member has to answer before the next is tried beside it.
+const STAGGER: Duration = Duration::from_millis(150);
+const CLOSED_FOR_CERTIFICATE: u32 = 5;
+
+impl Shared {
+    pub(super) async fn reconnect(&self, deadline: Instant) -> Result<Arc<Link>> {
+        let connecting = timeout_at(deadline, self.connecting.lock()).await;
+        let _connecting = connecting.map_err(|_| self.late().error)?;
+        let doubts_scheme = {
+            let state = self.state.lock();
+            if let Some(link) = &state.link {
+                return Ok(Arc::clone(link));
+            }
+            state.has_failed && !state.has_answered
+        };
+        // Beside the attempt, since a port of the other scheme may stay silent until the deadline.
+        let mut wrong_scheme = pin!(maybe_done(async {
+            if doubts_scheme { scheme::mistake(&self.config, deadline).await } else { None }
+        }));
+        let found = tokio::select! {
+            found = self.new_or_spare(deadline) => found,
+            never = wrong_scheme.as_mut().then(|()| pending()) => never,
+        };
+        let failure = match found {
+            Ok(link) => return Ok(self.adopt(link)),
+            Err(failure) => failure,
+        };
+        if matches!(failure.cause, Cause::ConnectionClosed | Cause::TimedOut | Cause::NotServed) {
+            wrong_scheme.as_mut().await;
+            if let Some(Some(mistake)) = wrong_scheme.take_output() {
+                return Err(mistake);
+            }
+        }
+        Err(self.blame_certificate(failure))
+    }
+
+    fn adopt(&self, link: Link) -> Arc<Link> {
+        let at = self.config.endpoints.iter().position(|endpoint| *endpoint == link.endpoint);
+        let mut state = self.state.lock();
+        (state.endpoint, state.spare) = (at.unwrap_or_default(), None);
+        Arc::clone(state.link.insert(Arc::new(link)))
+    }
+
+    /// New connections have a head start, and the error is theirs.
+    async fn new_or_spare(&self, deadline: Instant) -> Result<Link, Failure> {
+        let mut new = pin!(timeout_at(deadline, self.first_to_answer()));
+        let mut spare = pin!(timeout_at(deadline, self.reopen_spare()).map(Result::ok).fuse());
+        let failure = tokio::select! {
+            biased;
+            new = &mut new => match new.unwrap_or_else(|_| Err(self.late())) {
+                Ok(link) => return Ok(link),
+                Err(failure) => failure,
+            },
+            Some(Some(link)) = &mut spare => return Ok(link),
+        };
+        if spare.is_terminated() {
+            return Err(failure);
+        }
+        spare.await.flatten().ok_or(failure)
+    }
+
+    async fn first_to_answer(&self) -> Result<Link, Failure> {
+        let endpoints = &self.config.endpoints;
+        let (first, has_failed) = {
+            let state = self.state.lock();
+            (state.endpoint, state.has_failed)
+        };
+        let mut connects = Vec::new();
+        for (turn, endpoint) in
+            (0..).zip(endpoints.iter().cycle().skip(first).take(endpoints.len()))
+        {
+            connects.push(Box::pin(async move {
+                if turn > 0 {
+                    sleep(STAGGER * turn).await;
+                }
+                let link = Link::open(&self.config, endpoint).await?;
+                // A frozen member accepts connections, and would cost a request one of its few attempts.
+                if endpoints.len() > 1 || has_failed {
+                    self.probe(&link).await?;
+                }
+                Ok(link)
+            }));
+        }
+        select_ok(connects).await.map(|(link, _)| link)
+    }
+
+    async fn reopen_spare(&self) -> Option<Link> {
+        let spare = self.state.lock().spare.clone()?;
+        sleep(STAGGER * self.config.endpoints.len().try_into().unwrap_or(1)).await;
+        let link = spare.reopen(&self.config).await.ok()?;
+        self.probe(&link).await.ok().map(|()| link)
+    }
+
+    async fn probe(&self, link: &Link) -> Result<(), Failure> {
+        link.probe().await.map(|()| self.state.lock().saw_answer())
+    }
+
+    fn late(&self) -> Failure {
+        let place = self.config.endpoints.join(",");
+        let message = format!("cannot connect to etcd at {place}: no answer in time");
+        Failure { cause: Cause::TimedOut, error: Error::new(ErrorKind::Unavailable, message) }
+    }
+
+    /// Under TLS 1.3 a client certificate is refused after the handshake, and the driver can lose the
+    /// alert. All that shows then is that one new connection after another is closed.
+    ///
+    /// Only for the errors of connecting: `Denied` says "not applied", which a request that was sent
+    /// on a connection that broke may have been.
+    fn blame_certificate(&self, Failure { cause, error }: Failure) -> Error {
+        if self.state.lock().saw_failure(cause) < CLOSED_FOR_CERTIFICATE
+            || !self.config.uses_tls()
+            || cause != Cause::ConnectionClosed
+        {
+            return error;
+        }
+        let hint =
+            "it closes each connection after the handshake; check the URL's ca, cert and key";
+        Error::new(ErrorKind::Denied, format!("{error}; {hint}")).with_source(error)
+    }
+}
