@@ -16,4 +16,5 @@ mod manual;
 mod own_keys;
 mod redis_servers;
 mod sql;
+mod sqlite_files;
 mod verify;

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use leasehold::adapter::{Layout, Turns, quoted};
+use leasehold::adapter::{Layout, Turns};
 use leasehold::{Error, ErrorKind, Result};
 use sqlx::pool::PoolConnection;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
@@ -13,19 +13,13 @@ use sqlx::{ConnectOptions, Sqlite, SqliteConnection, SqlitePool};
 use tokio::sync::OnceCell;
 use tokio::time;
 
+use crate::errors::{commit_failure, failure, failure_at, is_busy};
+use crate::file::{Inodes, checked_path};
+
 const MAX_CONNECTIONS: u16 = 8;
 /// Short, so that a caller that gives up does not leave a connection waiting for long.
 const BUSY_TIMEOUT: Duration = Duration::from_millis(50);
 const BUSY_PAUSE: Duration = Duration::from_millis(2);
-
-// Primary result codes.
-const PERM: i32 = 3;
-const BUSY: i32 = 5;
-const LOCKED: i32 = 6;
-const READONLY: i32 = 8;
-const CORRUPT: i32 = 11;
-const CANTOPEN: i32 = 14;
-const NOTADB: i32 = 26;
 
 pub(crate) type Transaction = sqlx::Transaction<'static, Sqlite>;
 
@@ -43,7 +37,8 @@ pub(crate) struct Database {
     schema: &'static Schema,
     pool: OnceLock<SqlitePool>,
     read_only_pool: OnceLock<SqlitePool>,
-    tables: OnceCell<()>,
+    /// Set once the tables are there, to the inode of their file.
+    tables: OnceCell<Option<u64>>,
     /// SQLite's own waiting is unfair, so this process's writers line up here first.
     writers: Turns,
     readers: Turns,
@@ -51,22 +46,8 @@ pub(crate) struct Database {
 
 impl Database {
     pub(crate) fn at(path: &Path, schema: &'static Schema) -> Result<Self> {
-        let shown = quoted(&path.to_string_lossy());
-        let refuse =
-            |fix: &str| Error::invalid(format!("cannot use {shown} as a SQLite file: {fix}"));
-        if path == Path::new(":memory:") {
-            return Err(refuse("other processes could not see it; name a file"));
-        }
-        // An absolute path also keeps SQLite from reading `file:…` as a URI.
-        let path = std::path::absolute(path).map_err(|_| refuse("name a file"))?;
-        if path.is_dir() {
-            return Err(refuse("it is a folder; name a file inside it"));
-        }
-        if !path.parent().is_some_and(Path::is_dir) {
-            return Err(refuse("create its folder first"));
-        }
         let options = SqliteConnectOptions::new()
-            .filename(path)
+            .filename(checked_path(path)?)
             .create_if_missing(true)
             .journal_mode(SqliteJournalMode::Wal)
             // A claim or a token that a power cut could undo would protect nothing.
@@ -88,6 +69,10 @@ impl Database {
         let (read_only_pool, tables) = Default::default();
         let (writers, readers) = (Turns::new(1), Turns::new(MAX_CONNECTIONS));
         Self { options, schema, pool, read_only_pool, tables, writers, readers }
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        self.options.get_filename()
     }
 
     pub(crate) fn pool(&self) -> &SqlitePool {
@@ -113,6 +98,13 @@ impl Database {
     pub(crate) async fn reader(&self, timeout: Duration) -> Result<PoolConnection<Sqlite>> {
         self.ensure_tables(timeout).await?;
         self.in_turn(&self.readers, timeout, || async { self.pool().acquire().await }).await
+    }
+
+    /// A connection outside the pool, which has the file's log open.
+    pub(crate) async fn detached(&self, timeout: Duration) -> Result<SqliteConnection> {
+        let mut connection = self.reader(timeout).await?.detach();
+        stored_layout(&mut connection, self.schema.part).await.map_err(failure)?;
+        Ok(connection)
     }
 
     /// A transaction that holds the file's write lock.
@@ -150,14 +142,10 @@ impl Database {
         let attempts = async {
             loop {
                 match attempt().await {
-                    Err(error) if matches!(code(&error), Some(BUSY | LOCKED)) => {
+                    Err(error) if is_busy(&error) => {
                         time::sleep(BUSY_PAUSE).await;
                     }
-                    result => {
-                        return result.map_err(|error| {
-                            failure_in(&format!("the SQLite file {self:?}"), error)
-                        });
-                    }
+                    result => return result.map_err(|error| failure_at(self.path(), error)),
                 }
             }
         };
@@ -184,39 +172,52 @@ impl Database {
         }
     }
 
+    /// Also fails if the file is no longer at its path. SQLite would go on writing where no other
+    /// process can read.
     async fn ensure_tables(&self, timeout: Duration) -> Result<()> {
+        let ensure =
+            || async { self.make_tables(timeout).await.map(|()| Inodes::number(self.path())) };
+        let opened = *self.tables.get_or_try_init(ensure).await?;
+        // An application's pool may have a relative path, or none.
+        if !self.path().is_absolute() || opened == Inodes::number(self.path()) {
+            return Ok(());
+        }
+        let message = format!(
+            "the SQLite file {self:?} was deleted, moved or replaced while in use: restart this program"
+        );
+        Err(Error::new(ErrorKind::Unavailable, message))
+    }
+
+    async fn make_tables(&self, timeout: Duration) -> Result<()> {
         let Schema { part, layout, sql, .. } = *self.schema;
-        let ensure = || async {
-            // Looks first, so that reading a file does not need its write lock.
-            let look = || async { stored_layout(&mut *self.pool().acquire().await?, part).await };
-            if let Some(stored) = self.unless_blocked(timeout, look).await? {
-                return layout.accept(&stored, &format!("{self:?}"));
-            }
-            let mut transaction = self.begin(timeout).await?;
-            if let Some(stored) = stored_layout(&mut transaction, part).await.map_err(failure)? {
-                return layout.accept(&stored, &format!("{self:?}"));
-            }
-            let layouts = "CREATE TABLE IF NOT EXISTS leasehold_layouts \
+        // Looks first, so that reading a file does not need its write lock.
+        let look = || async { stored_layout(&mut *self.pool().acquire().await?, part).await };
+        if let Some(stored) = self.unless_blocked(timeout, look).await? {
+            return layout.accept(&stored, &format!("{self:?}"));
+        }
+        let mut transaction = self.begin(timeout).await?;
+        if let Some(stored) = stored_layout(&mut transaction, part).await.map_err(failure)? {
+            return layout.accept(&stored, &format!("{self:?}"));
+        }
+        let layouts = "CREATE TABLE IF NOT EXISTS leasehold_layouts \
                            (part TEXT PRIMARY KEY, layout TEXT NOT NULL) STRICT";
-            for statements in [layouts, sql] {
-                sqlx::raw_sql(statements).execute(&mut *transaction).await.map_err(failure)?;
-            }
-            let record = sqlx::query("INSERT INTO leasehold_layouts VALUES (?, ?)");
-            record
-                .bind(part)
-                .bind(layout.to_string())
-                .execute(&mut *transaction)
-                .await
-                .map_err(failure)?;
-            transaction.commit().await.map_err(failure)
-        };
-        self.tables.get_or_try_init(ensure).await.copied()
+        for statements in [layouts, sql] {
+            sqlx::raw_sql(statements).execute(&mut *transaction).await.map_err(failure)?;
+        }
+        let record = sqlx::query("INSERT INTO leasehold_layouts VALUES (?, ?)");
+        record
+            .bind(part)
+            .bind(layout.to_string())
+            .execute(&mut *transaction)
+            .await
+            .map_err(failure)?;
+        transaction.commit().await.map_err(failure)
     }
 }
 
 impl fmt::Debug for Database {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.options.get_filename().fmt(f)
+        self.path().fmt(f)
     }
 }
 
@@ -232,30 +233,8 @@ async fn stored_layout(
     layout.bind(part).fetch_optional(connection).await
 }
 
-fn code(error: &sqlx::Error) -> Option<i32> {
-    Some(error.as_database_error()?.code()?.parse::<i32>().ok()? & 0xff)
-}
-
-/// Classifies an error from before the commit, when nothing has been applied.
-pub(crate) fn failure(error: sqlx::Error) -> Error {
-    failure_in("SQLite", error)
-}
-
-fn failure_in(place: &str, error: sqlx::Error) -> Error {
-    let kind = match code(&error) {
-        Some(PERM | READONLY | CANTOPEN) => ErrorKind::Denied,
-        Some(CORRUPT | NOTADB) => ErrorKind::Incompatible,
-        _ if matches!(error, sqlx::Error::ColumnDecode { .. }) => ErrorKind::Incompatible,
-        _ => ErrorKind::Unavailable,
-    };
-    Error::new(kind, format!("{place}: {error}")).with_source(error)
-}
-
 pub(crate) async fn commit(transaction: Transaction) -> Result<()> {
-    transaction.commit().await.map_err(|error| {
-        Error::new(ErrorKind::Indeterminate, format!("SQLite could not commit: {error}"))
-            .with_source(error)
-    })
+    transaction.commit().await.map_err(commit_failure)
 }
 
 /// SQLite has signed integers only.

@@ -20,8 +20,11 @@
 //! One file can serve as both, but then an open transaction holds up renewals. A process that is
 //! frozen inside a transaction blocks that file's other writers until it resumes or dies.
 
+mod admin;
 mod backend;
 mod database;
+mod errors;
+mod file;
 mod store;
 
 pub use backend::SqliteBackend;

@@ -176,9 +176,13 @@ pub async fn let_go(locks: &Locks, guard: Option<Guard>) {
             Some((true, guard)) => guard.release().await,
             _ => Ok(()),
         };
+        // That release has had the whole timeout, and its error names the cause.
+        if released.as_ref().is_err_and(Error::is_transient) {
+            return released;
+        }
         released.and(locks.flush().await)
     };
-    let late = |_| Err(Error::new(ErrorKind::Unavailable, "the backend did not answer"));
+    let late = |_| Err(Error::new(ErrorKind::Unavailable, "the lease is left to expire"));
     if let Err(error) = tokio::time::timeout(locks.timeout(), cleanup).await.unwrap_or_else(late) {
         output::warn(format_args!("no release was confirmed: {error}"));
     }

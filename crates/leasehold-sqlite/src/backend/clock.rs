@@ -14,14 +14,40 @@ fn unreadable(what: &str, error: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Unavailable, format!("cannot read this host's {what}: {error}"))
 }
 
-/// Time asleep counts. It is cut to the whole milliseconds that the file keeps.
-pub(super) fn since_boot() -> Result<Duration> {
-    let now = Duration::from(SINCE_BOOT.now().map_err(|error| unreadable("boot clock", error))?);
-    Ok(Duration::new(now.as_secs(), now.subsec_millis() * 1_000_000))
+/// Names a boot clock.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Clock {
+    pub(super) boot_id: String,
+    /// How far a time namespace has set it ahead of the host's.
+    pub(super) offset_ms: i64,
 }
 
-/// Changes with every boot, when [`since_boot`] starts again.
-pub(super) fn boot_id() -> Result<String> {
+impl Clock {
+    pub(super) fn of_this_process() -> Result<Self> {
+        Ok(Self { boot_id: boot_id()?, offset_ms: offset_ms().unwrap_or(0) })
+    }
+
+    /// The time on this host's clock with that offset, where `self` is this process's. Time asleep
+    /// counts. It is cut to the whole milliseconds that the file keeps.
+    pub(super) fn now_at(&self, offset_ms: i64) -> Result<Duration> {
+        let now = SINCE_BOOT.now().map_err(|error| unreadable("boot clock", error))?;
+        let now_ms = u64::try_from(Duration::from(now).as_millis()).unwrap_or(u64::MAX);
+        let shift_ms = offset_ms.saturating_sub(self.offset_ms);
+        Ok(Duration::from_millis(now_ms.saturating_add_signed(shift_ms)))
+    }
+}
+
+/// `None` on a system without time namespaces.
+fn offset_ms() -> Option<i64> {
+    let offsets = std::fs::read_to_string("/proc/self/timens_offsets").ok()?;
+    let line = offsets.lines().find_map(|line| line.strip_prefix("boottime"))?;
+    let mut numbers = line.split_whitespace().map(|number| number.parse::<i64>().ok());
+    let (seconds, nanoseconds) = (numbers.next()??, numbers.next()??);
+    Some(seconds.saturating_mul(1000).saturating_add(nanoseconds / 1_000_000))
+}
+
+/// Changes with every boot, when the clock starts again.
+fn boot_id() -> Result<String> {
     let id = if cfg!(target_os = "linux") {
         std::fs::read("/proc/sys/kernel/random/boot_id")
     } else {

@@ -1,25 +1,29 @@
 //! Leases in a SQLite file.
 
+mod byte_locks;
 mod clock;
+mod generation;
+mod lease_file;
 mod ops;
 mod poller;
+mod presence;
 mod queues;
 mod rows;
+mod ticket;
 
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use leasehold::adapter::{
-    Attempt, Batcher, Keyspace, Request, Term, Ticket, async_trait, in_own_task,
-};
+use leasehold::adapter::{Batcher, Finding, Keyspace, Request, Ticket, async_trait, in_own_task};
 use leasehold::{Backend, LockStatus, Name, Namespace, Page, Query, Result, Token};
 
-use self::ops::{Op, Ops, Outcome};
+use self::ops::Ops;
 use self::poller::Poller;
 use self::queues::Queues;
+use self::ticket::SqliteTicket;
+use crate::admin;
 
 /// Grants leases to processes on one host. The file must be on a local disk.
 #[derive(Clone)]
@@ -37,7 +41,8 @@ impl SqliteBackend {
     /// Uses the file at `path`, which is opened, or created, on first use.
     ///
     /// # Errors
-    /// `Invalid` if `path` cannot be a file, as when its folder is missing.
+    /// `Invalid` if `path` cannot be a file, as when its folder is missing, or if processes could
+    /// miss each other's writes there, as on a network file system.
     pub fn new(path: impl AsRef<Path>) -> Result<Self> {
         let queues = Arc::new(Queues::at(path.as_ref())?);
         let [ops, renewals] = [(); 2].map(|()| Batcher::new(Ops(Arc::clone(&queues))));
@@ -53,15 +58,14 @@ impl SqliteBackend {
 
 impl fmt::Debug for SqliteBackend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("SqliteBackend").field(&self.0.queues).finish()
+        f.debug_tuple("SqliteBackend").field(&self.0.queues.path()).finish()
     }
 }
 
 #[async_trait]
 impl Backend for SqliteBackend {
     fn ticket(&self, request: Request) -> Arc<dyn Ticket> {
-        let (shared, request) = (Arc::clone(&self.0), Arc::new(request));
-        Arc::new(SqliteTicket { shared, request, queued_token: AtomicU64::new(0) })
+        Arc::new(SqliteTicket::new(Arc::clone(&self.0), request))
     }
 
     async fn raise_floor(
@@ -116,51 +120,12 @@ impl Backend for SqliteBackend {
         .await
     }
 
+    async fn inspect(&self, _: &Namespace, _: Duration) -> Vec<Finding> {
+        admin::inspect_disk(self.0.queues.path())
+    }
+
     async fn erase(&self, namespace: &Namespace, timeout: Duration) -> Result<()> {
         let (queues, keyspace) = (self.queues(), Keyspace::new(namespace.clone()));
         in_own_task(async move { queues.erase(keyspace.lock_prefix(), timeout).await }).await
-    }
-}
-
-struct SqliteTicket {
-    shared: Arc<Shared>,
-    request: Arc<Request>,
-    queued_token: AtomicU64,
-}
-
-#[async_trait]
-impl Ticket for SqliteTicket {
-    async fn acquire(&self, timeout: Duration) -> Result<Attempt> {
-        match self.shared.ops.call((Op::Acquire, Arc::clone(&self.request)), timeout).await? {
-            Outcome::Holds(token, term) => Ok(Attempt::Held { token, term }),
-            Outcome::Waits(token, term) => {
-                self.queued_token.store(token.get(), Ordering::Relaxed);
-                Ok(Attempt::Queued { term, recheck: None })
-            }
-            _ => Ok(Attempt::Busy),
-        }
-    }
-
-    async fn woken(&self) -> Option<Token> {
-        self.shared.poller.turn_of(self.request.owner).await;
-        None
-    }
-
-    fn queued_token(&self) -> Option<Token> {
-        Token::new(self.queued_token.load(Ordering::Relaxed)).ok()
-    }
-
-    async fn renew(&self, timeout: Duration) -> Result<Option<Term>> {
-        match self.shared.renewals.call((Op::Renew, Arc::clone(&self.request)), timeout).await? {
-            Outcome::Holds(_, term) => Ok(Some(term)),
-            _ => Ok(None),
-        }
-    }
-
-    async fn release(&self, timeout: Duration) -> Result<bool> {
-        let outcome =
-            self.shared.ops.call((Op::Release, Arc::clone(&self.request)), timeout).await?;
-        self.shared.poller.poll_now();
-        Ok(matches!(outcome, Outcome::Released))
     }
 }

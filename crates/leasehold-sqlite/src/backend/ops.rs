@@ -5,12 +5,11 @@ use std::time::Duration;
 
 use leasehold::adapter::{BatchSender, Queue, Request, Standing, Term};
 use leasehold::{Error, Result, Token};
-use sqlx::query;
 use tokio::time::Instant;
 
+use super::presence::Presence;
 use super::queues::{Change, Queues};
 use super::rows::Rows;
-use crate::database::{commit, failure, signed};
 
 pub(super) enum Op {
     Acquire,
@@ -29,7 +28,7 @@ pub(super) struct Ops(pub(super) Arc<Queues>);
 
 impl BatchSender for Ops {
     type Call = (Op, Arc<Request>);
-    type Reply = Outcome;
+    type Reply = (Outcome, Arc<Presence>);
 
     const MAX_CALLS: usize = 64;
     const MAX_IN_FLIGHT: usize = 1;
@@ -38,20 +37,19 @@ impl BatchSender for Ops {
         &self,
         batch: Vec<Self::Call>,
         timeout: Duration,
-    ) -> Result<Vec<Result<Outcome>>> {
+    ) -> Result<Vec<Result<Self::Reply>>> {
         let before_begin = Instant::now();
         let mut change = self.0.begin(timeout).await?;
-        let stored_token = change.last_token.clone().ok();
         let mut outcomes = Vec::with_capacity(batch.len());
         for (op, request) in batch {
             let term = Term::new(before_begin, request.ttl);
             outcomes.push(apply(&mut change, op, &request, term).await?);
         }
-        if let Some(raised) = change.last_token.ok().filter(|last| Some(*last) != stored_token) {
-            let save = query("UPDATE leasehold_generation SET last_token = ?").bind(signed(raised));
-            save.execute(&mut *change.transaction).await.map_err(failure)?;
-        }
-        commit(change.transaction).await.map(|()| outcomes)
+        let presence = Arc::clone(&change.presence);
+        let gives_term = |outcome| matches!(outcome, &Outcome::Holds(..) | &Outcome::Waits(..));
+        change.commit(outcomes.iter().flatten().any(gives_term)).await?;
+        let reply = |outcome: Result<_>| outcome.map(|outcome| (outcome, Arc::clone(&presence)));
+        Ok(outcomes.into_iter().map(reply).collect())
     }
 }
 
@@ -62,18 +60,23 @@ async fn apply(
     request: &Request,
     term: Term,
 ) -> Result<Result<Outcome>> {
-    let (Change { transaction, now, last_token }, owner) = (change, request.owner);
+    let (Change { transaction, reading, last_token, .. }, owner) = (change, request.owner);
     let mut rows = Rows::of(transaction, request.keyspace.lock_prefix(), &request.name);
     let loaded = match op {
         Op::Acquire => rows.load_deciding(owner).await?,
         Op::Renew | Op::Release => rows.load_own(owner).await?,
     };
+    let highest_token = loaded.highest_token();
     let mut queue = match loaded.queue() {
         Ok(queue) => queue,
         Err(damage) => return Ok(Err(damage)),
     };
+    // The queue is in token order, so a counter that has fallen behind would put a newcomer first.
+    if let Ok(last_token) = last_token {
+        *last_token = highest_token.max(*last_token);
+    }
     let stored_token = queue.entry(owner).map(|entry| entry.token);
-    let outcome = decide(&mut queue, op, request, last_token, *now, term);
+    let outcome = decide(&mut queue, op, request, last_token, reading.now, term);
     match (&outcome, queue.entry(owner), stored_token) {
         (Ok(outcome), Some(entry), _) => {
             rows.save(entry, matches!(outcome, Outcome::Waits(..))).await?

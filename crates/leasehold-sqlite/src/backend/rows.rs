@@ -10,7 +10,9 @@ use sqlx::query::Query;
 use sqlx::sqlite::{SqliteArguments, SqliteRow};
 use sqlx::{FromRow, Row, Sqlite, SqliteConnection, query};
 
-use crate::database::{failure, signed};
+use super::generation::Reading;
+use crate::database::signed;
+use crate::errors::failure;
 
 /// `?1`, `?2` and `?3` are the prefix, the name and an owner.
 macro_rules! select_where {
@@ -30,27 +32,28 @@ type Select = Query<'static, Sqlite, SqliteArguments>;
 pub(super) struct Loaded(Vec<SqliteRow>);
 
 impl Loaded {
+    pub(super) fn highest_token(&self) -> u64 {
+        self.0.iter().filter_map(|row| row.try_get("token").ok()).max().unwrap_or(0)
+    }
+
     pub(super) fn queue(self) -> Result<Queue<Duration>> {
         self.0.iter().map(entry).collect::<Result<_>>().map(Queue::new)
     }
 }
 
-/// The live entries of each name from the first of `names` to the last. There are none if the file was
-/// last changed in another boot.
+/// The live entries of each name from the first of `names` to the last.
 pub(super) async fn load_live(
     connection: &mut SqliteConnection,
     prefix: &str,
     names: RangeInclusive<&Name>,
-    boot_id: &str,
-    now: Duration,
+    reading: Reading,
 ) -> Result<BTreeMap<String, Loaded>> {
     let select = query(
         "SELECT owner, mode, token, label, expires_ms, name FROM leasehold_entries \
-         WHERE prefix = ? AND name BETWEEN ? AND ? AND expires_ms > ? \
-         AND (SELECT boot_id FROM leasehold_generation) = ?",
+         WHERE prefix = ? AND name BETWEEN ? AND ? AND expires_ms > ? AND expires_ms <= ?",
     );
     let select = select.bind(prefix).bind(names.start().as_str()).bind(names.end().as_str());
-    let select = select.bind(signed(now.as_millis())).bind(boot_id);
+    let select = select.bind(signed(reading.now.as_millis())).bind(reading.horizon_ms);
     let mut queues = BTreeMap::<String, Loaded>::new();
     for row in select.fetch_all(connection).await.map_err(failure)? {
         queues.entry(row.try_get("name").map_err(failure)?).or_default().0.push(row);
@@ -78,13 +81,14 @@ impl<'a> Rows<'a> {
         self.load(select_where!("owner = ?3"), owner).await
     }
 
-    /// The entry of `owner`, the first one and the first writer's, which decide an acquire if all
-    /// entries are live. With the whole queue, a crowd's cost would grow with its square.
+    /// The entry of `owner`, the first one, the first writer's and the last, which decide an acquire
+    /// if all entries are live. With the whole queue, a crowd's cost would grow with its square.
     pub(super) async fn load_deciding(&mut self, owner: Owner) -> Result<Loaded> {
         let select = select_where!(
             "token IN (\
              (SELECT token FROM leasehold_entries WHERE owner = ?3), \
              (SELECT min(token) FROM leasehold_entries WHERE (prefix, name) = (?1, ?2)), \
+             (SELECT max(token) FROM leasehold_entries WHERE (prefix, name) = (?1, ?2)), \
              (SELECT min(token) FROM leasehold_entries WHERE (prefix, name, mode) = (?1, ?2, 'w')))"
         );
         self.load(select, owner).await

@@ -1,9 +1,11 @@
--- One row. Expiry times count from the boot that it names.
+-- One row. Expiry times count from the boot that it names, plus the offset.
 CREATE TABLE leasehold_generation (
     last_token INTEGER NOT NULL,
-    boot_id TEXT NOT NULL
+    boot_id TEXT NOT NULL,
+    offset_ms INTEGER NOT NULL DEFAULT 0,
+    changes INTEGER NOT NULL DEFAULT 0
 ) STRICT;
-INSERT INTO leasehold_generation VALUES (0, '');
+INSERT INTO leasehold_generation (last_token, boot_id) VALUES (0, '');
 
 -- Holders and waiters. A name's queue is its rows in token order.
 CREATE TABLE leasehold_entries (

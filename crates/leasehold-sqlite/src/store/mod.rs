@@ -8,14 +8,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leasehold::adapter::{
-    Head, KeyRange, Lane, Layout, Mark, MarkAge, Removal, Values, View, Write, Written,
+    Finding, Head, KeyRange, Lane, Layout, Mark, MarkAge, Removal, Values, View, Write, Written,
     async_trait, time_left,
 };
 use leasehold::{Fence, Name, Namespace, Page, Query, Result, Store, Value};
 use sqlx::{Connection, SqlitePool};
 
 use self::rows::Rows;
-use crate::database::{Database, Schema, commit, failure, signed};
+use crate::admin;
+use crate::database::{Database, Schema, commit, signed};
+use crate::errors::failure;
 
 static SCHEMA: Schema = Schema {
     part: "store",
@@ -34,7 +36,8 @@ impl SqliteStore {
     /// `leasehold_…`, so it can hold the application's own too.
     ///
     /// # Errors
-    /// `Invalid` if `path` cannot be a file, as when its folder is missing.
+    /// `Invalid` if `path` cannot be a file, as when its folder is missing, or if processes could
+    /// miss each other's writes there, as on a network file system.
     pub fn new(path: impl AsRef<Path>) -> Result<Self> {
         Ok(Self(Arc::new(Database::at(path.as_ref(), &SCHEMA)?)))
     }
@@ -214,6 +217,12 @@ impl Store for SqliteStore {
         }
         rows.prune(removal.mark.highest()).await?;
         commit(transaction).await.map(|()| true)
+    }
+
+    async fn inspect(&self, _: &Namespace, timeout: Duration) -> Vec<Finding> {
+        let mut findings = admin::inspect_disk(self.0.path());
+        findings.push(admin::inspect_settings(&self.0, timeout).await);
+        findings
     }
 
     async fn erase(&self, namespace: &Namespace, timeout: Duration) -> Result<()> {

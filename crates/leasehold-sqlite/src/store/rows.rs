@@ -4,7 +4,8 @@ use leasehold::adapter::{Head, KeyRange, Lane, Mark, MarkAge, View};
 use leasehold::{Batch, Error, Fence, Name, Namespace, Result, Value, Version};
 use sqlx::{SqliteConnection, query, query_as, query_scalar};
 
-use crate::database::{failure, signed};
+use crate::database::signed;
+use crate::errors::failure;
 
 /// The writer's token and owner, the reader token, the head and its receipts.
 type MarkRow = (u64, Option<String>, u64, u64, Vec<u8>);
