@@ -3,9 +3,15 @@
 use std::fs;
 use std::path::PathBuf;
 
-use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertificateRevocationListParams, DnType, IsCa, Issuer,
+    KeyIdMethod, KeyPair, RevokedCertParams, date_time_ymd,
+};
 
 use crate::{DataDir, unique};
+
+const HOSTS: [&str; 2] = ["localhost", "127.0.0.1"];
+const SERVER_SERIAL: u64 = 1;
 
 /// A new authority, a server certificate for `localhost` and 127.0.0.1, and a client certificate,
 /// as PEM files that last until this is dropped.
@@ -18,7 +24,7 @@ impl Certificates {
 
     /// Makes them. Two sets do not trust each other.
     pub fn create() -> Self {
-        Self::naming(&["localhost", "127.0.0.1"])
+        Self::naming(&HOSTS)
     }
 
     /// The same, with a server certificate for these `hosts` only.
@@ -30,14 +36,31 @@ impl Certificates {
         this.0.write(this.ca(), root.pem());
 
         let issuer = Issuer::new(authority, key);
-        let issue = |name, hosts: &[&str], cert_file, key_file| {
-            let (params, key) = subject(name, hosts);
+        let issue = |serial: u64, name, hosts: &[&str], cert_file, key_file| {
+            let (mut params, key) = subject(name, hosts);
+            params.serial_number = Some(serial.into());
             this.0.write(cert_file, params.signed_by(&key, &issuer).expect("sign").pem());
             this.0.write(key_file, key.serialize_pem());
         };
-        issue("localhost", hosts, this.server_cert(), this.server_key());
-        issue(Self::CLIENT, &[], this.client_cert(), this.client_key());
+        issue(SERVER_SERIAL, "localhost", hosts, this.server_cert(), this.server_key());
+        issue(SERVER_SERIAL + 1, Self::CLIENT, &[], this.client_cert(), this.client_key());
+        let revocation = revocation_of(SERVER_SERIAL).signed_by(&issuer).expect("sign the list");
+        this.0.write(this.revocation(), revocation.pem().expect("encode the list"));
         this
+    }
+
+    /// Makes the server's certificate its own authority, as PostgreSQL's manual does, and gives its file.
+    pub fn self_sign_server(&self) -> PathBuf {
+        let (mut server, key) = subject("localhost", &HOSTS);
+        server.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        self.0.write(self.server_cert(), server.self_signed(&key).expect("sign").pem());
+        self.0.write(self.server_key(), key.serialize_pem());
+        self.server_cert()
+    }
+
+    /// The authority's list that revokes the server's certificate.
+    pub fn revocation(&self) -> PathBuf {
+        self.0.path().join("revoked.crl")
     }
 
     /// The authority's certificate.
@@ -70,6 +93,23 @@ impl Certificates {
 
     fn server_key(&self) -> PathBuf {
         self.0.path().join("server.key")
+    }
+}
+
+fn revocation_of(serial: u64) -> CertificateRevocationListParams {
+    let revoked = RevokedCertParams {
+        serial_number: serial.into(),
+        revocation_time: date_time_ymd(2000, 1, 1),
+        reason_code: None,
+        invalidity_date: None,
+    };
+    CertificateRevocationListParams {
+        this_update: date_time_ymd(2000, 1, 1),
+        next_update: date_time_ymd(4000, 1, 1),
+        crl_number: 1.into(),
+        issuing_distribution_point: None,
+        revoked_certs: vec![revoked],
+        key_identifier_method: KeyIdMethod::Sha256,
     }
 }
 

@@ -7,6 +7,13 @@ use tokio::sync::OnceCell;
 use crate::postgres::OWNER;
 use crate::{DataDir, Port, Postgres, Server, Spec, background};
 
+/// The mode in which a client has no session of its own. Round robin moves it to another as often as
+/// possible, to expose session state.
+const TRANSACTION_MODE: &str = "pool_mode = transaction\nserver_round_robin = 1\n";
+/// Many tests at once use it, and the sessions of finished tests' databases would fill the server.
+const SHARED_SETTINGS: &str =
+    "max_client_conn = 400\ndefault_pool_size = 40\nserver_idle_timeout = 5\n";
+
 /// A PgBouncer before every database of one server, for their owner: see
 /// [`Database::via`](crate::Database::via).
 pub struct PgBouncer(Server);
@@ -15,7 +22,15 @@ impl PgBouncer {
     /// This test binary's PgBouncer, before [`Postgres::shared`].
     pub async fn shared() -> &'static Self {
         static SHARED: OnceCell<PgBouncer> = OnceCell::const_new();
-        let start = async { Self::start(Postgres::shared().await).await };
+        let start = async {
+            let postgres = Postgres::shared().await;
+            Self::launch(
+                postgres,
+                postgres.address(),
+                &[TRANSACTION_MODE, SHARED_SETTINGS].concat(),
+            )
+            .await
+        };
         SHARED.get_or_init(|| background::run(start)).await
     }
 
@@ -26,9 +41,18 @@ impl PgBouncer {
 
     /// A private one before `server`, which has the accounts of `postgres`.
     pub async fn start_before(postgres: &Postgres, server: SocketAddr) -> Self {
+        Self::launch(postgres, server, TRANSACTION_MODE).await
+    }
+
+    /// A private one with PgBouncer's defaults, and these lines of settings.
+    pub async fn start_with(postgres: &Postgres, settings: &str) -> Self {
+        Self::launch(postgres, postgres.address(), settings).await
+    }
+
+    async fn launch(postgres: &Postgres, server: SocketAddr, settings: &str) -> Self {
         let (port, data_dir) = (Port::reserve(), DataDir::create_unprivileged());
         data_dir.write("users", format!("\"{OWNER}\" \"{}\"\n", postgres.password()));
-        data_dir.write("pgbouncer.ini", configuration(port.number(), server.port()));
+        data_dir.write("pgbouncer.ini", configuration(port.number(), server.port()) + settings);
         let args = vec!["pgbouncer.ini".to_owned()];
         let spec =
             Spec { image: "pgbouncer", program: "pgbouncer", args, ports: vec![port], data_dir };
@@ -46,7 +70,7 @@ impl PgBouncer {
     }
 }
 
-/// Round robin moves a client to another session as often as possible, to expose session state.
+/// Only where it listens, and whom it lets in.
 fn configuration(port: u16, server_port: u16) -> String {
     format!(
         "[databases]
@@ -57,12 +81,6 @@ listen_port = {port}
 unix_socket_dir =
 auth_type = md5
 auth_file = users
-pool_mode = transaction
-server_round_robin = 1
-server_idle_timeout = 5
-default_pool_size = 40
-max_client_conn = 400
-ignore_startup_parameters = extra_float_digits
 "
     )
 }

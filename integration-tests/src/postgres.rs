@@ -2,7 +2,8 @@
 
 use std::net::SocketAddr;
 
-use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use sqlx::postgres::PgConnectOptions;
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection};
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 
@@ -14,17 +15,19 @@ use crate::{
 pub(crate) const OWNER: &str = Certificates::CLIENT;
 const SUPERUSER: &str = "postgres";
 
-/// SCRAM would slow down every connection of a debug build, so roles get it only by asking.
-const SETTINGS: [&str; 8] = [
+/// All else is as `initdb` leaves it.
+const SETTINGS: [&str; 4] = [
     "listen_addresses=127.0.0.1",
-    "unix_socket_directories=",
+    // SCRAM would slow down every connection of a debug build, so roles get it only by asking.
     "password_encryption=md5",
-    "max_connections=400",
-    "shared_buffers=32MB",
+    // A server that is killed would leave its segments in /dev/shm.
     "dynamic_shared_memory_type=mmap",
+    // Many servers share one disk, and no test cuts the power.
     "fsync=off",
-    "jit=off",
 ];
+/// Many tests at once, each of which acts as several processes.
+const SHARED_SETTINGS: [&str; 1] = ["max_connections=400"];
+const BY_PASSWORD: &str = "host all all 127.0.0.1/32 md5\nlocal all all md5";
 const TLS_SETTINGS: [&str; 4] = [
     "ssl=on",
     "ssl_ca_file=../ca.pem",
@@ -51,18 +54,23 @@ impl Postgres {
     /// This test binary's server. Use a [`unique`] namespace, or a database of your own.
     pub async fn shared() -> &'static Self {
         static SHARED: OnceCell<Postgres> = OnceCell::const_new();
-        SHARED.get_or_init(|| background::run(Self::start())).await
+        SHARED.get_or_init(|| background::run(Self::start_with(&SHARED_SETTINGS))).await
     }
 
     /// A private server.
     pub async fn start() -> Self {
-        Self::launch(DataDir::create_unprivileged(), &[], "host all all 127.0.0.1/32 md5").await
+        Self::start_with(&[]).await
+    }
+
+    /// A private server with other settings, each `NAME=VALUE`.
+    pub async fn start_with(settings: &[&str]) -> Self {
+        Self::launch(DataDir::create_unprivileged(), settings, BY_PASSWORD).await
     }
 
     /// A private server that syncs its commits, as in production.
     pub async fn start_durable() -> Self {
-        Self::launch(DataDir::create_unprivileged(), &["fsync=on"], "host all all 127.0.0.1/32 md5")
-            .await
+        // A benchmark acts as many processes.
+        Self::start_with(&["fsync=on", "max_connections=400"]).await
     }
 
     /// A private server that demands TLS and the client's certificate, except of the superuser.
@@ -81,6 +89,8 @@ impl Postgres {
         initdb(&data_dir, &password).await;
         data_dir.write("data/pg_hba.conf", access);
         let mut args = vec!["-Ddata".to_owned(), format!("-p{}", port.number())];
+        // Its socket goes with its files, and not in a folder of the system.
+        args.push(format!("-k{}", data_dir.path().display()));
         args.extend(SETTINGS.iter().chain(settings).map(|setting| format!("--{setting}")));
         let spec =
             Spec { image: "postgres", program: "postgres", args, ports: vec![port], data_dir };
@@ -214,7 +224,9 @@ impl Database {
 
     /// A new connection on the caller's runtime.
     pub async fn connection(&self) -> PgConnection {
-        PgConnection::connect(&self.url()).await.expect("connect to PostgreSQL")
+        let options: PgConnectOptions = self.url().parse().expect("read the URL");
+        // PgBouncer refuses this parameter.
+        options.extra_float_digits(None).connect().await.expect("connect to PostgreSQL")
     }
 
     /// Runs statements, which must succeed, on a connection of their own.

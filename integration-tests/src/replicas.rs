@@ -79,10 +79,10 @@ impl Postgres {
         let data = data_dir.path().join("data");
         fs::remove_file(data.join("postmaster.pid")).expect("remove the primary's lock");
         data_dir.write("data/standby.signal", "");
-        // A standby must have the primary's limits. The last port counts.
+        // A standby must have the primary's limits. The last port and socket folder count.
         let command_line = fs::read_to_string(data.join("postmaster.opts")).expect("read options");
         let mut args = Vec::from_iter(command_line.split('"').skip(1).step_by(2).map(String::from));
-        args.push(format!("-p{}", port.number()));
+        args.extend([format!("-p{}", port.number()), format!("-k{}", data_dir.path().display())]);
         let spec =
             Spec { image: "postgres", program: "postgres", args, ports: vec![port], data_dir };
         let standby = Server::start(spec).await;

@@ -6,13 +6,14 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_');
 /// Ours, libpq's and redis-py's.
-const PATH_OPTIONS: [&str; 10] = [
+const PATH_OPTIONS: [&str; 11] = [
     "ca",
     "cert",
     "key",
     "sslrootcert",
     "sslcert",
     "sslkey",
+    "sslcrl",
     "ssl_ca_certs",
     "ssl_ca_path",
     "ssl_certfile",

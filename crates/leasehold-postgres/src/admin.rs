@@ -4,13 +4,15 @@ use std::time::Duration;
 
 use leasehold::adapter::{Finding, Verdict};
 use leasehold::{Namespace, Result};
+use tokio::time;
 
 use crate::database::Database;
+use crate::errors::{came_from_standby, classify};
 use crate::literal::text;
 use crate::schema::{self, HOW_TO_UPGRADE};
 
 /// For each check: a condition that should hold, and what to say if it does and if it does not.
-const CHECKS: [(&str, &str, &str, Verdict, &str); 4] = [
+const CHECKS: [(&str, &str, &str, Verdict, &str); 9] = [
     (
         "persistence",
         "current_setting('fsync') = 'on'",
@@ -19,11 +21,19 @@ const CHECKS: [(&str, &str, &str, Verdict, &str); 4] = [
         "a crash can lose marks and data: set fsync = on",
     ),
     (
-        "primary",
-        "NOT pg_is_in_recovery()",
-        "takes writes",
+        "torn pages",
+        "current_setting('full_page_writes') = 'on'",
+        "full_page_writes is on",
+        Verdict::Warning,
+        "a crash can corrupt marks and data, unless the storage writes pages whole: set full_page_writes = on",
+    ),
+    (
+        "logged tables",
+        "NOT EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace \
+            WHERE nspname = 'leasehold' AND relpersistence = 'u')",
+        "the schema leasehold has nothing unlogged",
         Verdict::Fault,
-        "this is a standby: give the URL of the primary",
+        "a crash empties unlogged tables: ALTER each table and sequence of the schema leasehold with SET LOGGED",
     ),
     (
         "replicas",
@@ -34,11 +44,51 @@ const CHECKS: [(&str, &str, &str, Verdict, &str); 4] = [
     ),
     (
         "ending old holders",
-        "pg_has_role('pg_signal_backend', 'USAGE')",
+        "pg_has_role('pg_signal_backend', 'USAGE') OR pg_has_role(session_user, 'pg_signal_backend', 'USAGE')",
         "may end the sessions of other roles",
         Verdict::Warning,
-        "only sessions of this role can be ended: if holders use several, GRANT pg_signal_backend",
+        "only sessions that log in as this role can be ended: if holders use several, GRANT pg_signal_backend",
     ),
+    (
+        "prepared transactions",
+        "current_setting('max_prepared_transactions') = '0'",
+        "there can be none",
+        Verdict::Warning,
+        "no claim can end a fenced transaction that has been prepared: prepare none, or set max_prepared_transactions = 0",
+    ),
+    (
+        "triggers",
+        "current_setting('session_replication_role') <> 'replica'",
+        "the triggers of protected tables fire",
+        Verdict::Fault,
+        "protected tables take writes without a fence: set session_replication_role = origin",
+    ),
+    (
+        "read-only default",
+        "current_setting('default_transaction_read_only') = 'off'",
+        "transactions may write by default",
+        Verdict::Warning,
+        "this role or database has default_transaction_read_only = on, which does not stop a store's writes: \
+         to stop them, add target_session_attrs=read-write to the URL",
+    ),
+    (
+        "free connections",
+        "(SELECT sum(numbackends) FROM pg_stat_database) < 0.9 * current_setting('max_connections')::integer \
+            - current_setting('superuser_reserved_connections')::integer",
+        "the server has room for more",
+        Verdict::Warning,
+        "the server is nearly full, and then refuses new holders: raise max_connections, or use PgBouncer",
+    ),
+];
+
+/// What each revision of the functions mends.
+const FIXES: [(i32, &str); 2] = [
+    (
+        2,
+        "two processes can both commit one transact step; with synchronous_commit off, a crash can \
+         repeat an effect; a claim can end a transaction of another lock; protect accepts a virtual column",
+    ),
+    (3, "after SET ROLE, a claim cannot end an old holder's transaction"),
 ];
 
 pub(crate) async fn erase(
@@ -53,7 +103,15 @@ pub(crate) async fn erase(
 }
 
 pub(crate) async fn inspect(database: &Database, timeout: Duration) -> Vec<Finding> {
-    let mut findings = Vec::new();
+    let mut findings = vec![match database.send::<()>("SELECT", None, timeout).await {
+        Ok(_) => Finding::new("primary", Verdict::Passed, "takes writes"),
+        Err(error) if came_from_standby(&error) => {
+            let fix =
+                format!("this is a standby or read-only: give the URL of the primary ({error})");
+            return vec![Finding::new("primary", Verdict::Fault, fix)];
+        }
+        Err(error) => return vec![Finding::not_checked("primary", &error)],
+    }];
     for (check, condition, good, otherwise, fix) in CHECKS {
         findings.push(
             match database.send::<(bool,)>(&format!("SELECT {condition}"), None, timeout).await {
@@ -63,15 +121,38 @@ pub(crate) async fn inspect(database: &Database, timeout: Duration) -> Vec<Findi
             },
         );
     }
-    let is_current = schema::installed(database, timeout)
-        .await
-        .map(|found| found.is_some_and(|schema| schema.is_current));
-    findings.push(commits(database, matches!(is_current, Ok(true)), timeout).await);
-    findings.push(functions(is_current));
+    let installed = schema::installed(database, timeout).await;
+    let revision = installed.map(|found| found.map_or(0, |schema| schema.revision));
+    findings.push(commits(database, matches!(revision, Ok(2..)), timeout).await);
+    findings.push(functions(revision));
+    findings.push(transactions(database, timeout).await);
     findings
 }
 
-async fn commits(database: &Database, is_current: bool, timeout: Duration) -> Finding {
+/// Begins one, which PgBouncer refuses in statement mode.
+async fn transactions(database: &Database, timeout: Duration) -> Finding {
+    const CHECK: &str = "transactions";
+    let mut connection = match database.lend(timeout).await {
+        Ok(connection) => connection,
+        Err(error) => return Finding::not_checked(CHECK, &error),
+    };
+    let both = async {
+        sqlx::raw_sql("BEGIN").execute(&mut *connection).await?;
+        sqlx::raw_sql("ROLLBACK").execute(&mut *connection).await
+    };
+    let error = match time::timeout(timeout, both).await {
+        Ok(Ok(_)) => return Finding::new(CHECK, Verdict::Passed, "the application can begin them"),
+        Ok(Err(error)) => classify(error, None),
+        Err(_) => database.no_answer(),
+    };
+    drop(connection.detach());
+    if error.is_transient() {
+        return Finding::not_checked(CHECK, &error);
+    }
+    Finding::new(CHECK, Verdict::Warning, format!("begin, enter and transact fail ({error})"))
+}
+
+async fn commits(database: &Database, has_durable_functions: bool, timeout: Duration) -> Finding {
     const CHECK: &str = "durable commits";
     let sql = "SELECT current_setting('synchronous_commit')";
     let setting = match database.send::<(String,)>(sql, None, timeout).await {
@@ -79,7 +160,7 @@ async fn commits(database: &Database, is_current: bool, timeout: Duration) -> Fi
         Err(error) => return Finding::not_checked(CHECK, &error),
     };
     let (verdict, meaning) = match setting.as_str() {
-        "off" if is_current => (
+        "off" if has_durable_functions => (
             Verdict::Warning,
             ": marks, values and steps are durable all the same, but a crash can lose your own \
              transactions; set it to on",
@@ -97,18 +178,19 @@ async fn commits(database: &Database, is_current: bool, timeout: Duration) -> Fi
     Finding::new(CHECK, verdict, format!("synchronous_commit is {setting}{meaning}"))
 }
 
-fn functions(is_current: Result<bool>) -> Finding {
+fn functions(revision: Result<i32>) -> Finding {
     const CHECK: &str = "schema fixes";
-    const MISSING: &str = "two processes can both commit one transact step; with synchronous_commit \
-        off, a crash can repeat an effect; a claim can end a transaction of another lock; protect \
-        accepts a virtual column";
-    match is_current {
-        Ok(true) => Finding::new(CHECK, Verdict::Passed, "the schema has all of this version's"),
-        Ok(false) => Finding::new(
+    let revision = match revision {
+        Ok(revision) => revision,
+        Err(error) => return Finding::not_checked(CHECK, &error),
+    };
+    let missing = FIXES.iter().filter(|(since, _)| revision < *since).map(|(_, fault)| *fault);
+    match &*missing.collect::<Vec<_>>().join("; ") {
+        "" => Finding::new(CHECK, Verdict::Passed, "the schema has all of this version's"),
+        missing => Finding::new(
             CHECK,
             Verdict::Warning,
-            format!("the schema lacks fixes ({MISSING}): {HOW_TO_UPGRADE}"),
+            format!("the schema lacks fixes ({missing}): {HOW_TO_UPGRADE}"),
         ),
-        Err(error) => Finding::not_checked(CHECK, &error),
     }
 }

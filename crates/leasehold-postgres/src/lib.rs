@@ -17,12 +17,16 @@
 //! The rules are SQL functions in the schema `leasehold`, so other languages can use them too.
 
 mod admin;
+mod connector;
 mod database;
 mod errors;
 mod lending;
 mod literal;
+mod primary;
 mod reads;
+mod relay;
 mod schema;
+mod sessions;
 mod store;
 mod transactions;
 mod url;

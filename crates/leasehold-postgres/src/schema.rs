@@ -22,14 +22,14 @@ pub const SCHEMA: &str = concat!(
 
 const LAYOUT: Layout = Layout::new(1, 1);
 /// Of the functions, as in `sql/upgrade.sql` and `sql/epilogue.sql`. The first has no number.
-const REVISION: i32 = 2;
+const REVISION: i32 = 3;
 
 pub(crate) const HOW_TO_UPGRADE: &str =
     "have the schema's owner run the output of `leasehold schema postgres`";
 
 /// What the catalog says of the schema.
 pub(crate) struct Installed {
-    pub(crate) is_current: bool,
+    pub(crate) revision: i32,
     may_upgrade: bool,
 }
 
@@ -42,7 +42,7 @@ pub(crate) async fn installed(database: &Database, timeout: Duration) -> Result<
         HAVING EXISTS (SELECT FROM pg_catalog.pg_tables WHERE schemaname = 'leasehold' AND tablename = 'layout')";
     let found: Option<(Option<i32>, Option<bool>)> = database.send(sql, None, timeout).await?.pop();
     Ok(found.map(|(revision, may_upgrade)| Installed {
-        is_current: revision >= Some(REVISION),
+        revision: revision.unwrap_or(1),
         may_upgrade: may_upgrade == Some(true),
     }))
 }
@@ -57,7 +57,7 @@ pub(crate) async fn prepare(database: &Database, timeout: Duration) -> Result<()
         database.send("SELECT layout FROM leasehold.layout", None, timeout).await?;
     LAYOUT.accept(stored.first().map_or("", |(layout,)| layout), "the schema leasehold")?;
     match found {
-        Some(Installed { is_current: false, may_upgrade: true }) => {
+        Some(Installed { revision: ..REVISION, may_upgrade: true }) => {
             upgrade(database, timeout).await
         }
         _ => Ok(()),

@@ -10,6 +10,7 @@ use leasehold::adapter::{
 use leasehold::{Error, Fence, Name, Namespace, Page, Query, Result, Store, Value};
 use sqlx::PgPool;
 
+use crate::connector::Connector;
 use crate::database::Database;
 use crate::reads::{self, in_state, mark, unreadable, within};
 use crate::{admin, literal, writes};
@@ -23,7 +24,7 @@ pub struct PostgresStore(pub(crate) Arc<Database>);
 
 impl PostgresStore {
     /// Connects to `postgres://USER:PASSWORD@HOST:PORT/DATABASE`, and installs or upgrades the
-    /// schema. TLS takes the options `sslmode`, `sslrootcert`, `sslcert` and `sslkey`.
+    /// schema. The URL may have several hosts, and libpq's options, such as `sslmode`.
     ///
     /// # Errors
     /// `Invalid` for a bad URL, `Denied` for a refused account, and `Unavailable` if the server does
@@ -41,13 +42,16 @@ impl PostgresStore {
     /// # Errors
     /// `Invalid` for a bad URL.
     pub fn new(url: &str) -> Result<Self> {
-        Database::at(url).map(Arc::new).map(Self)
+        Ok(Self(Arc::new(Database::new(Connector::at(url)?))))
     }
 
     /// Begins transactions on the application's `pool`. For claims, reads and writes it opens up to
     /// eight connections of its own with the pool's settings.
+    ///
+    /// sqlx waits without limit for a connection that goes silent in a transaction, or on its way
+    /// back to the pool. The pool of a store that is made from a URL has limits for both.
     pub fn from_pool(pool: PgPool) -> Self {
-        Self(Arc::new(Database::from_pool(pool)))
+        Self(Arc::new(Database::new(Connector::from_pool(pool))))
     }
 
     /// The pool on which transactions begin. Call this inside a tokio runtime.

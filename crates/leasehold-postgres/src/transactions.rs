@@ -14,6 +14,7 @@ use crate::store::PostgresStore;
 /// Raised only to keep the COMMIT after it from running.
 const CONFLICT: &str = "LH004";
 const UNMET: &str = "a key does not have the required version";
+const CHAINED_COMMIT_TIMEOUT: Duration = Duration::from_secs(5);
 
 fn enter(fence: &Fence) -> String {
     format!("CALL leasehold.enter_parsed({})", literal::parsed_fence(fence))
@@ -26,12 +27,23 @@ impl SqlStore for PostgresStore {
 
     async fn begin(&self, fence: &Fence, timeout: Duration) -> Result<Self::Transaction> {
         self.0.ensure_schema(timeout).await?;
-        let begin = if fence.mode() == Mode::Writer { "BEGIN" } else { "BEGIN READ ONLY" };
+        // A standby refuses READ WRITE, so that a reader sees nothing stale there.
+        let begin = match fence.mode() {
+            Mode::Writer => "BEGIN READ WRITE",
+            _ => "BEGIN READ WRITE; SET TRANSACTION READ ONLY",
+        };
         let connection = self.0.lend(timeout).await?;
         // One message, so that the fence costs no round trip.
         let begin = AssertSqlSafe(format!("{begin}; {}", enter(fence))).into_sql_str();
         let begun = time::timeout(timeout, sqlx::Transaction::begin(connection, Some(begin))).await;
-        begun.map_err(|_| self.0.no_connection())?.map_err(|error| classify(error, Some(fence)))
+        let begun = begun.map_err(|_| self.0.no_answer().without_doubt());
+        begun.and_then(|begun| begun.map_err(|error| classify(error, Some(fence)))).inspect_err(
+            |error| {
+                if error.is_transient() {
+                    self.0.doubt_lent();
+                }
+            },
+        )
     }
 
     async fn enter(
@@ -62,7 +74,7 @@ impl SqlStore for PostgresStore {
         // `apply` locks the name's keys until the commit. In one message, neither a round trip nor a
         // frozen client keeps that lock, and the application's deferred checks run before it is taken.
         let commit = format!(
-            "SET CONSTRAINTS ALL IMMEDIATE; \
+            "SET CONSTRAINTS ALL IMMEDIATE; SET LOCAL array_nulls = on; \
              DO $$ BEGIN IF leasehold.apply({}, \
                 current_setting('leasehold.required_keys')::text[], \
                 current_setting('leasehold.required_versions')::bigint[], \
@@ -75,7 +87,7 @@ impl SqlStore for PostgresStore {
         match sqlx::raw_sql(AssertSqlSafe(commit)).execute(&mut *transaction).await {
             Ok(_) => {
                 // The driver has not seen the commit. It ends the empty transaction that was chained.
-                tokio::spawn(transaction.commit());
+                tokio::spawn(time::timeout(CHAINED_COMMIT_TIMEOUT, transaction.commit()));
                 Ok(())
             }
             Err(error) if sqlstate(&error) == Some(CONFLICT) => {

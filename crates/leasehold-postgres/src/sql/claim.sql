@@ -1,7 +1,7 @@
 -- Takes a gate, and ends the sessions that keep it. The caller has the mark locked and outranks it,
 -- so they are all old holders: no timeout could tell them from a live holder that is slow.
 CREATE OR REPLACE FUNCTION leasehold.evict(gate bigint) RETURNS void
-LANGUAGE plpgsql SET lock_timeout = '25ms' AS $$
+LANGUAGE plpgsql SET lock_timeout = '25ms' SET exit_on_error = off AS $$
 DECLARE
     blocker integer;
     denied boolean := false;
@@ -22,11 +22,22 @@ BEGIN
                     -- first key spells "leas", stops it from entering one between the look and the signal.
                     -- A session that keeps even this lock is not spared for ever.
                     IF pg_try_advisory_xact_lock(1818583411, blocker) OR attempt > 16 THEN
-                        PERFORM pg_terminate_backend(pid) FROM pg_locks
-                        WHERE locktype = 'advisory' AND objsubid = 1 AND pid = blocker
-                        AND (classid::bigint << 32 | objid::bigint) = gate AND granted;
+                        -- A session belongs to the role that logged in, whatever SET ROLE has made of it.
+                        FOR is_last_try IN 0..1 LOOP
+                            BEGIN
+                                PERFORM pg_terminate_backend(pid) FROM pg_locks
+                                WHERE locktype = 'advisory' AND objsubid = 1 AND pid = blocker
+                                AND (classid::bigint << 32 | objid::bigint) = gate AND granted;
+                                EXIT;
+                            EXCEPTION WHEN insufficient_privilege THEN
+                                IF is_last_try = 1 THEN
+                                    RAISE;
+                                END IF;
+                                SET LOCAL ROLE NONE;
+                            END;
+                        END LOOP;
                     END IF;
-                    -- Leaving the block by an error gives that lock back.
+                    -- Leaving the block by an error gives that lock back, and restores the role.
                     RAISE SQLSTATE 'LH000';
                 EXCEPTION
                     WHEN SQLSTATE 'LH000' THEN NULL;

@@ -1,6 +1,6 @@
 
 ELSIF EXISTS (SELECT FROM pg_catalog.pg_proc p JOIN pg_catalog.pg_namespace n ON n.oid = p.pronamespace
-    WHERE n.nspname = 'leasehold' AND substring(obj_description(p.oid, 'pg_proc') FROM '^leasehold revision ([0-9]+)$')::integer >= 2)
+    WHERE n.nspname = 'leasehold' AND substring(obj_description(p.oid, 'pg_proc') FROM '^leasehold revision ([0-9]+)$')::integer >= 3)
 THEN
     RETURN;
 END IF;
