@@ -84,6 +84,8 @@ pub(crate) struct Retry {
     timed_out: bool,
     /// Names the cause, if the last attempt runs out of time without an error of its own.
     last_error: Option<Error>,
+    /// The last error that came before its attempt's time was up, which has the server's reason.
+    last_refusal: Option<Error>,
     /// Some attempt may have been applied, or may still be.
     pub(crate) in_doubt: bool,
 }
@@ -99,6 +101,7 @@ impl Retry {
             failures: 0,
             timed_out: false,
             last_error: None,
+            last_refusal: None,
             in_doubt: false,
         }
     }
@@ -139,7 +142,7 @@ impl Retry {
         };
         let result = answer.unwrap_or_else(|| {
             let (kind, silence) = (ErrorKind::Indeterminate, "the server did not answer");
-            Err(self.last_error.take().map_or_else(
+            Err(self.last_refusal.take().or(self.last_error.take()).map_or_else(
                 || Error::new(kind, silence),
                 |earlier| earlier.recast(kind, &format!("{silence}; before that")),
             ))
@@ -200,10 +203,15 @@ impl Retry {
         if Instant::now() + pause + ADAPTER_GRACE >= self.deadline {
             let kind =
                 if self.in_doubt { ErrorKind::Indeterminate } else { ErrorKind::Unavailable };
+            // The last attempt may have been too short to hear the reason again.
+            let error = match self.last_refusal.take().filter(|_| self.timed_out) {
+                Some(refusal) => refusal.recast(kind, &format!("{error}; before that")),
+                None => error,
+            };
             return Err(error.recast(kind, &format!("gave up within {:.1?}", self.timeout)));
         }
         tracing::debug!(%error, ?pause, "retrying");
-        self.last_error = Some(error);
+        *if self.timed_out { &mut self.last_error } else { &mut self.last_refusal } = Some(error);
         sleep(pause).await;
         Ok(())
     }

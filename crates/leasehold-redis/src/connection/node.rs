@@ -5,20 +5,18 @@ use std::time::Duration;
 
 use deadpool_redis::{Connection, Hook, HookError, Manager, Pool, PoolError};
 use leasehold::{Error, ErrorKind, Result};
-use parking_lot::Mutex;
 use redis::aio::ConnectionLike;
 use redis::{Pipeline, Value};
 use tokio::time::{Instant, timeout_at};
 
 use super::config::{Address, Config};
 use super::dialer::Dialer;
-use super::errors::{excerpt, no_connection, no_reply, not_primary, transport_error};
+use super::errors::{no_connection, no_reply, not_primary, transport_error};
 use super::hello::{Hello, hello};
 use super::lines::{Lines, Silence};
 
 pub(crate) const POOL_SIZE: u16 = 8;
 pub(crate) const BLOCKING_POOL_SIZE: u16 = 32;
-const REFUSAL_MATTERS_FOR: Duration = Duration::from_secs(5);
 
 /// Which connection a request takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,8 +46,6 @@ pub(crate) struct Node {
     lines: Lines,
     pool: Pool,
     blocking: Pool,
-    /// When the server last said that it cannot serve for now, and in what words.
-    last_refusal: Mutex<Option<(Instant, String)>>,
 }
 
 impl Node {
@@ -62,7 +58,7 @@ impl Node {
         let dialer = Arc::new(Dialer::new(config, address.clone(), is_sentinel)?);
         let (pool, blocking) = (pool(&dialer, POOL_SIZE)?, pool(&dialer, BLOCKING_POOL_SIZE)?);
         let lines = Lines::new(Arc::clone(&dialer), silence.clone());
-        Ok(Self { address, dialer, lines, pool, blocking, last_refusal: Mutex::default() })
+        Ok(Self { address, dialer, lines, pool, blocking })
     }
 
     /// Sends `pipeline` once and gives a reply for each command, error replies included.
@@ -157,20 +153,6 @@ impl Node {
         };
         drop(Connection::take(connection));
         Err(error)
-    }
-
-    pub(super) fn note_refusal(&self, reply: &str) {
-        *self.last_refusal.lock() = Some((Instant::now(), excerpt(reply)));
-    }
-
-    /// A server that is loading or busy is also slow, so a request's last attempt may only time out.
-    pub(super) fn with_last_refusal(&self, error: Error) -> Error {
-        match &*self.last_refusal.lock() {
-            Some((at, reply)) if error.is_transient() && at.elapsed() < REFUSAL_MATTERS_FOR => {
-                Error::new(error.kind(), format!("{error}; before that it answered: {reply}"))
-            }
-            _ => error,
-        }
     }
 
     /// Makes the next requests connect anew, in case the address now leads to another server.

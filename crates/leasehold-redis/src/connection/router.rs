@@ -10,7 +10,7 @@ use leasehold::{Error, ErrorKind, Result};
 use redis::{Cmd, Pipeline, ServerError, Value};
 
 use super::config::{Address, Config, Topology};
-use super::errors::{Cause, parse, reply_text};
+use super::errors::{Cause, parse};
 use super::node::{ConnectionKind, Node};
 use super::routes::Routes;
 use super::slot_map::announced;
@@ -144,10 +144,8 @@ impl Router {
         pipeline: &Pipeline,
         timeout: Duration,
     ) -> Result<Vec<Value>> {
-        let replies = node.send(via, pipeline, timeout).await.map_err(|error| {
-            self.doubt_routes();
-            node.with_last_refusal(error)
-        })?;
+        let replies =
+            node.send(via, pipeline, timeout).await.inspect_err(|_| self.doubt_routes())?;
         if let Some(Value::ServerError(error)) = replies.first() {
             self.note_error_reply(node, error)?;
         }
@@ -155,11 +153,7 @@ impl Router {
     }
 
     fn note_error_reply(&self, node: &Node, error: &ServerError) -> Result<()> {
-        let cause = Cause::of(error);
-        if cause.kind() == ErrorKind::Unavailable {
-            node.note_refusal(&reply_text(error));
-        }
-        match cause {
+        match Cause::of(error) {
             Cause::Replica => {
                 self.doubt_routes();
                 node.disconnect();

@@ -23,6 +23,22 @@ async fn a_held_lock_is_busy_when_the_wait_runs_out() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_servers_reason_is_quoted_though_the_last_attempts_time_out() {
+    let mut reasons = ["too many clients"].into_iter();
+    let attempt = |timeout| {
+        let reason = reasons.next();
+        async move {
+            if reason.is_none() {
+                tokio::time::sleep(timeout).await;
+            }
+            Err::<(), _>(Error::new(Unavailable, reason.unwrap_or("no answer")))
+        }
+    };
+    let error = fails_with(Unavailable, leasehold::adapter::retry(ms(3000), attempt).await);
+    assert_eq!(error.to_string(), "gave up within 3.0s: no answer; before that: too many clients");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_failing_backend_is_never_busy_and_only_an_outage_is_retried() {
     let cases = [
         (Unavailable, Unavailable),
