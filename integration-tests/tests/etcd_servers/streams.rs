@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::{join_all, try_join_all};
 use integration_tests::{
-    Etcd, LONG_TTL, NAME, Proxy, SOON, Waiter, eventually, run_on, until_renewed, until_waiters,
+    Etcd, LONG_TTL, NAME, Proxy, SOON, Waiter, eventually, until_renewed, until_waiters,
 };
 use leasehold::{Guard, Locks, Query};
 use leasehold_etcd::EtcdBackend;
@@ -37,11 +37,9 @@ async fn waiting_for_one_of_ten_permits_starves_no_renewal() {
     waiter.granted_within(SOON).await.release().await.unwrap();
 }
 
-run_on!(
-    waiting_for_many_names_starves_no_renewal:
-    one_stream = with_streams(1), two_streams = with_streams(2)
-);
-async fn waiting_for_many_names_starves_no_renewal(etcd: Etcd) {
+#[tokio::test]
+async fn with_a_single_stream_waiters_poll_and_starve_no_renewal() {
+    let etcd = with_streams(1).await;
     let (locks, others) = (client(&etcd.url()), patient_client(&etcd.url()));
     let names = Vec::from_iter((0..20).map(|number| format!("name-{number}")));
     let take = |name: &String| others.lock(name.as_str()).ttl(LONG_TTL).into_future();

@@ -16,6 +16,7 @@ use crate::database::{Database, Schema, Transaction, commit};
 use crate::file::{Inodes, checked_path, resolved};
 
 const CHECKPOINT_TIMEOUT: Duration = Duration::from_secs(1);
+const PAGE_BYTES: u64 = 4096;
 
 static SCHEMA: Schema = Schema {
     part: "backend",
@@ -79,6 +80,10 @@ impl Opened {
             return Err(still_in_use(path));
         }
         let kept = database.detached(timeout).await?;
+        // New tables are only in the log. Moving them later might find the disk full.
+        if path.metadata().is_ok_and(|file| file.len() <= PAGE_BYTES) {
+            checkpoint(&database).await;
+        }
         let resolved = resolved(path);
         let (inodes, folders) = (Inodes::of(path, &resolved), Folders::of(path));
         Ok((Self { database, resolved, inodes, folders, presence: Default::default() }, kept))
@@ -98,9 +103,7 @@ impl Opened {
     pub(super) async fn commit(&self, transaction: Transaction) -> Result<()> {
         let committed = commit(transaction).await;
         if committed.is_err() {
-            let checkpoint = sqlx::raw_sql("PRAGMA wal_checkpoint(PASSIVE)");
-            let _ =
-                time::timeout(CHECKPOINT_TIMEOUT, checkpoint.execute(self.database.pool())).await;
+            checkpoint(&self.database).await;
         }
         committed
     }
@@ -124,6 +127,12 @@ impl Opened {
         }
         Ok(())
     }
+}
+
+/// Copies the log into the file, as far as readers and the disk allow.
+async fn checkpoint(database: &Database) {
+    let checkpoint = sqlx::raw_sql("PRAGMA wal_checkpoint(PASSIVE)").execute(database.pool());
+    let _ = time::timeout(CHECKPOINT_TIMEOUT, checkpoint).await;
 }
 
 fn still_in_use(path: &Path) -> Error {
