@@ -70,6 +70,11 @@ impl Target {
     /// syncs its commits as in production.
     pub async fn durable(kind: Kind) -> Self {
         assert_ne!(kind, Kind::PgBouncer, "PgBouncer leads only to the shared server");
+        if kind == Kind::Redis {
+            // A snapshot would slow whichever contender had its turn just then.
+            let redis = Fixture::private(Redis::start_with(&["--save", ""]).await);
+            return Self::new(kind, Endpoint::Redis(redis), Fixture::private(DataDir::create()));
+        }
         if kind != Kind::Postgres {
             return Self::private(kind).await;
         }

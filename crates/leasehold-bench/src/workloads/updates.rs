@@ -38,18 +38,17 @@ pub async fn updates(options: &Options, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-struct OneRow {
-    account: Fenced<PostgresStore>,
-    fenced: bool,
+enum OneRow {
+    Fenced(Fenced<PostgresStore>),
+    Plain(sqlx::PgPool),
 }
 
 #[async_trait]
 impl Contender for OneRow {
     async fn cycle(&self, _: &str, _: Duration) -> Result<Duration> {
-        let mut tx = if self.fenced {
-            self.account.begin().await?
-        } else {
-            self.account.store().pool().begin().await?
+        let mut tx = match self {
+            Self::Fenced(account) => account.begin().await?,
+            Self::Plain(pool) => pool.begin().await?,
         };
         sqlx::query("UPDATE accounts SET balance = balance + 1 WHERE id = $1")
             .bind(42)
@@ -66,25 +65,26 @@ pub async fn transactions(options: &Options, report: &mut Report) -> Result<()> 
     let server = Target::durable(Kind::Postgres).await;
     let database = server.database();
     database.execute("CREATE TABLE accounts (id int PRIMARY KEY, balance bigint); INSERT INTO accounts VALUES (42, 0)").await;
-    let account = memory_locks()?
-        .lock("account/42")
-        .claim(&PostgresStore::connect(&database.url()).await?)
-        .await?;
-    let loads = [true, false]
-        .map(|fenced| Load::alone(Arc::new(OneRow { account: account.clone(), fenced }), ""));
-    let mut rates = [Vec::new(), Vec::new()];
-    for round in 0..options.rounds {
-        for side in [round % 2, 1 - round % 2] {
-            rates[side].push(loads[side].run(options.window()).await?.per_second);
+    // The store's own pool does not test a connection before each use either.
+    let pool = sqlx::postgres::PgPoolOptions::new().test_before_acquire(false);
+    let pool = pool.connect(&database.url()).await?;
+    let stores = [
+        ("PostgreSQL, one row, store from a URL", PostgresStore::connect(&database.url()).await?),
+        ("PostgreSQL, one row, store from a pool", PostgresStore::from_pool(pool.clone())),
+    ];
+    for (title, store) in stores {
+        let account = memory_locks()?.lock("account/42").claim(&store).await?;
+        let loads = [OneRow::Fenced(account), OneRow::Plain(pool.clone())];
+        let loads = loads.map(|contender| Load::alone(Arc::new(contender), ""));
+        let mut rates = [Vec::new(), Vec::new()];
+        for round in 0..options.rounds {
+            for side in [round % 2, 1 - round % 2] {
+                rates[side].push(loads[side].run(options.window()).await?.per_second);
+            }
         }
+        let [fenced, unfenced] = rates;
+        report.add(title, "fenced transactions/s", fenced.clone(), None);
+        report.add(title, "rate / unfenced", ratios(&fenced, &unfenced), Some(Goal::AtLeast(0.8)));
     }
-    let [fenced, unfenced] = rates;
-    report.add("PostgreSQL, one row", "fenced transactions/s", fenced.clone(), None);
-    report.add(
-        "PostgreSQL, one row",
-        "rate / unfenced",
-        ratios(&fenced, &unfenced),
-        Some(Goal::AtLeast(0.8)),
-    );
     Ok(())
 }
