@@ -47,6 +47,7 @@ fn a_slip_is_named_with_the_url_to_write() {
         ("a:2379,b:2379", "lacks a scheme", "etcd://a:2379,b:2379"),
         ("u:hunter2@[::1]:5432/d", "lacks a scheme", "postgres://u:***@[::1]:5432/d"),
         ("h:1234", "lacks a scheme", "SCHEME://h:1234"),
+        ("h:1,ssl=True,password=hunter2", "lacks a scheme", "rediss://:***@h:1"),
         ("h:6380,password=hunter2,ssl=True", "lacks a scheme", "rediss://:***@h:6380"),
     ] {
         let error = ServerUrl::parse(text).unwrap_err();
@@ -66,7 +67,8 @@ fn an_unknown_option_is_named_with_the_url_to_write() {
         ("Replicas=2", "\"Replicas\" is unknown", "?replicas=2"),
         ("family=6&db=1", "\"family\" is unknown", "?db=1"),
         ("ab=6", "\"ab\" is unknown", ""),
-        ("db=1&db=2", "\"db\" is repeated", "?db=1"),
+        ("cacert=a.pem", "\"cacert\" is unknown", "?ca=a.pem"),
+        ("tls=false", "\"tls\" is unknown", ""),
     ] {
         let mut url = ServerUrl::parse(&format!("redis://:x@{long_host}?{options}")).unwrap();
         url.take("db");
@@ -74,6 +76,36 @@ fn an_unknown_option_is_named_with_the_url_to_write() {
         let to_write = format!("{cause}; write \"redis://:***@{long_host}{to_write}\"");
         assert!(message.contains(&to_write), "{message}");
     }
+}
+
+#[test]
+fn no_advice_drops_a_protection() {
+    for (url, ending) in [
+        ("redis+cluster://h?tls=true&db=0", "write \"rediss+cluster://h?db=0\""),
+        ("etcd://h?sslmode=require", "write \"etcds://h\""),
+        ("rediss://h?ssl=True", "write \"rediss://h\""),
+        ("rediss://h?verify_peer=1", "is unknown; use db or ca"),
+        ("redis://h?db=1&db=2", "is repeated; give it once"),
+    ] {
+        let mut url = ServerUrl::parse(url).unwrap();
+        url.take("db");
+        let message = url.refuse_other_options("db or ca").unwrap_err().to_string();
+        assert!(message.ends_with(ending), "{message}");
+    }
+}
+
+#[test]
+fn a_password_in_the_wrong_place_is_not_shown() {
+    for text in [
+        "redis-cli -h h -p 1 -a hunter2",
+        "redis://h:1?auth=hunter2",
+        "redis://default:hunter2%40h:1",
+        "redis://h:1:hunter2",
+    ] {
+        let refusal = ServerUrl::parse(text).and_then(|url| url.refuse_other_options("db"));
+        assert!(!refusal.unwrap_err().to_string().contains("hunter2"), "{text}");
+    }
+    assert_eq!(redact("etcd://[::1]:1,b:2,[::2]/x:y"), "etcd://[::1]:1,b:2,[::2]/x:y");
 }
 
 #[test]

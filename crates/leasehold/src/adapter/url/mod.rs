@@ -1,5 +1,6 @@
 //! The one reader of URLs. Each adapter judges its own scheme and options.
 
+mod guess;
 mod parts;
 mod pasted;
 mod server;

@@ -1,7 +1,7 @@
 //! What people paste in place of a URL, and the URL that they meant.
 
 use super::shown::{bad_url, redact, shown_url};
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 const QUOTES: [char; 9] = ['"', '\'', '`', '“', '”', '‘', '’', '<', '>'];
 
@@ -25,18 +25,10 @@ pub fn pasted_url(text: &str) -> Result<&str> {
             meant = mended;
         }
     }
-    if causes.is_empty() { Ok(url) } else { Err(refusal(url, &causes, &meant)) }
-}
-
-fn refusal(url: &str, causes: &[&str], meant: &str) -> Error {
-    let fix = format!("{}; write {}", causes.join(", and "), shown_url(&redact(meant)));
-    match url.split_once(' ') {
-        // A command's other arguments may hold a password.
-        Some((first_word, _)) if !first_word.contains(':') => {
-            bad_url(&format!("{first_word} …"), &fix)
-        }
-        _ => bad_url(url, &fix),
+    if causes.is_empty() {
+        return Ok(url);
     }
+    Err(bad_url(url, &format!("{}; write {}", causes.join(", and "), shown_url(&redact(&meant)))))
 }
 
 /// Editors and web pages add the last two.
@@ -75,10 +67,13 @@ fn without_wrapping(text: &str) -> Mended {
 }
 
 fn without_jdbc(text: &str) -> Mended {
-    // For JDBC this option also checks the certificate and the host's name.
-    let url = strip_scheme(text, "jdbc:")?
-        .replace("?ssl=true", "?sslmode=verify-full")
-        .replace("&ssl=true", "&sslmode=verify-full");
+    let mut url = strip_scheme(text, "jdbc:")?.to_owned();
+    if url.starts_with("postgres") {
+        // For JDBC this option also checks the certificate and the host's name.
+        url = url
+            .replace("?ssl=true", "?sslmode=verify-full")
+            .replace("&ssl=true", "&sslmode=verify-full");
+    }
     Some(("it is a JDBC URL", url))
 }
 
@@ -103,11 +98,16 @@ fn with_scheme(text: &str) -> Mended {
     if text.contains("://") || strip_scheme(text, "sqlite:").is_some() {
         return None;
     }
-    let (address, settings) = text.split_once(",password=").unwrap_or((text, ""));
+    // The settings begin at the last comma before the first `=`.
+    let settings_at = text.split_once('=').and_then(|(before, _)| before.rfind(','));
+    let (address, settings) =
+        text.split_at(settings_at.filter(|_| !text.contains('?')).unwrap_or(text.len()));
     first_port(address)?;
+    let settings = settings.to_ascii_lowercase();
+    let account = if settings.contains(",password=") { ":_@" } else { "" };
     let url = match scheme_for_port(address) {
-        _ if settings.to_ascii_lowercase().contains("ssl=true") => format!("rediss://:_@{address}"),
-        _ if !settings.is_empty() => format!("redis://:_@{address}"),
+        _ if settings.contains(",ssl=true") => format!("rediss://{account}{address}"),
+        _ if !settings.is_empty() => format!("redis://{account}{address}"),
         Some(scheme) => format!("{scheme}://{address}"),
         None => {
             let cause = "it lacks a scheme (redis://, etcd:// or postgres://)";

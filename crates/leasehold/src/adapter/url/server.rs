@@ -4,6 +4,7 @@ use std::fmt;
 
 use percent_encoding::percent_decode_str;
 
+use super::guess::{Guess, guess};
 use super::parts::UrlParts;
 use super::pasted::pasted_url;
 use super::shown::{bad_url, redact, shown_url};
@@ -93,11 +94,11 @@ impl ServerUrl {
 
     /// The URL without `option`, in quotes and without its password, for a message.
     pub fn shown_without(&self, option: &str) -> String {
-        self.shown_with_renamed(option, None)
+        self.shown_edited(option, None, None)
     }
 
     /// `new_name` replaces the name of the last option `old_name`. `None` removes that option.
-    fn shown_with_renamed(&self, old_name: &str, new_name: Option<&str>) -> String {
+    fn shown_edited(&self, old_name: &str, new_name: Option<&str>, scheme: Option<&str>) -> String {
         let Some(mut parts) = UrlParts::split(&self.redacted) else {
             return shown_url(&self.redacted);
         };
@@ -106,6 +107,7 @@ impl ServerUrl {
             let (_, value) = parts.options.remove(at);
             parts.options.splice(at..at, new_name.map(|name| (name, value)));
         }
+        parts.scheme = scheme.unwrap_or(parts.scheme);
         shown_url(&parts.join())
     }
 
@@ -162,25 +164,35 @@ impl ServerUrl {
     /// # Errors
     /// `Invalid`, listing the `known` options and giving the URL to write.
     pub fn refuse_other_options(&self, known: &str) -> Result<()> {
-        let Some((name, _)) = self.options.first() else { return Ok(()) };
+        let Some((name, value)) = self.options.first() else { return Ok(()) };
         let visible = UrlParts::split(&self.redacted).map(|parts| parts.options);
-        if !visible.iter().flatten().any(|(it, _)| decode(it).is_ok_and(|it| it == *name)) {
+        let is_it = |(it, _): &&(&str, _)| decode(it).is_ok_and(|it| it == *name);
+        let copies = visible.iter().flatten().filter(is_it).count();
+        if copies == 0 {
             // Its name may be the rest of a password.
             return Err(self.error(&format!(
                 "an option after the password is unknown or repeated; \
                  percent-encode & in a password as %26, and use only {known}"
             )));
         }
-        let words = known.split([',', ' ']).filter(|word| !["", "or", "and"].contains(word));
-        let typos = |word: &str| strsim::osa_distance(word, &name.to_ascii_lowercase());
-        let meant = words.min_by_key(|word| typos(word));
-        let meant = meant.filter(|word| typos(word) <= (word.len() / 3).min(2));
-        let (fault, meant) = match meant {
-            Some(word) if word == name => ("repeated", None),
-            meant => ("unknown", meant),
+        let fix = match guess(name, value, &self.scheme, known) {
+            _ if copies > 1 => "is repeated; give it once".to_owned(),
+            Guess::Misspelt(meant) => {
+                format!(
+                    "is unknown; write {}, or use {known}",
+                    self.shown_edited(name, Some(meant), None)
+                )
+            }
+            Guess::Scheme(scheme) => {
+                let to_write = self.shown_edited(name, None, Some(&scheme));
+                format!("is unknown, and the scheme turns TLS on; write {to_write}")
+            }
+            Guess::Protective => format!("is unknown; use {known}"),
+            Guess::Harmless => {
+                format!("is unknown; write {}, or use {known}", self.shown_without(name))
+            }
         };
-        let (to_write, name) = (self.shown_with_renamed(name, meant), quoted(name));
-        Err(self.error(&format!("the option {name} is {fault}; write {to_write}, or use {known}")))
+        Err(self.error(&format!("the option {} {fix}", quoted(name))))
     }
 }
 

@@ -10,7 +10,9 @@ const SECRET_NAMES: [&str; 5] = ["pass", "pwd", "secret", "token", "api_key"];
 /// `url` with its password and the values of password-like options replaced by `***`.
 /// It errs on the side of hiding, since `url` may be malformed.
 pub fn redact(url: &str) -> String {
-    let Some((account, place)) = url.rsplit_once('@') else { return hide_options(url) };
+    let Some((account, place)) = url.rsplit_once('@') else {
+        return hide_bad_port(&hide_options(url));
+    };
     // After a `:`, a `://` may be part of the password.
     let is_scheme = |text: &str| !text.replacen("jdbc:", "", 1).contains(':');
     let scheme = account.split_once("://").filter(|(scheme, _)| is_scheme(scheme));
@@ -27,6 +29,19 @@ pub fn redact(url: &str) -> String {
     format!("{scheme}{user}***@{}", hide_options(place))
 }
 
+/// What is no number after a host's `:` may be a password, whose `@` was left out or encoded.
+fn hide_bad_port(url: &str) -> String {
+    let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
+    let hosts = rest.split(['/', '?']).next().unwrap_or_default().split(',');
+    let mut ports = hosts.filter_map(|host| Some(host.rsplit(']').next()?.split_once(':')?.1));
+    match rest.split_once(':') {
+        Some((name, _)) if ports.any(|port| !port.bytes().all(|byte| byte.is_ascii_digit())) => {
+            format!("{scheme}://{name}:***")
+        }
+        _ => url.to_owned(),
+    }
+}
+
 /// Hides all from the first secret on, since an unescaped `&` may be part of it.
 fn hide_options(text: &str) -> String {
     let shown = secret_value_at(text).and_then(|at| text.get(..at));
@@ -38,7 +53,8 @@ fn secret_value_at(text: &str) -> Option<usize> {
     text.split_inclusive(['=', '?', '&']).find_map(|piece| {
         end += piece.len();
         let name = piece.strip_suffix('=')?.to_ascii_lowercase();
-        SECRET_NAMES.iter().any(|secret| name.contains(secret)).then_some(end)
+        let is_secret = name == "auth" || SECRET_NAMES.iter().any(|secret| name.contains(secret));
+        is_secret.then_some(end)
     })
 }
 
@@ -51,5 +67,10 @@ pub(super) fn shown_url(redacted: &str) -> String {
 
 /// An `Invalid` error that shows `url` without its password. `fix` says what to change.
 pub fn bad_url(url: &str, fix: &str) -> Error {
-    Error::invalid(format!("cannot use the URL {}: {fix}", shown_url(&redact(url))))
+    let shown = match url.split_once(' ') {
+        // It is a command, whose arguments may hold a password.
+        Some((first_word, _)) if !first_word.contains(':') => redact(&format!("{first_word} …")),
+        _ => redact(url),
+    };
+    Error::invalid(format!("cannot use the URL {}: {fix}", shown_url(&shown)))
 }
