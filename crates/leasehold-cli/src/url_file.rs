@@ -58,6 +58,8 @@ fn url_in(bytes: &[u8]) -> Result<String, &'static str> {
         url if url.contains(['\n', '\r']) => {
             Err("has several lines: it must hold one URL and nothing else")
         }
+        // It may be a password, from the wrong secret.
+        url if !url.contains([':', '=']) => Err("holds no URL"),
         url => Ok(url.to_owned()),
     }
 }

@@ -7,7 +7,7 @@ use std::iter::successors;
 
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill, killpg};
-use nix::unistd::{Pid, getpid};
+use nix::unistd::{Pid, getpid, getsid};
 
 use super::processes::{self, Process, State, Tag};
 
@@ -110,6 +110,15 @@ impl Descendants {
 
     pub(super) fn kill(&self) {
         send(&self.targets(|_| true), Signal::SIGKILL);
+    }
+
+    /// Children of the members that have a session of their own, and so count as daemons.
+    pub(super) fn daemons(&self) -> Vec<Process> {
+        let mut children =
+            processes::children_of(&Vec::from_iter(self.processes().map(|it| it.id)));
+        let is_elsewhere = |id| getsid(Some(id)).is_ok_and(|session| session != self.session);
+        children.retain(|child| child.state != State::Zombie && is_elsewhere(child.id));
+        children
     }
 
     /// Those that we are not permitted to signal.

@@ -9,11 +9,12 @@ use nix::sys::signal::Signal::{self, *};
 use nix::sys::signal::killpg;
 use nix::unistd::{Pid, getpgrp, getsid};
 
-use super::descendants::{Descendants, is_out_of_reach, send, whole};
+use super::descendants::{Descendants, is_out_of_reach, named, send, whole};
 use super::processes::{self, State};
 use super::terminal::Terminal;
 use super::watchdog::Watchdog;
 use super::{sys, witness};
+use crate::output;
 
 /// Dropping it kills what is left.
 pub(super) struct Group {
@@ -32,6 +33,7 @@ pub(super) struct Group {
     last_in_foreground: Pid,
     /// We have passed on a Ctrl-Z, and the child has not stopped since.
     suspending: bool,
+    has_sought_daemons: bool,
     watchdog: Watchdog,
 }
 
@@ -64,6 +66,7 @@ impl Group {
             terminal,
             last_in_foreground: id,
             suspending: false,
+            has_sought_daemons: false,
             watchdog,
         })
     }
@@ -100,6 +103,7 @@ impl Group {
             }
             SIGHUP | SIGINT | SIGQUIT | SIGTERM => {
                 self.look();
+                self.warn_of_daemons();
                 // A nested wrapper has to know of the signal before its command can end from it.
                 let targets = self.descendants.targets(|member| !member.is_nested);
                 send(&targets, signal);
@@ -108,6 +112,19 @@ impl Group {
             }
             _ if self.descendants.has_own_group() => send(&[whole(self.id)], signal),
             _ => {}
+        }
+    }
+
+    /// `su -c` makes one of what its user takes for the work. Once its parent has ended, nothing
+    /// tells whose it was.
+    fn warn_of_daemons(&mut self) {
+        if std::mem::replace(&mut self.has_sought_daemons, true) {
+            return;
+        }
+        if let Some(daemons) = named(self.descendants.daemons().iter()) {
+            output::warn(format_args!(
+                "not stopping {daemons}: setsid, su -c or the like has started a new session for it"
+            ));
         }
     }
 

@@ -18,8 +18,10 @@ use super::processes::Tag;
 use super::sys;
 
 /// Its `argv[0]`. Someone who kills "leasehold" by name should not hit it too.
-const NAME: &str = "lease-watchdog";
+pub(super) const NAME: &str = "lease-watchdog";
 const POLL: Duration = Duration::from_millis(10);
+/// A look can miss a process whose parent forks it and ends meanwhile, and that can repeat.
+const QUIET_LOOKS: u32 = 20;
 /// What KILL has not removed by then is stuck in the kernel.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(5);
 
@@ -83,8 +85,7 @@ pub fn watch() -> io::Result<()> {
     let (session, tag) = (Pid::from_raw(argument(1)?), argument(2)?);
     let mut descendants = Descendants::new(session, group.map(Pid::from_raw), tag, false);
     let (started, mut quiet_looks) = (Instant::now(), 0);
-    // One look can miss a process whose parent forks it and ends meanwhile.
-    while quiet_looks < 2 && started.elapsed() < GIVE_UP_AFTER {
+    while quiet_looks < QUIET_LOOKS && started.elapsed() < GIVE_UP_AFTER {
         descendants.look();
         descendants.kill();
         let quiet = descendants.processes().count() == descendants.out_of_reach().count();

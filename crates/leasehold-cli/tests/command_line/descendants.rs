@@ -152,6 +152,20 @@ fn daemons_and_the_other_processes_of_the_session_are_left_alone() {
     }
 }
 
+#[test]
+fn a_child_in_another_session_is_named_when_its_parent_is_stopped() {
+    let sandbox = sandbox();
+    let parent = "setsid --fork --wait sh work daemon; :";
+    let script = format!(
+        "leasehold run job -- leasehold run inner -- sh -c '{parent}' &
+         until [ -s daemon ]; do sleep 0.1; done; kill $!; wait $!"
+    );
+    let finished = sandbox.sh(&script);
+    let daemon = sandbox.pids("daemon", 1)[0];
+    kill(daemon, SIGKILL).unwrap();
+    finished.exits(143).says(&format!("not stopping process {daemon} ("));
+}
+
 fn watchdog_of(wrapper: Pid) -> Pid {
     let children = fs::read_to_string(format!("/proc/{wrapper}/task/{wrapper}/children")).unwrap();
     let is_watchdog = |id: &&str| {

@@ -78,7 +78,7 @@ fn options_win_and_an_empty_variable_gives_way_to_the_other_form() {
 #[test]
 fn a_file_that_gives_no_url_is_a_usage_error_that_shows_no_password() {
     let sandbox = sandbox();
-    let files = r"URL=redis://me:hunter2@127.0.0.1:1; : >empty; echo >blank; mkfifo fifo
+    let files = r"URL=redis://me:hunter2@127.0.0.1:1; : >empty; echo >blank; mkfifo fifo; echo hunter2 >password
         printf '%s\n' $URL $URL >two; printf '\377%s' $URL >binary";
     sandbox.sh(files).exits(0);
     for variable in ["LEASEHOLD_BACKEND", "LEASEHOLD_STORE"] {
@@ -89,6 +89,7 @@ fn a_file_that_gives_no_url_is_a_usage_error_that_shows_no_password() {
             ("_FILE=empty", "is empty"),
             ("_FILE=blank", "is empty"),
             ("_FILE=two", "several lines"),
+            ("_FILE=password", "holds no URL"),
             ("_FILE=binary", "not UTF-8"),
             ("_FILE=/dev/zero", "64 KiB"),
             ("_FILE=redis://me:hunter2@127.0.0.1:1", "cannot be read"),

@@ -11,6 +11,7 @@ use nix::sys::wait::{Id, WaitPidFlag, waitid};
 use nix::unistd::{Pid, getpgid, getpid, getsid};
 
 use super::{Process, State, TAGS, Tag};
+use crate::child::watchdog;
 
 /// The tag is the soft limit on file locks, which Linux hands down but does not enforce. Unlike a
 /// variable it survives `env -i`, and can be read in another user's process.
@@ -36,8 +37,7 @@ pub fn in_session(session: Pid) -> io::Result<Vec<Process>> {
         return Err(io::Error::other("/proc belongs to another PID namespace"));
     }
     // With `hidepid`, this is the only trace of other users' processes.
-    let children = read(us, &format!("task/{us}/children")).unwrap_or_default();
-    let children = Vec::from_iter(children.split_whitespace().filter_map(parse_id));
+    let children = child_ids(us);
     let mut ids = children.clone();
     for entry in fs::read_dir("/proc")? {
         ids.extend(entry?.file_name().to_str().and_then(parse_id));
@@ -50,6 +50,19 @@ pub fn in_session(session: Pid) -> io::Result<Vec<Process>> {
     };
     let ids = ids.into_iter().filter(|id| getsid(Some(*id)) == Ok(session));
     Ok(ids.filter_map(|id| describe(id).or_else(|| hidden(id))).collect())
+}
+
+/// Leaves out the watchdogs of nested wrappers.
+pub fn children_of(parents: &[Pid]) -> Vec<Process> {
+    let is_watchdog = |id| read(id, "cmdline").is_some_and(|it| it.starts_with(watchdog::NAME));
+    let ids = parents.iter().copied().flat_map(child_ids);
+    ids.filter(|id| !is_watchdog(*id)).filter_map(describe).collect()
+}
+
+/// Those that the parent's first thread has started.
+fn child_ids(parent: Pid) -> Vec<Pid> {
+    let children = read(parent, &format!("task/{parent}/children")).unwrap_or_default();
+    children.split_whitespace().filter_map(parse_id).collect()
 }
 
 fn describe(id: Pid) -> Option<Process> {

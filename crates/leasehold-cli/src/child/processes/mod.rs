@@ -6,7 +6,7 @@ mod system;
 
 use nix::unistd::Pid;
 
-pub(super) use self::system::{adopt_orphans, in_session, set_tag};
+pub(super) use self::system::{adopt_orphans, children_of, in_session, set_tag};
 
 /// A random number that a command hands down to all its descendants. It identifies those whose
 /// parents have ended. A nested `leasehold` gives its own command another.

@@ -7,6 +7,7 @@ use std::process::Command;
 use nix::unistd::{Pid, getsid};
 
 use super::{Process, State, TAGS, Tag};
+use crate::child::watchdog;
 
 const TAG: &str = "LEASEHOLD_TAG";
 const WITH_ENVIRONMENT: &str = if cfg!(target_os = "macos") { "-E" } else { "-e" };
@@ -21,6 +22,17 @@ pub fn adopt_orphans() -> bool {
 }
 
 pub fn in_session(session: Pid) -> io::Result<Vec<Process>> {
+    Ok(all()?.into_iter().filter(|process| getsid(Some(process.id)) == Ok(session)).collect())
+}
+
+/// Leaves out the watchdogs of nested wrappers.
+pub fn children_of(parents: &[Pid]) -> Vec<Process> {
+    let is_child = |it: &Process| it.parent.is_some_and(|parent| parents.contains(&parent));
+    let all = all().unwrap_or_default().into_iter();
+    all.filter(|it| is_child(it) && it.name != watchdog::NAME).collect()
+}
+
+fn all() -> io::Result<Vec<Process>> {
     let columns = ["pid=", "ppid=", "pgid=", "stat=", "lstart=", "command="];
     let mut ps = Command::new("/bin/ps");
     ps.args(["-A", "-ww", WITH_ENVIRONMENT]).args(columns.iter().flat_map(|name| ["-o", name]));
@@ -29,9 +41,7 @@ pub fn in_session(session: Pid) -> io::Result<Vec<Process>> {
     if !listed.status.success() {
         return Err(io::Error::other(format!("ps ended with {}", listed.status)));
     }
-    let listed = String::from_utf8_lossy(&listed.stdout);
-    let processes = listed.lines().filter_map(describe);
-    Ok(processes.filter(|process| getsid(Some(process.id)) == Ok(session)).collect())
+    Ok(String::from_utf8_lossy(&listed.stdout).lines().filter_map(describe).collect())
 }
 
 fn describe(line: &str) -> Option<Process> {
