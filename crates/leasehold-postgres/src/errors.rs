@@ -4,9 +4,12 @@ use leasehold::{Error, ErrorKind, Fence};
 use sqlx::error::DatabaseError;
 use sqlx::postgres::{PgDatabaseError, PgSeverity};
 
+use crate::primary;
+
 /// The codes with which the relay tells the driver why it has no connection.
 pub(crate) const CANNOT_CONNECT: &str = "08001";
 pub(crate) const CANNOT_CONNECT_NOW: &str = "57P03";
+pub(crate) const READ_ONLY: &str = "25006";
 pub(crate) const WRONG_URL: &str = "LH005";
 pub(crate) const NOT_TRUSTED: &str = "LH006";
 
@@ -38,7 +41,7 @@ pub(crate) fn is_not_primary(error: &sqlx::Error) -> bool {
     reply(error).is_some_and(|reply| match reply.code() {
         // How a standby refuses READ WRITE, in any language.
         "0A000" => reply.routine() == Some("call_bool_check_hook"),
-        code => code == "25006",
+        code => code == READ_ONLY || primary::reason(code, reply.message()).is_some(),
     })
 }
 
@@ -157,7 +160,8 @@ fn kind_and_fix(error: &sqlx::Error) -> (ErrorKind, &'static str) {
 }
 
 fn message(error: &sqlx::Error) -> String {
-    reply(error).map_or_else(|| error.to_string(), |reply| reply.message().to_owned())
+    let Some(reply) = reply(error) else { return error.to_string() };
+    primary::reason(reply.code(), reply.message()).unwrap_or(reply.message()).to_owned()
 }
 
 fn describe(context: &str, (kind, fix): (ErrorKind, &str), error: sqlx::Error) -> Error {

@@ -74,11 +74,19 @@ where
     retry(timeout, attempt).await.map_err(Error::without_doubt)
 }
 
+/// The bytes of users' values that an attempt moves.
+pub(crate) enum Transfer {
+    Sends(usize),
+    ReceivesAtMost(usize),
+}
+
 /// The state of one operation's attempts.
 pub(crate) struct Retry {
     timeout: Duration,
     deadline: Instant,
     attempt_timeout: Duration,
+    /// What a slow link has added to `timeout`.
+    extension: Duration,
     failures: u32,
     /// The last attempt failed, and took all its time.
     timed_out: bool,
@@ -98,6 +106,7 @@ impl Retry {
             timeout,
             deadline,
             attempt_timeout: timeout / 3,
+            extension: Duration::ZERO,
             failures: 0,
             timed_out: false,
             last_error: None,
@@ -156,29 +165,37 @@ impl Retry {
         result
     }
 
-    /// Call this after a failed attempt that moves up to `bytes`. If it timed out though the server
-    /// answers the small request `probe`, the link may be too slow for it, so the next attempt gets
-    /// twice the time. Tells whether it does.
+    /// Call this after a failed attempt. If it timed out though the server answers the small request
+    /// `probe`, the link may be too slow for `transfer`, so the next attempt gets more time. Tells
+    /// whether it does.
     pub(crate) async fn allow_for_slow_link<T, F>(
         &mut self,
-        bytes: usize,
+        transfer: Transfer,
         probe: impl FnOnce(Duration) -> F,
     ) -> bool
     where
         F: Future<Output = Result<T>>,
     {
-        let transfer = Duration::from_secs((bytes / SLOWEST_BYTES_PER_SECOND) as u64);
-        let (usual, longest) = (self.timeout / 3, self.timeout / 3 + transfer.min(MAX_TIMEOUT));
-        if !self.timed_out || self.attempt_timeout >= longest || Instant::now() >= self.deadline {
+        let usual = self.timeout / 3;
+        let time_for = |bytes: usize| {
+            usual + Duration::from_secs((bytes / SLOWEST_BYTES_PER_SECOND) as u64).min(MAX_TIMEOUT)
+        };
+        let longer = match transfer {
+            // All at once, since each abandoned copy is still sent, and shares the link with the next.
+            Transfer::Sends(bytes) => time_for(bytes.saturating_mul(2)),
+            Transfer::ReceivesAtMost(bytes) => time_for(bytes).min(self.attempt_timeout * 2),
+        };
+        if !self.timed_out || self.attempt_timeout >= longer || Instant::now() >= self.deadline {
             return false;
         }
         let mut small = Self { deadline: self.deadline, failures: 1, ..Self::new(self.timeout) };
         if small.attempt(probe).await.is_err() {
             return false;
         }
-        self.attempt_timeout = longest.min(self.attempt_timeout * 2);
         // With room for the next probe.
-        self.deadline = small.deadline.max(Instant::now() + self.attempt_timeout + usual);
+        let deadline = small.deadline.max(Instant::now() + longer + usual);
+        self.extension += deadline - self.deadline;
+        (self.attempt_timeout, self.deadline) = (longer, deadline);
         true
     }
 
@@ -208,7 +225,8 @@ impl Retry {
                 Some(refusal) => refusal.recast(kind, &format!("{error}; before that")),
                 None => error,
             };
-            return Err(error.recast(kind, &format!("gave up within {:.1?}", self.timeout)));
+            return Err(error
+                .recast(kind, &format!("gave up within {:.1?}", self.timeout + self.extension)));
         }
         tracing::debug!(%error, ?pause, "retrying");
         *if self.timed_out { &mut self.last_error } else { &mut self.last_refusal } = Some(error);

@@ -93,6 +93,16 @@ async fn short_timeouts_of_the_database_do_not_fail_a_stores_requests() {
 }
 
 #[tokio::test]
+async fn a_role_that_may_not_run_do_blocks_writes_and_begins_transactions() {
+    let database = bank().await;
+    drop(writer(&store_at(&database), "job", 1).await);
+    database.as_superuser().execute("REVOKE USAGE ON LANGUAGE plpgsql FROM PUBLIC").await;
+    let holder = writer(&store_at(&database), "job", 2).await;
+    holder.put("key", "value").await.unwrap();
+    holder.begin().await.unwrap().commit().await.unwrap();
+}
+
+#[tokio::test]
 async fn a_login_that_sets_its_role_ends_its_own_old_holder() {
     let (database, postgres) = (bank().await, Postgres::shared().await);
     let (login, group) = (postgres.create_role().await, postgres.create_role().await);

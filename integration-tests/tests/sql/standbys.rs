@@ -61,7 +61,7 @@ async fn several_hosts_lead_to_the_primary_and_to_its_successor() {
     let hosts = hosts.map(|host| host.to_string());
     let url = primary.database().via(direct.address()).url().replace(&hosts[3], &hosts.join(","));
     let store =
-        Pg::new(&format!("{url}?target_session_attrs=read-write&connect_timeout=2")).unwrap();
+        Pg::new(&format!("{url}?target_session_attrs=read-write&connect_timeout=30")).unwrap();
     let holder = attached(&store, fence);
     // This standby would miss a write.
     holder.check().await.unwrap();

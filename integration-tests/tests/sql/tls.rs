@@ -117,6 +117,20 @@ async fn only_the_named_authority_is_trusted() {
 }
 
 #[tokio::test]
+async fn unreadable_files_matter_only_to_a_mode_that_would_check_with_them() {
+    let certificates = Certificates::create();
+    let (postgres, home) = (Postgres::shared().await, DataDir::create());
+    for file in ["root.crt", "root.crl", "postgresql.crt", "postgresql.key"] {
+        // Not even root can read a folder as a file.
+        std::fs::create_dir_all(home.path().join(".postgresql").join(file)).unwrap();
+    }
+    let client = Client { postgres, home, system: &certificates };
+    client.expect("sslmode=disable", Ok(())).await;
+    client.expect("", Ok(())).await;
+    client.expect("sslmode=require", Err("cannot read its sslrootcert")).await;
+}
+
+#[tokio::test]
 async fn a_self_signed_server_is_trusted_by_its_own_certificate() {
     let (ours, theirs) = (Certificates::create(), Certificates::create());
     let [own, other] = [&ours, &theirs].map(|it| it.self_sign_server().display().to_string());

@@ -22,6 +22,8 @@ async fn a_slip_that_would_name_a_second_file_is_refused_with_the_url_to_write()
         (format!("\t{meant}\n"), "white space"),
         ("z.db?mode=rwc".to_owned(), "options after a ?"),
         (format!("//{meant}?cache=shared&mode=rwc"), "options after a ?"),
+        ("z.db?immutable".to_owned(), "options after a ?"),
+        ("z.db # the locks".to_owned(), "a comment"),
         ("file:z.db?mode=rwc".to_owned(), "file: before it"),
         ("\"z.db\"".to_owned(), "quotes"),
         (format!("'{meant}'\r"), "carriage return at its end and quotes"),
@@ -32,6 +34,8 @@ async fn a_slip_that_would_name_a_second_file_is_refused_with_the_url_to_write()
             assert!(code == 2 && is_helpful, "{path:?} gave {code}: {said}");
         }
     }
+    let (code, said) = run_with(&target, "--backend", "sqlite::memory:").await;
+    assert!(code == 2 && said.contains("name a file"), "{said}");
     let mut files = fs::read_dir(target.folder()).unwrap().map(|file| file.unwrap().file_name());
     assert_eq!(files.find(|name| name.to_string_lossy().contains("z.db")), None);
 }
@@ -42,9 +46,12 @@ async fn a_file_of_that_very_name_is_used_and_odd_characters_within_a_name_are_n
     let existing = ["z.db\r", "x.db?mode=rwc", "'q.db'"];
     existing.iter().for_each(|name| fs::write(target.folder().join(name), "").unwrap());
 
-    for name in existing.into_iter().chain(["my locks.db", "bob's.db", "why?.db"]) {
+    for name in existing.into_iter().chain(["my locks.db", "bob's.db", "why?.db", "d.db/"]) {
         let ran = run_with(&target, "--backend", &format!("sqlite:{name}")).await;
         assert_eq!(ran, (0, String::new()), "{name:?}");
-        assert!(target.folder().join(name).metadata().unwrap().len() > 0, "{name:?}");
+        assert!(
+            target.folder().join(name.trim_end_matches('/')).metadata().unwrap().len() > 0,
+            "{name:?}"
+        );
     }
 }

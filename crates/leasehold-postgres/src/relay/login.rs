@@ -11,11 +11,12 @@ use tokio::time::{self, Instant};
 use super::authentication::{ACCEPTED, CLEARTEXT, authenticate};
 use super::route::{Host, Route};
 use super::wire::{Failure, MAX_MESSAGES, Stream, ask, encode, read_body, receive, send};
-use crate::errors::{CANNOT_CONNECT, may_pass};
+use crate::errors::{CANNOT_CONNECT, READ_ONLY, may_pass};
 use crate::primary;
 
-/// Without `connect_timeout`: for a host while there is another to try, and for the last.
+/// While there is another host to try, or a silent one would use up the operation's timeout.
 const EARLIER_HOST_TIMEOUT: Duration = Duration::from_secs(2);
+/// Without `connect_timeout`.
 const LAST_HOST_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Who the driver wants to be. It is asked each time, since the application may rotate the password.
@@ -55,8 +56,8 @@ pub(super) async fn to_primary(route: &Route, account: &Account) -> Result<Sessi
     let hosts = route.hosts.iter().enumerate().cycle().skip(route.first.load(Relaxed));
     let mut failures = Vec::new();
     for (left, (place, host)) in (0..route.hosts.len()).rev().zip(hosts) {
-        let usual = if left == 0 { LAST_HOST_TIMEOUT } else { EARLIER_HOST_TIMEOUT };
-        let timeout = route.connect_timeout.unwrap_or(usual);
+        let timeout = route.connect_timeout.unwrap_or(LAST_HOST_TIMEOUT);
+        let timeout = if left == 0 { timeout } else { timeout.min(EARLIER_HOST_TIMEOUT) };
         let failure = match time::timeout(timeout, to_host(host, route, account)).await {
             Ok(Ok(session)) => {
                 route.first.store(place, Relaxed);
@@ -115,7 +116,11 @@ async fn log_in(
             extract(epoch FROM now()), extract(epoch FROM pg_postmaster_start_time()))",
         primary::check(route.writable_by_default)
     );
-    let identity = identity(&ask(&mut server, &sql).await?, announced_pid);
+    let answer = ask(&mut server, &sql).await.map_err(|failure| {
+        let reason = primary::reason(&failure.code, &failure.message);
+        reason.map_or(failure, |reason| Failure::new(READ_ONLY, reason))
+    })?;
+    let identity = identity(&answer, announced_pid);
     Ok(Session { server, greeting, identity, login_time: started.elapsed() })
 }
 

@@ -24,24 +24,27 @@ pub(super) fn read(options: &mut Options) -> Result<Tls> {
              needs sslmode=verify-full",
         ));
     }
-    let roots = match root_file {
-        _ if wants_system => None,
-        file => pem(options, "sslrootcert", file, "root.crt", verifies)?,
-    };
     // With authorities to check against, `require` is `verify-ca`.
-    let roots = roots.filter(|_| verifies || (may_verify && matches!(mode, PgSslMode::Require)));
+    let may_check = verifies || (may_verify && matches!(mode, PgSslMode::Require));
+    let roots = match root_file {
+        _ if wants_system || !(may_check || options.is_written("sslrootcert")) => None,
+        file => pem(options, "sslrootcert", file, "root.crt", verifies)?.filter(|_| may_check),
+    };
     if roots.is_none() && matches!(mode, PgSslMode::VerifyCa) {
         return Err(options.error(
             "sslmode=verify-ca needs the server's authority in sslrootcert; for one of the \
              system's authorities, write sslmode=verify-full&sslrootcert=system",
         ));
     }
-    let revoked = options.get("sslcrl");
+    let revoked = match options.get("sslcrl") {
+        _ if roots.is_none() && !verifies => None,
+        file => pem(options, "sslcrl", file, "root.crl", false)?,
+    };
     let settings = TlsSettings {
         mode,
         roots,
-        revoked: pem(options, "sslcrl", revoked, "root.crl", false)?,
-        identity: identity(options)?.filter(|_| !matches!(mode, PgSslMode::Disable)),
+        revoked,
+        identity: identity(options, mode)?,
         allows_1_2: options.choice("ssl_min_protocol_version", &VERSIONS)? != Some("TLSv1.3"),
         allows_1_3: match options.choice("ssl_max_protocol_version", &VERSIONS)? {
             None | Some("TLSv1.3") => true,
@@ -81,18 +84,24 @@ fn mode(options: &mut Options, wants_system: bool) -> Result<(PgSslMode, bool)> 
     })
 }
 
-fn identity(options: &mut Options) -> Result<Option<(Vec<u8>, Vec<u8>)>> {
+fn identity(options: &mut Options, mode: PgSslMode) -> Result<Option<(Vec<u8>, Vec<u8>)>> {
     let (certificate, key) = (options.get("sslcert"), options.get("sslkey"));
     match options.choice("sslcertmode", &["disable", "allow", "require"])? {
         Some("disable") => return Ok(None),
         Some("require") => {
             return Err(options.refuse("sslcertmode", "the server's request is not checked"));
         }
+        _ if matches!(mode, PgSslMode::Disable) => return Ok(None),
         _ => {}
     }
     let is_named = certificate.is_some();
-    let certificate = pem(options, "sslcert", certificate, "postgresql.crt", false)?;
-    match (certificate, pem(options, "sslkey", key, "postgresql.key", false)?) {
+    // Leaving out an unreadable file that nobody has asked for weakens nothing.
+    let read = |option, value: Option<String>, usual| match value {
+        None => Ok(pem(options, option, None, usual, false).unwrap_or_default()),
+        named => pem(options, option, named, usual, false),
+    };
+    match (read("sslcert", certificate, "postgresql.crt")?, read("sslkey", key, "postgresql.key")?)
+    {
         // psql would ask for the passphrase of a key in the home folder.
         (_, Some(key)) if !is_named && key.windows(9).any(|word| word == b"ENCRYPTED") => Ok(None),
         (Some(_), None) if is_named => Err(options.error(

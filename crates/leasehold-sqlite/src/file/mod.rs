@@ -17,7 +17,7 @@ pub(crate) use self::mounts::{Mount, Mounts};
 pub(crate) fn checked_path(path: &Path) -> Result<PathBuf> {
     let shown = quoted(&path.to_string_lossy());
     let refuse = |fix: &str| Error::invalid(format!("cannot use {shown} as a SQLite file: {fix}"));
-    if path == Path::new(":memory:") {
+    if path == Path::new(":memory:") || (path.ends_with(":memory:") && !path.exists()) {
         return Err(refuse("other processes could not see it; name a file"));
     }
     if let Some(slip) = pasted::slip(path) {
@@ -25,6 +25,8 @@ pub(crate) fn checked_path(path: &Path) -> Result<PathBuf> {
     }
     // An absolute path also keeps SQLite from reading `file:…` as a URI.
     let path = std::path::absolute(path).map_err(|_| refuse("name a file"))?;
+    // SQLite ignores a `/` at the end.
+    let path = PathBuf::from_iter(path.components());
     if path.is_dir() {
         return Err(refuse("it is a folder; name a file inside it"));
     }

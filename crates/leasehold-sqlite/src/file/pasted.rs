@@ -30,11 +30,13 @@ fn mend(text: &str) -> Option<(&'static str, &str)> {
     let is_blank = |c: char| c.is_whitespace() || c.is_control() || "\u{feff}\u{200b}".contains(c);
     let blank =
         if text.ends_with('\r') { "a carriage return at its end" } else { "white space around it" };
-    let options = text.split_once('?').filter(|(_, options)| options.contains('='));
+    let is_options = |after: &str| after.contains('=') || ["immutable", "nolock"].contains(&after);
+    let options = text.split_once('?').filter(|(_, after)| is_options(after));
     let as_uri = text.strip_prefix("file:").map(|path| path.strip_prefix("//").unwrap_or(path));
     let mends = [
         (blank, text.trim_matches(is_blank)),
         ("quotes around it", text.trim_matches(['"', '\'', '`', '“', '”', '‘', '’'])),
+        ("a comment after it", text.split_once(" # ").map_or(text, |(path, _)| path)),
         ("options after a ?", options.map_or(text, |(path, _)| path)),
         ("file: before it", as_uri.unwrap_or(text)),
     ];

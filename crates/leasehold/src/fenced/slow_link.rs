@@ -6,7 +6,7 @@ use crate::contract::batch::Value;
 use crate::contract::store::Store;
 use crate::contract::store_types::{Values, View};
 use crate::error::{Error, Result};
-use crate::retry::Retry;
+use crate::retry::{Retry, Transfer};
 
 /// Internal, and never written.
 const ABSENT_KEY: &str = "\u{1f}absent";
@@ -37,6 +37,7 @@ where
             Err(error) => error,
         };
         let largest = store.limits().value_bytes.saturating_add(Values::ENOUGH_BYTES);
+        let largest = Transfer::ReceivesAtMost(largest);
         // Boxed, so that the future of every read is not larger for it.
         Box::pin(retry.allow_for_slow_link(largest, |timeout| probe(store, view, timeout))).await;
         retry.pause(error).await.map_err(Error::without_doubt)?;

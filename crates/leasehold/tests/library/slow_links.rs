@@ -1,5 +1,6 @@
 //! A large value gets the time that its link needs, and a server that does not answer gets no more.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use leasehold::adapter::async_trait;
@@ -11,9 +12,9 @@ use crate::rig::{JOB, Rig, fails_with};
 
 const LARGE: &str = "large";
 
-/// Requests for the key [`LARGE`] take this long, and time out as an adapter's do.
+/// Requests for the key [`LARGE`] take this long, and time out as an adapter's do. It counts them.
 #[derive(Debug)]
-struct Takes(Duration);
+struct Takes(Duration, AtomicUsize);
 
 #[async_trait]
 impl Hook for Takes {
@@ -22,6 +23,7 @@ impl Hook for Takes {
             write.batch.changes().any(|(key, _)| key == LARGE)
         };
         if call.write().map_or(call.to_string().contains(LARGE), writes_it) {
+            self.1.fetch_add(1, Relaxed);
             sleep(self.0.min(call.timeout())).await;
             if call.timeout() < self.0 {
                 return Err(Error::new(ErrorKind::Indeterminate, "no answer in time"));
@@ -32,7 +34,7 @@ impl Hook for Takes {
 }
 
 async fn claim(rig: &Rig, seconds: u64) -> Fenced<Faulty<MemoryStore, Takes>> {
-    let store = Faulty::new(rig.sound_store.clone(), Takes(Duration::from_secs(seconds)));
+    let store = Faulty::new(rig.sound_store.clone(), Takes(Duration::from_secs(seconds), 0.into()));
     rig.locks.lock(JOB).claim(&store).await.unwrap()
 }
 
@@ -41,6 +43,7 @@ async fn a_value_crosses_a_slow_link_both_ways_and_the_writes_behind_it_wait() {
     let (rig, value) = (Rig::new(), vec![7; 16 << 20]);
     let data = claim(&rig, 60).await;
     tokio::try_join!(data.put(LARGE, value.clone()), data.put("small", "1")).unwrap();
+    assert_eq!(data.store().hook().1.load(Relaxed), 2, "further copies would fill the link");
     assert!(data.get(LARGE).await.unwrap() == Some(value.clone()));
     let outside = rig.locks.unfenced(JOB, data.store()).unwrap();
     assert!(outside.get(LARGE).await.unwrap() == Some(value));
