@@ -22,6 +22,7 @@ mod inspection;
 mod locking;
 #[cfg(doctest)]
 mod manual;
+mod mock;
 mod names;
 mod outcomes;
 mod pgbouncer;
@@ -48,6 +49,7 @@ pub use self::etcd_cluster::EtcdCluster;
 pub use self::fences::{attached, fence, reader, writer};
 pub use self::inspection::assert_found;
 pub use self::locking::{NAME, Waiter, holder, until_free, until_renewed, until_waiters};
+pub use self::mock::mock;
 pub use self::names::unique;
 pub use self::outcomes::{all_pages, fails_with, resume};
 pub use self::pgbouncer::PgBouncer;

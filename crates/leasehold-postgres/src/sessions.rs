@@ -17,6 +17,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{self, Instant};
 
 use crate::connector::{Connector, TRUSTED_IDLE, answers};
+use crate::lending::has_risen;
 
 /// The first requests that find every connection in use wait this long before they have another opened,
 /// so that a process which seldom does two things at once makes do with one.
@@ -120,10 +121,7 @@ impl Sessions {
             self.idle.lock().pop_back().map(Ok)
         };
         let mut seen = self.answers.load(Relaxed);
-        let is_moving = || {
-            let answers = self.answers.load(Relaxed);
-            std::mem::replace(&mut seen, answers) != answers
-        };
+        let is_moving = || has_risen(&self.answers, &mut seen);
         let taken = wait_in_line(ready, timeout, is_moving).await.flatten();
         taken.unwrap_or_else(|| Err(refusal.unwrap_or_else(|| self.no_answer())))
     }

@@ -143,7 +143,11 @@ impl std::error::Error for Error {
 
 /// Text from outside, made safe for a message: quoted, escaped and cut to 80 characters.
 pub fn quoted(text: &str) -> String {
-    let shown: String = text.chars().take(80).collect();
+    quoted_up_to(text, 80)
+}
+
+pub(crate) fn quoted_up_to(text: &str, max_chars: usize) -> String {
+    let shown: String = text.chars().take(max_chars).collect();
     let cut = if shown.len() < text.len() { "…" } else { "" };
     format!("{shown:?}{cut}")
 }

@@ -1,33 +1,18 @@
 //! Something other than our server listens at the address.
 
 use std::io::{BufReader, Write};
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use integration_tests::{Kind, NAME, fence, run_on};
+use integration_tests::{Kind, NAME, fence, mock, run_on};
 use leasehold::{ErrorKind, Fenced, Locks, Mode, Query};
 use tokio::io::AsyncWriteExt;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
 use tokio::task::spawn_blocking;
 
 const TIMEOUT: Duration = Duration::from_millis(600);
-
-/// Serves on loopback until the story's runtime ends.
-async fn mock<F>(serve: impl Fn(TcpStream) -> F + Send + 'static) -> SocketAddr
-where
-    F: Future<Output = Option<()>> + Send + 'static,
-{
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
-    let address = listener.local_addr().unwrap();
-    tokio::spawn(async move {
-        while let Ok((client, _)) = listener.accept().await {
-            tokio::spawn(serve(client));
-        }
-    });
-    address
-}
 
 /// Sends every kind of request. A malformed reply may pass for "nothing there", but never for a success.
 async fn assert_nothing_succeeds(kind: Kind, address: SocketAddr, malformed: &[u8]) {

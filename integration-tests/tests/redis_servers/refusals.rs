@@ -1,28 +1,11 @@
 //! A server that will not serve is quoted.
 
-use std::net::{Ipv4Addr, SocketAddr};
-
-use integration_tests::{NAME, Redis, SOON, eventually};
+use integration_tests::{NAME, Redis, SOON, eventually, mock};
 use leasehold::ErrorKind;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
 
 use super::clients::{BRIEF, locks_within, says, works};
-
-/// Serves on loopback until the test's runtime ends.
-async fn mock<F>(serve: impl Fn(TcpStream) -> F + Send + 'static) -> SocketAddr
-where
-    F: Future<Output = std::io::Result<()>> + Send + 'static,
-{
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
-    let address = listener.local_addr().unwrap();
-    tokio::spawn(async move {
-        while let Ok((client, _)) = listener.accept().await {
-            tokio::spawn(serve(client));
-        }
-    });
-    address
-}
 
 async fn is_quoted(url: &str, kind: ErrorKind, words: &str) {
     says(locks_within(url, BRIEF).lock(NAME).await, kind, &[words]);
@@ -37,7 +20,7 @@ async fn words_written_just_before_hanging_up() {
     ];
     futures_util::future::join_all(refusals.map(async |(words, kind)| {
         let address = mock(move |mut client| async move {
-            client.write_all(format!("-{words}\r\n").as_bytes()).await
+            client.write_all(format!("-{words}\r\n").as_bytes()).await.ok()
         });
         let address = address.await;
         let (open, guarded) = (format!("redis://{address}"), format!("redis://:pw@{address}"));
@@ -95,13 +78,13 @@ async fn servers_without_hello_work() {
     let server = old.address();
     let hangs_up_at_hello = mock(move |mut client| async move {
         let mut first = Vec::with_capacity(4096);
-        client.read_buf(&mut first).await?;
+        client.read_buf(&mut first).await.ok()?;
         if String::from_utf8_lossy(&first).contains("HELLO") {
-            return Ok(());
+            return Some(());
         }
-        let mut server = TcpStream::connect(server).await?;
-        server.write_all(&first).await?;
-        tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop)
+        let mut server = TcpStream::connect(server).await.ok()?;
+        server.write_all(&first).await.ok()?;
+        tokio::io::copy_bidirectional(&mut client, &mut server).await.ok().map(drop)
     });
     works(&format!("redis://{}", hangs_up_at_hello.await)).await;
 }

@@ -1,6 +1,6 @@
 //! `doctor` names each setting that weakens a guarantee, and passes the server once it is changed.
 
-use integration_tests::{Certificates, Redis, SOON, eventually};
+use integration_tests::{Certificates, Redis, SOON, assert_found, eventually};
 use leasehold::adapter::Verdict;
 use leasehold::{Namespace, Store};
 
@@ -10,9 +10,7 @@ use crate::accounts::tls_redis::{ADMIN_PASSWORD, TlsRedis};
 
 async fn finds(url: &str, check: &str, verdict: Verdict, words: &str) {
     let findings = store(url).inspect(&Namespace::default(), SOON).await;
-    let found = findings.iter().find(|finding| finding.check == check);
-    let is_right = found.is_some_and(|it| it.verdict == verdict && it.detail.contains(words));
-    assert!(is_right, "no {verdict:?} on {check} with {words:?} in {findings:#?}");
+    assert_found(&findings, check, verdict, words);
 }
 
 #[tokio::test]

@@ -11,7 +11,8 @@
 //!   the answer is missing, it fails as [`Indeterminate`](crate::ErrorKind::Indeterminate).
 //! - An answer that cannot be read is [`Incompatible`](crate::ErrorKind::Incompatible). Core counts a
 //!   write that ends so as perhaps applied.
-//! - A connection that has not answered in time is not used again, and neither is one to a replica.
+//! - A connection that has not answered in time is replaced, unless it answers again while no new one
+//!   can be made. One to a replica is not used again.
 //!   `leasehold_conformance::connection` has the whole contract for connections.
 //! - Its future may be dropped at any await. That is like `Indeterminate`.
 //!

@@ -1,6 +1,6 @@
 //! URLs in messages, which never show a password.
 
-use crate::error::Error;
+use crate::error::{Error, quoted_up_to};
 
 /// Enough for the URLs that hosting services hand out.
 const MAX_SHOWN_CHARS: usize = 400;
@@ -60,9 +60,7 @@ fn secret_value_at(text: &str) -> Option<usize> {
 
 /// A URL that holds no secret, in quotes and safe for a terminal.
 pub(super) fn shown_url(redacted: &str) -> String {
-    let shown: String = redacted.chars().take(MAX_SHOWN_CHARS).collect();
-    let cut = if shown.len() < redacted.len() { "…" } else { "" };
-    format!("{shown:?}{cut}")
+    quoted_up_to(redacted, MAX_SHOWN_CHARS)
 }
 
 /// An `Invalid` error that shows `url` without its password. `fix` says what to change.
