@@ -1,9 +1,12 @@
 //! `step`: what is recorded, what is replayed, and what stays unknown.
 
+use std::fs::File;
+use std::io;
+
 use nix::sys::signal::Signal::*;
 use serde_json::json;
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Running, Sandbox, wait_until};
 
 #[test]
 fn a_result_is_replayed_in_the_same_run_and_in_the_next() {
@@ -98,6 +101,43 @@ fn a_reader_that_leaves_does_not_cut_the_record_short() {
     let step = "leasehold step count -- seq 100000";
     let script = format!("{step} | head -1; {step} | tail -1; leasehold step y -- yes | head -1");
     sandbox.task(&script).exits(0).prints("1\n100000\ny\n");
+}
+
+/// Starts a task whose stdout nobody reads yet, with a step that fills the pipe.
+fn start_unread(sandbox: &Sandbox, script: &str) -> (Running, File) {
+    sandbox.sh("mkfifo unread").exits(0);
+    let step = format!("exec leasehold step a -- sh -c 'echo $$ >worker; {script}' >unread");
+    let running = sandbox.start_task("--grace 5m", &step);
+    (running, File::open(sandbox.path("unread")).unwrap())
+}
+
+#[test]
+fn a_result_is_recorded_before_a_slow_reader_has_taken_it() {
+    for is_stopped in [false, true] {
+        let sandbox = Sandbox::new();
+        let (mut running, unread) = start_unread(&sandbox, "seq 15000");
+        sandbox.pids("worker", 1);
+        wait_until("the result is recorded", || sandbox.step("a")["result"].is_string());
+        let whole = String::from_iter((1..=15000).map(|number| format!("{number}\n")));
+        assert_eq!(sandbox.step("a")["result"], whole);
+        if is_stopped {
+            running.signal(SIGTERM);
+            assert_eq!(running.exit(), Some(143));
+        } else {
+            assert_eq!(io::read_to_string(unread).unwrap(), whole);
+            assert_eq!(running.exit(), Some(0));
+        }
+    }
+}
+
+#[test]
+fn one_signal_ends_a_step_whose_output_nobody_reads() {
+    let sandbox = Sandbox::new();
+    let (mut running, _unread) = start_unread(&sandbox, "seq 15000; echo $$ >filled; exec yes");
+    sandbox.pids("filled", 1);
+    running.signal(SIGTERM);
+    assert_eq!(running.exit(), Some(143));
+    assert!(sandbox.is_free());
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! `leasehold step`.
 
 mod capture;
+mod printing;
 mod recorded;
 
 use std::ffi::OsString;
@@ -13,9 +14,11 @@ use std::process::Command;
 use clap::{Args, ValueEnum, value_parser};
 use futures_util::FutureExt;
 use leasehold::{Error, ErrorKind, IdempotencyKey, Result, StepError, Store};
+use nix::sys::signal::Signal;
 use serde_json::Value;
+use tokio::sync::mpsc;
 
-use self::capture::Captured;
+use self::printing::Printing;
 pub use self::recorded::Recorded;
 use self::recorded::bytes_as_json;
 use crate::child::{self, Ended, Signals};
@@ -70,11 +73,12 @@ enum Policy {
 
 /// What became of the command in this process.
 #[derive(Clone, Copy)]
-enum Attempt {
-    /// It gave a result for the journal, and we are to exit with this.
-    Concluded(u8),
-    /// It gave none, and we are to exit with this.
-    Inconclusive(u8),
+struct Attempt {
+    /// We are to exit with this.
+    code: u8,
+    /// Whether it gave a result for the journal.
+    concluded: bool,
+    forwarded: Option<Signal>,
 }
 
 impl Step {
@@ -94,21 +98,21 @@ impl Step {
         settings.export(&mut command)?;
         let max_bytes = task.data().store().limits().value_bytes / STORED_BYTES_PER_BYTE;
         let (mut signals, mut attempt) = (Signals::catch()?, None);
+        let (to_print, printing) = Printing::start();
         let effect = async |key: IdempotencyKey| {
             command.env(IDEMPOTENCY_KEY, key.to_string());
-            let (code, result) = self.attempt(command, stdin, max_bytes, &mut signals).await;
-            let concluded = result.is_ok();
-            attempt = Some(if concluded {
-                Attempt::Concluded(code)
-            } else {
-                Attempt::Inconclusive(code)
-            });
+            let (code, forwarded, result) =
+                self.attempt(command, stdin, max_bytes, to_print, &mut signals).await;
+            attempt = Some(Attempt { code, concluded: result.is_ok(), forwarded });
             result
         };
         let result = step.run(effect).await;
+        if let Some(Attempt { code, forwarded, .. }) = &mut attempt {
+            *code = first_failure(*code, printing.finish(*forwarded, &mut signals).await);
+        }
         match (result, attempt) {
             (Ok(recorded), None) => replay(recorded, &mut signals).await,
-            (Ok(_), Some(Attempt::Concluded(code) | Attempt::Inconclusive(code))) => Ok(code),
+            (Ok(_), Some(attempt)) => Ok(attempt.code),
             (Err(error), attempt) => explain(error, attempt),
         }
     }
@@ -120,26 +124,28 @@ impl Step {
         }
     }
 
-    /// Gives our exit code, and what the journal is to make of this attempt.
+    /// Gives the exit code, the signal that the command got, and what the journal is to make of it.
     async fn attempt(
         &self,
         command: Command,
         stdin: Option<Vec<u8>>,
         max_bytes: usize,
+        to_print: mpsc::Sender<Vec<u8>>,
         signals: &mut Signals,
-    ) -> (u8, Result<Recorded, StepError>) {
+    ) -> (u8, Option<Signal>, Result<Recorded, StepError>) {
         if let Some(signal) = signals.next_ending().now_or_never() {
             let cause = format!("{signal} came before the command was started");
-            return (exit::for_signal(signal as i32), Err(StepError::not_applied(cause)));
+            return (exit::for_signal(signal as i32), None, Err(StepError::not_applied(cause)));
         }
         let program = command.get_program().to_owned();
-        match capture::run(command, stdin, max_bytes, signals).await {
-            Ok((ended, Captured { stdout, printed })) => {
-                (first_failure(ended.code(), printed), self.judge(&ended, stdout, max_bytes))
+        match capture::run(command, stdin, max_bytes, to_print, signals).await {
+            Ok((ended, stdout)) => {
+                (ended.code(), ended.forwarded, self.judge(&ended, stdout, max_bytes))
             }
             Err(error) => {
                 let outcome = Outcome::NotStarted(program, error);
-                (outcome.code(), Err(StepError::not_applied(outcome.message().unwrap_or_default())))
+                let cause = outcome.message().unwrap_or_default();
+                (outcome.code(), None, Err(StepError::not_applied(cause)))
             }
         }
     }
@@ -192,7 +198,7 @@ async fn replay(recorded: Recorded, signals: &mut Signals) -> Result<u8> {
     Ok(tokio::select! {
         biased;
         signal = signals.next_ending() => exit::for_signal(signal as i32),
-        printed = capture::print(stdout) => first_failure(code, printed),
+        printed = printing::print(stdout) => first_failure(code, printed),
     })
 }
 
@@ -207,10 +213,13 @@ fn explain(error: Error, attempt: Option<Attempt>) -> Result<u8> {
             exit::UNKNOWN_OUTCOME,
             "; find out what happened, and settle it with `leasehold task resolve`",
         ),
-        (ErrorKind::UnknownOutcome, Some(Attempt::Concluded(_))) => (exit::UNAVAILABLE, ""),
-        (ErrorKind::UnknownOutcome | ErrorKind::Unavailable, Some(Attempt::Inconclusive(code))) => {
-            (code, "")
+        (ErrorKind::UnknownOutcome, Some(Attempt { concluded: true, .. })) => {
+            (exit::UNAVAILABLE, "")
         }
+        (
+            ErrorKind::UnknownOutcome | ErrorKind::Unavailable,
+            Some(Attempt { concluded: false, code, .. }),
+        ) => (code, ""),
         _ => return Err(error),
     };
     output::fail(format_args!("{error}{hint}"));
