@@ -21,7 +21,7 @@ const PGBOUNCER_ERRORS: [(&str, ErrorKind, &str); 5] = [
     (
         "unsupported startup parameter",
         ErrorKind::Invalid,
-        "; leave it out, or add it to PgBouncer's ignore_startup_parameters",
+        "; leave it out (a URL's schema=… also sets options), or add it to PgBouncer's ignore_startup_parameters",
     ),
     ("statement pooling mode", ErrorKind::Invalid, "; set PgBouncer's pool_mode to transaction"),
 ];

@@ -21,6 +21,9 @@ fn what_only_looks_like_a_slip_is_left_to_the_adapter() {
         "redis://u:a b=c'@h:6379",
         "postgres://h/db?options=-c%20a=b",
         "host=h password=a:1",
+        "postgres://h/db?options=-c password_encryption=md5&application_name=a;env=b?",
+        "postgres://u:a;ssl=b@h/db?password=a?b=c",
+        "redis://h?client_name=a%3Fb=c",
     ] {
         assert_eq!(pasted_url(url).unwrap(), url);
     }
@@ -43,6 +46,19 @@ fn a_slip_is_named_with_the_url_to_write() {
         ("http://a:2379,http://b:2379", "not HTTP", "etcd://a:2379,b:2379"),
         ("HTTPS://a:1234", "not HTTP", "etcds://a:1234"),
         ("http://h:6379", "not HTTP", "redis://h:6379"),
+        ("http://u:hunter2@a:1,http://u:hunter2@b:2", "not HTTP", "etcd://u:***@a:1,b:2"),
+        ("redis://h?timeout=3?replicas=1?db=2", "follow ?", "redis://h?timeout=3&replicas=1&db=2"),
+        ("redis://h/0&replicas=1?db=2", "follow ?", "redis://h/0?replicas=1&db=2"),
+        ("postgres://h?supa=x;sslmode=require", "follow ?", "postgres://h?supa=x&sslmode=require"),
+        ("postgres://h/d&password=hunter2", "follow ?", "postgres://h/d?password=***"),
+        ("postgres://h/d password=hunter2", "follow ?", "postgres://h/d?password=***"),
+        ("etcds://h?ca=c.pem?password=hunter2", "follow ?", "etcds://h?ca=c.pem&password=***"),
+        (
+            "jdbc:postgres://h/d;user=u;Password=hunter2",
+            "JDBC",
+            "postgres://h/d?user=u&Password=***",
+        ),
+        ("'redis://h?password=hunter2&replicas=1'", "in quotes", "redis://h?password=***&…"),
         ("redis:6379", "lacks a scheme", "redis://redis:6379"),
         ("a:2379,b:2379", "lacks a scheme", "etcd://a:2379,b:2379"),
         ("u:hunter2@[::1]:5432/d", "lacks a scheme", "postgres://u:***@[::1]:5432/d"),

@@ -3,6 +3,7 @@
 mod guess;
 mod parts;
 mod pasted;
+mod separators;
 mod server;
 mod shown;
 

@@ -1,5 +1,6 @@
 //! What people paste in place of a URL, and the URL that they meant.
 
+use super::separators;
 use super::shown::{bad_url, redact, shown_url};
 use crate::error::Result;
 
@@ -10,7 +11,7 @@ const QUOTES: [char; 9] = ['"', '\'', '`', '“', '”', '‘', '’', '<', '>']
 ///
 /// # Errors
 /// `Invalid`, with the URL to write, for a URL in quotes or inside a command, a JDBC or HTTP URL,
-/// and an address without a scheme.
+/// an address without a scheme, and an option behind the wrong separator.
 pub fn pasted_url(text: &str) -> Result<&str> {
     let url = text.trim_start_matches(is_blank);
     if strip_scheme(url, "sqlite:").is_some() {
@@ -19,7 +20,7 @@ pub fn pasted_url(text: &str) -> Result<&str> {
     let url = url.trim_end_matches(is_blank);
     let mut causes = Vec::new();
     let mut meant = url.to_owned();
-    for mend in [without_wrapping, without_jdbc, without_http, with_scheme] {
+    for mend in [without_wrapping, without_jdbc, without_http, with_scheme, with_separators] {
         if let Some((cause, mended)) = mend(&meant) {
             causes.push(cause);
             meant = mended;
@@ -83,7 +84,10 @@ fn without_http(text: &str) -> Mended {
         Some(rest) => (false, rest),
         None => (true, strip_scheme(text, "https://")?),
     };
-    let hosts = rest.replace(",http://", ",").replace(",https://", ",");
+    let mut hosts = rest.replace(",http://", ",").replace(",https://", ",");
+    if let Some((account, _)) = rest.split_once('@') {
+        hosts = hosts.replace(&format!(",{account}@"), ",");
+    }
     let scheme = match (scheme_for_port(&hosts).unwrap_or("etcd"), tls) {
         ("etcd", true) => "etcds",
         ("redis", true) => "rediss",
@@ -115,6 +119,12 @@ fn with_scheme(text: &str) -> Mended {
         }
     };
     Some(("it lacks a scheme", url))
+}
+
+fn with_separators(text: &str) -> Mended {
+    let cause = "the first option must follow ? and the others & \
+        (within a value, percent-encode the separator)";
+    Some((cause, separators::mend(text)?))
 }
 
 fn first_port(address: &str) -> Option<u16> {

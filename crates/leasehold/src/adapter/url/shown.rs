@@ -42,20 +42,27 @@ fn hide_bad_port(url: &str) -> String {
     }
 }
 
-/// Hides all from the first secret on, since an unescaped `&` may be part of it.
+/// Hides all from the first secret on, since an unescaped `&` may be part of it. A `&…` tells
+/// whoever copies the URL that it goes on.
 fn hide_options(text: &str) -> String {
-    let shown = secret_value_at(text).and_then(|at| text.get(..at));
-    shown.map_or_else(|| text.to_owned(), |shown| format!("{shown}***"))
+    match secret_value_at(text).and_then(|at| text.split_at_checked(at)) {
+        Some((shown, hidden)) if hidden.contains('&') => format!("{shown}***&…"),
+        Some((shown, _)) => format!("{shown}***"),
+        None => text.to_owned(),
+    }
 }
 
 fn secret_value_at(text: &str) -> Option<usize> {
     let mut end = 0;
     text.split_inclusive(['=', '?', '&']).find_map(|piece| {
         end += piece.len();
-        let name = piece.strip_suffix('=')?.to_ascii_lowercase();
-        let is_secret = name == "auth" || SECRET_NAMES.iter().any(|secret| name.contains(secret));
-        is_secret.then_some(end)
+        is_secret(piece.strip_suffix('=')?).then_some(end)
     })
+}
+
+pub(super) fn is_secret(option: &str) -> bool {
+    let name = option.to_ascii_lowercase();
+    name == "auth" || SECRET_NAMES.iter().any(|secret| name.contains(secret))
 }
 
 /// A URL that holds no secret, in quotes and safe for a terminal.
