@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use integration_tests::{EtcdCluster, NAME, SOON, until_renewed};
+use integration_tests::{EtcdCluster, NAME, Proxy, SOON, eventually, until_renewed};
 use leasehold::{Fenced, Locks};
 use leasehold_etcd::{EtcdBackend, EtcdStore};
+use tokio::time::timeout;
 
 use super::workload::{count, counts_and_lists, increment};
 
@@ -72,4 +73,32 @@ async fn holds_survive_while_each_member_is_frozen_in_turn() {
         cluster.wait_until_healthy().await;
     }
     holders.release_after(cluster.members().len()).await;
+}
+
+/// As when the leader freezes, but the election lasts for as long as the test wants.
+#[tokio::test]
+async fn a_member_without_a_leader_is_quoted_and_asked_again_while_another_is_silent() {
+    let cluster = EtcdCluster::start().await;
+    let [asked, voter, silent] = cluster.members() else { panic!("three members") };
+    let proxy = Proxy::start(asked.address()).await;
+    let client = |limit| {
+        let backend = EtcdBackend::new(&format!("etcd://{},{}", proxy.address(), silent.address()));
+        Locks::builder(backend.unwrap()).timeout(limit).build().unwrap()
+    };
+    tokio::join!(voter.pause(), silent.pause());
+    eventually(SOON, "the error gives the member's reason", async || {
+        let status = client(Duration::from_secs(2)).status(NAME).await;
+        status.unwrap_err().to_string().contains("no leader")
+    })
+    .await;
+
+    // One attempt, which is a third of this, outlasts the wait below.
+    let (locks, connections) = (client(SOON * 6), proxy.total_connections());
+    let election = async {
+        let is_asked_again = async || proxy.total_connections() >= connections + 2;
+        eventually(SOON, "the member is asked again", is_asked_again).await;
+        voter.resume().await;
+    };
+    let (status, ()) = tokio::join!(timeout(SOON, locks.status(NAME)), election);
+    status.expect("an answer within the first attempt").unwrap();
 }

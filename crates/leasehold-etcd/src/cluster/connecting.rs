@@ -1,26 +1,29 @@
 //! Finds a member that answers.
 
+use std::collections::HashSet;
 use std::future::pending;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::FutureExt;
-use futures_util::future::{FusedFuture, maybe_done, select_ok};
+use futures_util::future::{FusedFuture, maybe_done};
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use leasehold::{Error, ErrorKind, Result};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{Link, Shared, scheme};
 use crate::errors::{Cause, Failure};
 
-/// How long one member has to answer before the next is tried beside it.
+/// How long one member has to answer before the next is tried beside it, and how long one that has
+/// refused is left alone.
 const STAGGER: Duration = Duration::from_millis(150);
 const CLOSED_FOR_CERTIFICATE: u32 = 5;
 
 impl Shared {
     pub(super) async fn reconnect(&self, deadline: Instant) -> Result<Arc<Link>> {
         let connecting = timeout_at(deadline, self.connecting.lock()).await;
-        let _connecting = connecting.map_err(|_| self.late().error)?;
+        let _connecting = connecting.map_err(|_| self.late(None).error)?;
         let doubts_scheme = {
             let state = self.state.lock();
             if let Some(link) = &state.link {
@@ -58,11 +61,11 @@ impl Shared {
 
     /// New connections have a head start, and the error is theirs.
     async fn new_or_spare(&self, deadline: Instant) -> Result<Link, Failure> {
-        let mut new = pin!(timeout_at(deadline, self.first_to_answer()));
+        let mut new = pin!(self.first_to_answer(deadline));
         let mut spare = pin!(timeout_at(deadline, self.reopen_spare()).map(Result::ok).fuse());
         let failure = tokio::select! {
             biased;
-            new = &mut new => match new.unwrap_or_else(|_| Err(self.late())) {
+            new = &mut new => match new {
                 Ok(link) => return Ok(link),
                 Err(failure) => failure,
             },
@@ -74,29 +77,46 @@ impl Shared {
         spare.await.flatten().ok_or(failure)
     }
 
-    async fn first_to_answer(&self) -> Result<Link, Failure> {
+    /// Fails once every member has refused. While one is silent, those that refuse are asked again:
+    /// when the leader freezes, the others refuse until they have elected a new one.
+    async fn first_to_answer(&self, deadline: Instant) -> Result<Link, Failure> {
         let endpoints = &self.config.endpoints;
         let (first, has_failed) = {
             let state = self.state.lock();
             (state.endpoint, state.has_failed)
         };
-        let mut connects = Vec::new();
-        for (turn, endpoint) in
-            (0..).zip(endpoints.iter().cycle().skip(first).take(endpoints.len()))
-        {
-            connects.push(Box::pin(async move {
-                if turn > 0 {
-                    sleep(STAGGER * turn).await;
-                }
-                let link = Link::open(&self.config, endpoint).await?;
-                // A frozen member accepts connections, and would cost a request one of its few attempts.
-                if endpoints.len() > 1 || has_failed {
-                    self.probe(&link).await?;
-                }
-                Ok(link)
-            }));
+        // A frozen member accepts connections, and would cost a request one of its few attempts.
+        let probes = endpoints.len() > 1 || has_failed;
+        let ask = |place: usize, pause: Duration| async move {
+            if !pause.is_zero() {
+                sleep(pause).await;
+            }
+            (place, self.open(&endpoints[place], probes).await)
+        };
+        let places = (first..endpoints.len()).chain(0..first);
+        let mut answers: FuturesUnordered<_> =
+            places.zip(0..).map(|(place, turn)| ask(place, STAGGER * turn)).collect();
+        let (mut refusers, mut last_refusal) = (HashSet::new(), None);
+        while let Ok(Some((place, answer))) = timeout_at(deadline, answers.next()).await {
+            refusers.insert(place);
+            let refusal = match answer {
+                Err(refusal) if refusers.len() < endpoints.len() => refusal,
+                answer => return answer,
+            };
+            if refusal.error.is_transient() {
+                answers.push(ask(place, STAGGER));
+            }
+            last_refusal = Some(refusal.error);
         }
-        select_ok(connects).await.map(|(link, _)| link)
+        Err(self.late(last_refusal))
+    }
+
+    async fn open(&self, endpoint: &str, probes: bool) -> Result<Link, Failure> {
+        let link = Link::open(&self.config, endpoint).await?;
+        if probes {
+            self.probe(&link).await?;
+        }
+        Ok(link)
     }
 
     async fn reopen_spare(&self) -> Option<Link> {
@@ -110,9 +130,10 @@ impl Shared {
         link.probe().await.map(|()| self.state.lock().saw_answer())
     }
 
-    fn late(&self) -> Failure {
+    fn late(&self, refusal: Option<Error>) -> Failure {
         let place = self.config.endpoints.join(",");
-        let message = format!("cannot connect to etcd at {place}: no answer in time");
+        let reason = refusal.map(|error| format!(", except from {error}")).unwrap_or_default();
+        let message = format!("cannot connect to etcd at {place}: no answer in time{reason}");
         Failure { cause: Cause::TimedOut, error: Error::new(ErrorKind::Unavailable, message) }
     }
 
