@@ -3,6 +3,7 @@
 mod doctor;
 mod grpc_proxy;
 mod logins;
+mod member_lists;
 mod schemes;
 mod streams;
 

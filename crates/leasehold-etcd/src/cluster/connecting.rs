@@ -1,6 +1,6 @@
 //! Finds a member that answers.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 use std::future::pending;
 use std::pin::pin;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use super::{Link, Shared, scheme};
 use crate::errors::{Cause, Failure};
 
-/// How long one member has to answer before the next is tried beside it, and how long one that has
+/// The longest that one member has to answer before the next is tried beside it, and how long one that has
 /// refused is left alone.
 const STAGGER: Duration = Duration::from_millis(150);
 const CLOSED_FOR_CERTIFICATE: u32 = 5;
@@ -23,7 +23,8 @@ const CLOSED_FOR_CERTIFICATE: u32 = 5;
 impl Shared {
     pub(super) async fn reconnect(&self, deadline: Instant) -> Result<Arc<Link>> {
         let connecting = timeout_at(deadline, self.connecting.lock()).await;
-        let _connecting = connecting.map_err(|_| self.late(None).error)?;
+        let _connecting =
+            connecting.map_err(|_| late(&self.config.endpoints.join(","), None).error)?;
         let doubts_scheme = {
             let state = self.state.lock();
             if let Some(link) = &state.link {
@@ -93,22 +94,30 @@ impl Shared {
             }
             (place, self.open(&endpoints[place], probes).await)
         };
+        let members = u32::try_from(endpoints.len()).unwrap_or(u32::MAX);
+        let stagger = STAGGER.min(deadline.saturating_duration_since(Instant::now()) / members);
         let places = (first..endpoints.len()).chain(0..first);
         let mut answers: FuturesUnordered<_> =
-            places.zip(0..).map(|(place, turn)| ask(place, STAGGER * turn)).collect();
-        let (mut refusers, mut last_refusal) = (HashSet::new(), None);
-        while let Ok(Some((place, answer))) = timeout_at(deadline, answers.next()).await {
-            refusers.insert(place);
+            places.zip(0..).map(|(place, turn)| ask(place, stagger * turn)).collect();
+        let mut unheard = BTreeMap::from_iter(endpoints.iter().map(String::as_str).enumerate());
+        let mut reason: Option<Failure> = None;
+        while !unheard.is_empty()
+            && let Ok(Some((place, answer))) = timeout_at(deadline, answers.next()).await
+        {
             let refusal = match answer {
-                Err(refusal) if refusers.len() < endpoints.len() => refusal,
-                answer => return answer,
+                Ok(link) => return Ok(link),
+                Err(refusal) => refusal,
             };
+            unheard.remove(&place);
             if refusal.error.is_transient() {
                 answers.push(ask(place, STAGGER));
             }
-            last_refusal = Some(refusal.error);
+            reason = reason.filter(refuses_account).or(Some(refusal));
         }
-        Err(self.late(last_refusal))
+        match reason {
+            Some(reason) if unheard.is_empty() || refuses_account(&reason) => Err(reason),
+            reason => Err(late(&Vec::from_iter(unheard.into_values()).join(","), reason)),
+        }
     }
 
     async fn open(&self, endpoint: &str, probes: bool) -> Result<Link, Failure> {
@@ -130,13 +139,6 @@ impl Shared {
         link.probe().await.map(|()| self.state.lock().saw_answer())
     }
 
-    fn late(&self, refusal: Option<Error>) -> Failure {
-        let place = self.config.endpoints.join(",");
-        let reason = refusal.map(|error| format!(", except from {error}")).unwrap_or_default();
-        let message = format!("cannot connect to etcd at {place}: no answer in time{reason}");
-        Failure { cause: Cause::TimedOut, error: Error::new(ErrorKind::Unavailable, message) }
-    }
-
     /// Under TLS 1.3 a client certificate is refused after the handshake, and the driver can lose the
     /// alert. All that shows then is that one new connection after another is closed.
     ///
@@ -153,4 +155,16 @@ impl Shared {
             "it closes each connection after the handshake; check the URL's ca, cert and key";
         Error::new(ErrorKind::Denied, format!("{error}; {hint}")).with_source(error)
     }
+}
+
+/// All members have the same accounts, so one that is silent or down would say the same.
+fn refuses_account(failure: &Failure) -> bool {
+    matches!(failure.cause, Cause::BadLogin | Cause::PermissionDenied)
+}
+
+/// `refusal` is that of a member which did answer.
+fn late(silent: &str, refusal: Option<Failure>) -> Failure {
+    let reason = refusal.map(|refusal| format!("; {}", refusal.error)).unwrap_or_default();
+    let message = format!("cannot connect to etcd at {silent}: no answer in time{reason}");
+    Failure { cause: Cause::TimedOut, error: Error::new(ErrorKind::Unavailable, message) }
 }
