@@ -1,6 +1,5 @@
 //! Finds a member that answers.
 
-use std::collections::BTreeMap;
 use std::future::pending;
 use std::pin::pin;
 use std::sync::Arc;
@@ -88,35 +87,35 @@ impl Shared {
         };
         // A frozen member accepts connections, and would cost a request one of its few attempts.
         let probes = endpoints.len() > 1 || has_failed;
-        let ask = |place: usize, pause: Duration| async move {
+        let ask = async |endpoint, pause: Duration| {
             if !pause.is_zero() {
                 sleep(pause).await;
             }
-            (place, self.open(&endpoints[place], probes).await)
+            (endpoint, self.open(endpoint, probes).await)
         };
         let members = u32::try_from(endpoints.len()).unwrap_or(u32::MAX);
         let stagger = STAGGER.min(deadline.saturating_duration_since(Instant::now()) / members);
-        let places = (first..endpoints.len()).chain(0..first);
+        let in_turn = endpoints.iter().cycle().skip(first).zip(0..members);
         let mut answers: FuturesUnordered<_> =
-            places.zip(0..).map(|(place, turn)| ask(place, stagger * turn)).collect();
-        let mut unheard = BTreeMap::from_iter(endpoints.iter().map(String::as_str).enumerate());
+            in_turn.map(|(endpoint, turn)| ask(endpoint.as_str(), stagger * turn)).collect();
+        let mut unheard = Vec::from_iter(endpoints.iter().map(String::as_str));
         let mut reason: Option<Failure> = None;
         while !unheard.is_empty()
-            && let Ok(Some((place, answer))) = timeout_at(deadline, answers.next()).await
+            && let Ok(Some((endpoint, answer))) = timeout_at(deadline, answers.next()).await
         {
             let refusal = match answer {
                 Ok(link) => return Ok(link),
                 Err(refusal) => refusal,
             };
-            unheard.remove(&place);
+            unheard.retain(|listed| *listed != endpoint);
             if refusal.error.is_transient() {
-                answers.push(ask(place, STAGGER));
+                answers.push(ask(endpoint, STAGGER));
             }
             reason = reason.filter(refuses_account).or(Some(refusal));
         }
         match reason {
             Some(reason) if unheard.is_empty() || refuses_account(&reason) => Err(reason),
-            reason => Err(late(&Vec::from_iter(unheard.into_values()).join(","), reason)),
+            reason => Err(late(&unheard.join(","), reason)),
         }
     }
 
