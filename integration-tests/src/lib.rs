@@ -5,7 +5,8 @@
 //!
 //! [`Redis`], [`Etcd`], [`Postgres`] and [`PgBouncer`] are built on [`Server`], which runs one
 //! command line in a container or as a local process. [`Proxy`] breaks the link to a server instead
-//! of the server itself. [`Sentinel`], [`RedisCluster`] and [`EtcdCluster`] join several servers.
+//! of the server itself. [`Sentinel`], [`RedisCluster`], [`EtcdCluster`] and [`PostgresPair`] join
+//! several servers.
 //!
 //! A fixture that cannot do its job panics, so a missing server fails a test and never skips it.
 //! `docs/testing.md` lists the environment variables.
@@ -28,6 +29,7 @@ mod outcomes;
 mod pgbouncer;
 mod port;
 mod postgres;
+mod postgres_pair;
 mod programs;
 mod redis;
 mod redis_cluster;
@@ -55,6 +57,7 @@ pub use self::outcomes::{all_pages, fails_with, resume};
 pub use self::pgbouncer::PgBouncer;
 pub use self::port::Port;
 pub use self::postgres::{Database, Postgres};
+pub use self::postgres_pair::PostgresPair;
 pub use self::programs::{
     clean_command, example_binary, faketime, leasehold_binary, leasehold_command,
     python_with_redis, released_binary, shell,

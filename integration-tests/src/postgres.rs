@@ -1,14 +1,16 @@
 //! PostgreSQL, and databases in it.
 
+use std::fs;
 use std::net::SocketAddr;
 
 use sqlx::postgres::PgConnectOptions;
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, Row};
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 
 use crate::{
-    Certificates, DataDir, Kind, PgBouncer, Port, Server, Spec, background, programs, unique,
+    Certificates, DataDir, Kind, PgBouncer, Port, SOON, Server, Spec, background, eventually,
+    programs, unique,
 };
 
 /// The role that tests use. As in production it is no superuser, but it owns its databases.
@@ -27,7 +29,7 @@ const SETTINGS: [&str; 4] = [
 ];
 /// Many tests at once, each of which acts as several processes.
 const SHARED_SETTINGS: [&str; 1] = ["max_connections=400"];
-const BY_PASSWORD: &str = "host all all 127.0.0.1/32 md5\nlocal all all md5";
+const BY_PASSWORD: &str = "host all,replication all 127.0.0.1/32 md5\nlocal all all md5";
 const TLS_SETTINGS: [&str; 4] = [
     "ssl=on",
     "ssl_ca_file=../ca.pem",
@@ -85,9 +87,18 @@ impl Postgres {
     }
 
     async fn launch(data_dir: DataDir, settings: &[&str], access: &str) -> Self {
-        let (port, password) = (Port::reserve(), unique("secret"));
+        let password = unique("secret");
         initdb(&data_dir, &password).await;
         data_dir.write("data/pg_hba.conf", access);
+        let this = Self::start_on(data_dir, settings, password).await;
+        this.add_role(OWNER).await;
+        this.add_database(OWNER, "").await;
+        this
+    }
+
+    /// A server on the files that are in `data_dir` already.
+    pub(crate) async fn start_on(data_dir: DataDir, settings: &[&str], password: String) -> Self {
+        let port = Port::reserve();
         let mut args = vec!["-Ddata".to_owned(), format!("-p{}", port.number())];
         // Its socket goes with its files, and not in a folder of the system.
         args.push(format!("-k{}", data_dir.path().display()));
@@ -95,12 +106,36 @@ impl Postgres {
         let spec =
             Spec { image: "postgres", program: "postgres", args, ports: vec![port], data_dir };
         let this = Self { server: Server::start(spec).await, password };
-
-        let url = this.administration().url();
-        this.server.wait_until_ready(|| async { PgConnection::connect(&url).await.is_ok() }).await;
-        this.add_role(OWNER).await;
-        this.add_database(OWNER, "").await;
+        this.wait_until_ready().await;
         this
+    }
+
+    /// Kills it, and waits until its sessions have noticed. Until then it could not start again.
+    pub async fn crash(&self) {
+        let lock = fs::read_to_string(self.server.data_dir().join("data/postmaster.pid"));
+        let lock = lock.expect("read the server's lock file");
+        let segment = lock.lines().nth(6).unwrap_or_default().split_whitespace();
+        let segment = Vec::from_iter(segment);
+        self.server.kill().await;
+        let is_attached = |line: &str| {
+            let fields = Vec::from_iter(line.split_whitespace());
+            fields.starts_with(&segment) && fields[6] != "0"
+        };
+        eventually(SOON, "its sessions have ended", || async {
+            !fs::read_to_string("/proc/sysvipc/shm").unwrap_or_default().lines().any(is_attached)
+        })
+        .await;
+    }
+
+    /// Starts it again after a [`crash`](Self::crash).
+    pub async fn recover(&self) {
+        self.server.start_again().await;
+        self.wait_until_ready().await;
+    }
+
+    async fn wait_until_ready(&self) {
+        let url = self.administration().url();
+        self.server.wait_until_ready(|| async { PgConnection::connect(&url).await.is_ok() }).await;
     }
 
     /// The database that is there from the start.
@@ -159,7 +194,7 @@ impl Postgres {
         self.named(name)
     }
 
-    fn administration(&self) -> Database {
+    pub(crate) fn administration(&self) -> Database {
         self.named("postgres").as_superuser()
     }
 
@@ -237,10 +272,24 @@ impl Database {
         let _ = connection.close().await;
     }
 
+    /// The number that a query gives, on a connection of its own.
+    pub async fn number(&self, sql: &str) -> i64 {
+        let mut connection = self.connection().await;
+        let row = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_one(&mut connection).await;
+        let number = row.unwrap_or_else(|error| panic!("{sql} failed: {error}")).get(0);
+        let _ = connection.close().await;
+        number
+    }
+
     /// The SQL that restores its schemas and rows, for any role and client.
     pub async fn dump(&self) -> String {
+        self.dump_with(&[]).await
+    }
+
+    /// Like [`dump`](Self::dump), with more options for `pg_dump`.
+    pub async fn dump_with(&self, options: &[&str]) -> String {
         let mut dump = Command::new(programs::require("pg_dump"));
-        dump.args(["--inserts", "--no-owner", "--no-privileges", "-d", &self.url()]);
+        dump.args(["--inserts", "--no-owner", "--no-privileges", "-d", &self.url()]).args(options);
         let output = dump.output().await.expect("run pg_dump");
         assert!(output.status.success(), "{output:?}");
         let sql = String::from_utf8_lossy(&output.stdout);

@@ -11,6 +11,7 @@ use tokio::time;
 
 use crate::errors::classify_connecting;
 use crate::relay::{Relay, Route};
+use crate::standbys::Standbys;
 use crate::url::{self, Target};
 
 /// A connection that has been idle for longer is tested before it is used.
@@ -27,6 +28,7 @@ pub(crate) struct Connector {
     relay: OnceLock<Option<Arc<Relay>>>,
     /// For the application's transactions, with the options that it had at first.
     pool: OnceLock<(PgPool, Arc<PgConnectOptions>)>,
+    pub(crate) standbys: Standbys,
 }
 
 impl Connector {
@@ -42,8 +44,9 @@ impl Connector {
             })?;
             relay.get_or_init(|| Some(Arc::new(made)));
         }
-        let route = Some(route);
-        Ok(Self { options: driver, pool_options: pool, route, relay, pool: OnceLock::new() })
+        let (route, standbys) = (Some(route), Standbys::default());
+        let (options, pool_options, pool) = (driver, pool, OnceLock::new());
+        Ok(Self { options, pool_options, route, relay, pool, standbys })
     }
 
     pub(crate) fn from_pool(pool: PgPool) -> Self {
@@ -54,6 +57,7 @@ impl Connector {
             route: None,
             relay: None.into(),
             pool: (pool, first_options).into(),
+            standbys: Standbys::default(),
         }
     }
 
@@ -98,16 +102,45 @@ impl Connector {
         }
     }
 
-    /// A connection for our own statements. The caller limits the wait. `timeout` is that of a request.
-    pub(crate) async fn open(&self, timeout: Duration) -> Result<PgConnection> {
-        let options = match self.pool.get() {
+    /// Whether the application's transactions pass through the relay.
+    pub(crate) fn is_pool_relayed(&self) -> bool {
+        self.relay().is_some()
+    }
+
+    /// Whether our own connections must, because only the relay sees that a commit is unconfirmed.
+    pub(crate) fn must_relay(&self) -> bool {
+        cfg!(unix) && self.standbys.are_awaited()
+    }
+
+    /// A connection for our own statements, and whether it passes through a relay. The caller limits
+    /// the wait. `timeout` is that of a request.
+    pub(crate) async fn open(&self, timeout: Duration) -> Result<(PgConnection, bool)> {
+        let (options, is_relayed) = match self.pool.get() {
             // The application may rotate the password.
             Some((pool, first)) if !Arc::ptr_eq(&pool.connect_options(), first) => {
-                (*self.pool().connect_options()).clone()
+                ((*self.pool().connect_options()).clone(), self.is_pool_relayed())
             }
-            _ if self.route().is_some_and(Route::needs_relay) => self.relayed_options(),
-            _ => self.options.clone(),
+            _ if self.must_relay() || self.route().is_some_and(Route::needs_relay) => {
+                (self.relayed_options(), self.is_pool_relayed())
+            }
+            _ => (self.options.clone(), false),
         };
+        if is_relayed || !self.must_relay() {
+            return Ok((self.open_with(options, timeout).await?, is_relayed));
+        }
+        // For this connection alone, since the application can change its pool's options.
+        let relay = Route::of_driver(&options)
+            .and_then(|route| Relay::new(route.into(), &options).map_err(|it| it.to_string()))
+            .map_err(|fault| self.unavailable(&format!("cannot set up a relay: {fault}")))?;
+        relay.serve();
+        Ok((self.open_with(relay.redirect(options), timeout).await?, true))
+    }
+
+    async fn open_with(
+        &self,
+        options: PgConnectOptions,
+        timeout: Duration,
+    ) -> Result<PgConnection> {
         // The statements hold users' values.
         let options = options.disable_statement_logging();
         if self.route.is_some() {

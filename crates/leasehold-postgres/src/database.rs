@@ -2,25 +2,25 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use leasehold::adapter::Turns;
-use leasehold::{Error, ErrorKind, Fence, Result};
+use leasehold::{Error, ErrorKind, Result};
 use sqlx::pool::PoolConnection;
-use sqlx::postgres::PgRow;
-use sqlx::{AssertSqlSafe, FromRow, PgPool, Postgres, Row};
+use sqlx::{PgPool, Postgres};
 use tokio::sync::OnceCell;
 use tokio::time;
 
 use crate::connector::Connector;
-use crate::errors::{classify, is_not_primary, leaves_session_usable};
+use crate::errors::{
+    OUT_OF_MEMORY, classify, is_not_primary, leaves_session_usable, sqlstate, too_large,
+};
 use crate::lending::Line;
-use crate::primary;
-use crate::sessions::{Session, Sessions};
+use crate::request::{Columns, Reply, Request};
+use crate::sessions::{Lent, Sessions};
 
 const MAX_OWN_CONNECTIONS: u16 = 8;
-/// Longer statements go one at a time, or the small ones would wait for the locks of them all.
-const LARGE_STATEMENT_BYTES: usize = 4 << 20;
 
 pub(crate) struct Database {
     connector: Arc<Connector>,
@@ -29,7 +29,10 @@ pub(crate) struct Database {
     own: Arc<Sessions>,
     /// One for each of the own connections.
     turns: Turns,
+    /// Uploads go one at a time, which bounds the memory that they take on both sides.
     large_turns: Turns,
+    /// The last upload has lost its connection.
+    has_lost_upload: AtomicBool,
     line: Line,
     schema: OnceCell<()>,
 }
@@ -43,6 +46,7 @@ impl Database {
             own: Sessions::new(Arc::clone(&connector), own),
             turns: Turns::new(own),
             large_turns: Turns::new(1),
+            has_lost_upload: AtomicBool::new(false),
             line: Line::new(Arc::clone(&connector), lent),
             connector,
             schema: OnceCell::new(),
@@ -55,7 +59,7 @@ impl Database {
 
     /// A connection for one of the application's transactions.
     pub(crate) async fn lend(&self, timeout: Duration) -> Result<PoolConnection<Postgres>> {
-        let probe = |timeout| async move { self.send::<()>("SELECT", None, timeout).await.is_ok() };
+        let probe = |timeout| async move { self.send::<()>("SELECT", timeout).await.is_ok() };
         self.line.wait(timeout, |timeout| Box::pin(probe(timeout))).await
     }
 
@@ -64,94 +68,88 @@ impl Database {
         self.line.doubt();
     }
 
-    /// Runs statements as a transaction of their own, and gives the rows that have columns. All text
-    /// in `sql` must come from `literal`.
-    pub(crate) async fn query<T>(
-        &self,
-        sql: &str,
-        fence: Option<&Fence>,
-        timeout: Duration,
-    ) -> Result<Vec<T>>
-    where
-        T: for<'r> FromRow<'r, PgRow>,
-    {
+    pub(crate) fn connector(&self) -> &Connector {
+        &self.connector
+    }
+
+    /// Runs statements that only read as a transaction of their own, and gives the rows that have
+    /// columns. All text in `sql` must come from `literal`.
+    pub(crate) async fn query<T: Columns>(&self, sql: &str, timeout: Duration) -> Result<Vec<T>> {
         self.ensure_schema(timeout).await?;
-        self.send(sql, fence, timeout).await
+        self.send(sql, timeout).await
     }
 
-    /// Like [`Database::query`], for a statement that needs no schema.
-    pub(crate) async fn send<T>(
+    /// Like [`Database::query`], for statements that need no schema.
+    pub(crate) async fn send<T: Columns>(&self, sql: &str, timeout: Duration) -> Result<Vec<T>> {
+        Ok(self.run(Request::new(sql), timeout).await?.rows)
+    }
+
+    pub(crate) async fn run<T: Columns>(
         &self,
-        sql: &str,
-        fence: Option<&Fence>,
+        request: Request<'_>,
         timeout: Duration,
-    ) -> Result<Vec<T>>
-    where
-        T: for<'r> FromRow<'r, PgRow>,
-    {
-        let request = self.turns.run(timeout, self.send_now(sql, fence, timeout));
-        if sql.len() > LARGE_STATEMENT_BYTES {
-            return Box::pin(self.large_turns.run(timeout, request)).await;
+    ) -> Result<Reply<T>> {
+        let running = self.turns.run(timeout, self.run_now(request, timeout));
+        if request.upload.is_some() {
+            return Box::pin(self.large_turns.run(timeout, running)).await;
         }
-        request.await
+        running.await
     }
 
-    async fn send_now<T>(
+    async fn run_now<T: Columns>(
         &self,
-        sql: &str,
-        fence: Option<&Fence>,
+        request: Request<'_>,
         timeout: Duration,
-    ) -> Result<Vec<T>>
-    where
-        T: for<'r> FromRow<'r, PgRow>,
-    {
-        let mut lent = self.own.take(timeout).await?;
-        let session = lent.session()?;
-        let request = sqlx::raw_sql(AssertSqlSafe(self.with_settings(sql, session, timeout)));
-        let Ok(rows) = time::timeout(timeout, request.fetch_all(&mut session.connection)).await
-        else {
-            lent.discard();
-            self.own.doubt_idle();
-            return Err(self.no_answer());
-        };
-        session.is_proven |= rows.is_ok();
-        match &rows {
-            Err(error) if is_not_primary(error) => {
-                lent.discard();
-                self.own.drop_idle();
+    ) -> Result<Reply<T>> {
+        let (mut lent, mut may_commit) = (self.own.take(timeout).await?, false);
+        let strict = self.connector.route().is_some_and(|it| it.writable_by_default);
+        let running = request.run(lent.session()?, strict, timeout, &mut may_commit);
+        let error = match time::timeout(timeout, running).await {
+            Ok(Ok(reply)) => {
+                lent.give_back();
+                reply.server.inspect(|it| self.connector.standbys.learn(it.waits_for_standbys));
+                self.has_lost_upload.fetch_and(request.upload.is_none(), Relaxed);
+                return Ok(reply);
             }
-            Err(error) if !leaves_session_usable(error) => {
+            Ok(Err(error)) => {
+                self.put_away(lent, &error);
+                let is_too_large = request.upload.is_some() && self.is_too_large(&error);
+                let error = classify(error, request.fence);
+                if is_too_large { too_large(&error) } else { error }
+            }
+            Err(_) => {
                 lent.discard();
                 self.own.doubt_idle();
+                self.no_answer()
             }
-            _ => lent.give_back(),
-        }
-        rows.and_then(|rows| rows.iter().filter(|row| !row.is_empty()).map(T::from_row).collect())
-            .map_err(|error| classify(error, fence))
+        };
+        Err(if may_commit { error } else { error.without_doubt() })
     }
 
-    /// Overrides the defaults of the server, the database and the role that `sql` cannot work with.
-    /// They are set for each transaction, since behind PgBouncer the session is not ours.
-    fn with_settings(&self, sql: &str, session: &Session, timeout: Duration) -> String {
-        // The functions rely on seeing what was committed while they waited for a lock.
-        let mut all = format!(
-            "{}; SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = {}; \
-             SET LOCAL bytea_output = hex; SET LOCAL array_nulls = on; ",
-            primary::READ_WRITE,
-            timeout.as_millis().clamp(1, 1 << 30)
-        );
-        if session.connection.server_version_num() >= Some(170_000) {
-            all += "SET LOCAL transaction_timeout = 0; ";
+    fn put_away(&self, lent: Lent<'_>, error: &sqlx::Error) {
+        if is_not_primary(error) {
+            lent.discard();
+            self.own.drop_idle();
+        } else if leaves_session_usable(error) {
+            lent.give_back();
+        } else {
+            lent.discard();
+            self.own.doubt_idle();
         }
-        if !session.is_proven {
-            all += &primary::check(self.connector.route().is_some_and(|it| it.writable_by_default));
-            all += "; ";
-        }
-        all + sql
+    }
+
+    /// A session that the system kills for its memory just closes, and the whole server restarts.
+    fn is_too_large(&self, error: &sqlx::Error) -> bool {
+        sqlstate(error) == Some(OUT_OF_MEMORY)
+            || (matches!(error, sqlx::Error::Io(_)) && self.has_lost_upload.fetch_not(Relaxed))
     }
 
     pub(crate) fn no_answer(&self) -> Error {
-        let message = format!("PostgreSQL at {self:?} did not answer in time");
+        let hint = match self.connector.standbys.are_awaited() {
+            true => "; its commits wait for a synchronous standby, which may be away",
+            false => "",
+        };
+        let message = format!("PostgreSQL at {self:?} did not answer in time{hint}");
         Error::new(ErrorKind::Indeterminate, message)
     }
 

@@ -5,6 +5,7 @@ use sqlx::error::DatabaseError;
 use sqlx::postgres::{PgDatabaseError, PgSeverity};
 
 use crate::primary;
+use crate::standbys::STANDBY_IS_AWAY;
 
 /// The codes with which the relay tells the driver why it has no connection.
 pub(crate) const CANNOT_CONNECT: &str = "08001";
@@ -12,6 +13,8 @@ pub(crate) const CANNOT_CONNECT_NOW: &str = "57P03";
 pub(crate) const READ_ONLY: &str = "25006";
 pub(crate) const WRONG_URL: &str = "LH005";
 pub(crate) const NOT_TRUSTED: &str = "LH006";
+
+pub(crate) const OUT_OF_MEMORY: &str = "53200";
 
 /// PgBouncer has one code for all its errors. These are the ones that do not pass.
 const PGBOUNCER_ERRORS: [(&str, ErrorKind, &str); 5] = [
@@ -43,6 +46,23 @@ pub(crate) fn is_not_primary(error: &sqlx::Error) -> bool {
         "0A000" => reply.routine() == Some("call_bool_check_hook"),
         code => code == READ_ONLY || primary::reason(code, reply.message()).is_some(),
     })
+}
+
+/// Whether the request was refused because commits are stalled.
+fn is_stalled(reply: &PgDatabaseError) -> bool {
+    reply.code() == "22P02" && reply.message().contains(STANDBY_IS_AWAY)
+}
+
+/// Whether the server has run out of memory.
+pub(crate) fn is_out_of_memory(error: &Error) -> bool {
+    source(error).and_then(sqlstate) == Some(OUT_OF_MEMORY)
+}
+
+/// For a large value, which would exhaust the server again.
+pub(crate) fn too_large(error: &Error) -> Error {
+    let fix =
+        "the server may lack the memory for a value of this size: give it more, or split the value";
+    Error::new(error.kind(), format!("{error}; {fix}")).without_retry()
 }
 
 /// Whether `error` came from [`is_not_primary`]'s kind of server.
@@ -86,7 +106,9 @@ pub(crate) fn kind_of(cause: &(dyn std::error::Error + 'static)) -> Option<Error
         // A transparent wrapper shows only the source of the driver's error.
         None => cause.downcast_ref::<Box<dyn DatabaseError>>()?,
     };
-    Some(match reply.try_downcast_ref::<PgDatabaseError>()?.code() {
+    let reply = reply.try_downcast_ref::<PgDatabaseError>()?;
+    Some(match reply.code() {
+        _ if is_stalled(reply) => ErrorKind::Unavailable,
         "LH001" => ErrorKind::Fenced,
         "42501" => ErrorKind::Denied,
         code if may_pass(code) => ErrorKind::Unavailable,
@@ -135,6 +157,9 @@ fn kind_and_fix(error: &sqlx::Error) -> (ErrorKind, &'static str) {
         _ if is_not_primary(error) => {
             (ErrorKind::Unavailable, "; the URL must lead to the primary")
         }
+        _ if reply(error).is_some_and(is_stalled) => {
+            (ErrorKind::Unavailable, "; `leasehold doctor` names it")
+        }
         Some("LH002" | "3D000") => (ErrorKind::Invalid, ""),
         None | Some("28000" | NOT_TRUSTED) if is_of_certificate => (ErrorKind::Denied, CHECK_FILES),
         Some("28000" | "28P01") => (ErrorKind::Denied, CHECK_ACCOUNT),
@@ -161,7 +186,9 @@ fn kind_and_fix(error: &sqlx::Error) -> (ErrorKind, &'static str) {
 
 fn message(error: &sqlx::Error) -> String {
     let Some(reply) = reply(error) else { return error.to_string() };
-    primary::reason(reply.code(), reply.message()).unwrap_or(reply.message()).to_owned()
+    let reason = is_stalled(reply).then_some(STANDBY_IS_AWAY);
+    let reason = reason.or_else(|| primary::reason(reply.code(), reply.message()));
+    reason.unwrap_or(reply.message()).to_owned()
 }
 
 fn describe(context: &str, (kind, fix): (ErrorKind, &str), error: sqlx::Error) -> Error {

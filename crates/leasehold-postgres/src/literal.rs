@@ -2,7 +2,8 @@
 //!
 //! Each request is one message of the simple protocol: PgBouncer cannot split it over two sessions,
 //! and a client that freezes cannot leave it half done with rows locked. That protocol has no
-//! parameters, so users' text goes as hexadecimal digits, which cannot end a literal.
+//! parameters, so users' text goes as hexadecimal digits, which cannot end a literal. Large values
+//! go ahead of their request, as an [`Upload`](crate::scratch::Upload).
 
 use leasehold::{Fence, Name, Namespace};
 

@@ -4,14 +4,45 @@ use std::time::Duration;
 
 use leasehold::adapter::{KeyRange, Mark, MarkAge, Values, View};
 use leasehold::{Error, Name, Namespace, Result, Value, Version};
+use sqlx::error::BoxDynError;
+use sqlx::postgres::{PgTypeInfo, PgValueRef};
+use sqlx::{Decode, Postgres, Type};
 
 use crate::database::Database;
+use crate::errors::{is_out_of_memory, too_large};
 use crate::literal::{self, text};
+use crate::request::{Columns, Reply, Request};
+use crate::scratch::LARGE_BYTES;
+use crate::standbys::Server;
 
 const MAX_KEYS_PER_READ: usize = 2000;
+const PIECE_BYTES: usize = 256 << 10;
+/// The start of the condition for a row `d` of the mark `m`. The key and a bracket complete it.
+const IS_KEY: &str = "(d.namespace, d.name, d.key) = (m.namespace, m.name,";
 
 /// The mark's three fields and its head, and three columns that the read chooses.
 type MarkWith<A, B, C> = (i64, Option<String>, i64, i64, A, B, C);
+
+/// Bytes that were sent as hexadecimal text. The driver's own decoding of `bytea` is slow.
+struct Hex(Vec<u8>);
+
+impl Type<Postgres> for Hex {
+    fn type_info() -> PgTypeInfo {
+        <str as Type<Postgres>>::type_info()
+    }
+}
+
+impl Decode<'_, Postgres> for Hex {
+    fn decode(digits: PgValueRef<'_>) -> Result<Self, BoxDynError> {
+        let digits = digits.as_bytes()?;
+        let mut bytes = vec![0; digits.len() / 2];
+        faster_hex::hex_decode(digits, &mut bytes)?;
+        Ok(Self(bytes))
+    }
+}
+
+/// A value's place among the keys, its bytes or a piece of them, and its version.
+type Found = MarkWith<Option<i64>, Option<Hex>, Option<i64>>;
 
 pub(crate) async fn get_many(
     database: &Database,
@@ -21,26 +52,79 @@ pub(crate) async fn get_many(
 ) -> Result<Values> {
     let keys = keys.get(..MAX_KEYS_PER_READ).unwrap_or(keys);
     let (join, place) = values_of(keys);
-    // The driver's own decoding is slow for large values.
-    let columns = format!("{place}, encode(d.value, 'hex'), d.version");
-    let rows: Vec<MarkWith<Option<i64>, Option<String>, Option<i64>>> =
+    let columns = format!(
+        "{place}, CASE WHEN octet_length(d.value) <= {LARGE_BYTES} THEN encode(d.value, 'hex') END, d.version"
+    );
+    let Reply::<Found> { rows, server, .. } =
         read(database, view, &columns, &join, timeout).await?;
-    let head = rows.first().map(|(.., head, _, _, _)| head.unsigned_abs());
-    let (mut values, mut bytes) = (vec![None; keys.len()], 0);
+    let (mut values, mut bytes, mut end) = (vec![None; keys.len()], 0, keys.len());
+    let head = head_of(&rows);
     for row in rows {
-        let (.., Some(place), Some(digits), Some(version)) = row else { continue };
-        let mut value = vec![0; digits.len() / 2];
-        faster_hex::hex_decode(digits.as_bytes(), &mut value).map_err(|_| unreadable())?;
-        bytes += value.len();
-        let index = usize::try_from(place).ok().and_then(|place| place.checked_sub(1));
-        *index.and_then(|index| values.get_mut(index)).ok_or_else(unreadable)? =
-            Some(Value::new(value, Version::new(version.unsigned_abs())));
+        let (.., Some(place), value, Some(version)) = row else { continue };
+        let index = usize::try_from(place - 1).map_err(|_| unreadable())?;
+        match (value, keys.first()) {
+            (Some(Hex(value)), _) => {
+                bytes += value.len();
+                *values.get_mut(index).ok_or_else(unreadable)? =
+                    Some(Value::new(value, Version::new(version.unsigned_abs())));
+            }
+            (None, Some(key)) if index == 0 => {
+                return Box::pin(get_large(database, view, key, timeout)).await;
+            }
+            // The caller asks for a large one again, and then it is the first.
+            (None, _) => end = index,
+        }
     }
     if bytes >= Values::ENOUGH_BYTES {
         // The keys after the last value were left out, and may be there.
-        values.truncate(values.iter().rposition(Option::is_some).map_or(0, |last| last + 1));
+        end = values.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
     }
-    Ok(Values::new(values, head))
+    values.truncate(end);
+    confirmed(database, server, Values::new(values, head), timeout).await
+}
+
+/// Reads a value in pieces of one snapshot. Whole, it would take either side many times its size.
+async fn get_large(
+    database: &Database,
+    view: View<'_>,
+    key: &str,
+    timeout: Duration,
+) -> Result<Values> {
+    // The subquery loads the value once. Otherwise each piece would decompress all before it.
+    let join = format!(
+        "LEFT JOIN LATERAL (SELECT version, substr(value, 1) AS value FROM leasehold.data d \
+            WHERE {IS_KEY} {}) OFFSET 0) d ON true",
+        text(key)
+    );
+    let columns = format!(
+        "1::bigint, encode(substr(d.value, generate_series(1, greatest(octet_length(d.value), 1), \
+            {PIECE_BYTES}), {PIECE_BYTES}), 'hex'), d.version"
+    );
+    let reply = read(database, view, &columns, &join, timeout).await;
+    let Reply::<Found> { rows, server, .. } =
+        reply.map_err(|error| if is_out_of_memory(&error) { too_large(&error) } else { error })?;
+    let (head, version) = (head_of(&rows), rows.first().and_then(|(.., version)| *version));
+    let mut bytes = Vec::with_capacity(rows.len() * PIECE_BYTES);
+    rows.into_iter().filter_map(|(.., piece, _)| piece).for_each(|Hex(piece)| bytes.extend(piece));
+    let value = version.map(|version| Value::new(bytes, Version::new(version.unsigned_abs())));
+    confirmed(database, server, Values::new(vec![value], head), timeout).await
+}
+
+fn head_of(rows: &[Found]) -> Option<u64> {
+    rows.first().map(|(.., head, _, _, _)| head.unsigned_abs())
+}
+
+/// Only a durable view has a `server`.
+async fn confirmed(
+    database: &Database,
+    server: Option<Server>,
+    found: Values,
+    timeout: Duration,
+) -> Result<Values> {
+    if found.values.iter().any(Option::is_some) {
+        database.confirm(server, timeout).await?;
+    }
+    Ok(found)
 }
 
 pub(crate) async fn keys(
@@ -53,7 +137,7 @@ pub(crate) async fn keys(
     let keys = format!(
         "true, true, ARRAY(SELECT key FROM leasehold.data d WHERE (d.namespace, d.name) = (m.namespace, m.name) AND {range})"
     );
-    let mut rows: Vec<MarkWith<bool, bool, _>> = read(database, view, &keys, "", timeout).await?;
+    let mut rows = read::<bool, bool, _>(database, view, &keys, "", timeout).await?.rows;
     Ok(rows.pop().map(|(.., keys)| keys).unwrap_or_default())
 }
 
@@ -64,34 +148,35 @@ async fn read<A, B, C>(
     columns: &str,
     join: &str,
     timeout: Duration,
-) -> Result<Vec<MarkWith<A, B, C>>>
+) -> Result<Reply<MarkWith<A, B, C>>>
 where
-    MarkWith<A, B, C>: for<'r> sqlx::FromRow<'r, sqlx::postgres::PgRow>,
+    MarkWith<A, B, C>: Columns,
 {
     let (namespace, name) = (text(view.namespace().as_str()), text(view.name().as_str()));
+    let server = if view.is_durable() { Server::query() } else { String::new() };
     let sql = format!(
         "SELECT m.writer_token, m.writer_owner, m.reader_token, m.head, {columns} \
-         FROM leasehold.marks m {join} WHERE m.namespace = {namespace} AND m.name = {name}"
+         FROM leasehold.marks m {join} WHERE m.namespace = {namespace} AND m.name = {name}; {server}"
     );
-    let rows: Vec<MarkWith<A, B, C>> = database.query(&sql, None, timeout).await?;
-    let mark = rows.first().map(|(writer, owner, reader, ..)| mark(*writer, owner, *reader));
+    database.ensure_schema(timeout).await?;
+    let reply: Reply<MarkWith<A, B, C>> = database.run(Request::new(&sql), timeout).await?;
+    let mark = reply.rows.first().map(|(writer, owner, reader, ..)| mark(*writer, owner, *reader));
     view.fence().map_or(Ok(()), |fence| mark.unwrap_or_default().admit(fence))?;
-    Ok(rows)
+    Ok(reply)
 }
 
 /// A join that gives the rows `d` of those `keys` that are there, until they are enough for one reply,
 /// and the column for the place of each among the keys, from 1.
 fn values_of(keys: &[&str]) -> (String, &'static str) {
-    let is_key = "(d.namespace, d.name, d.key) = (m.namespace, m.name,";
     if let [key] = keys {
-        return (format!("LEFT JOIN leasehold.data d ON {is_key} {})", text(key)), "1::bigint");
+        return (format!("LEFT JOIN leasehold.data d ON {IS_KEY} {})", text(key)), "1::bigint");
     }
     // LIMIT makes it look up each key, whatever the statistics say. A length does not load its value.
     let join = format!(
         "LEFT JOIN LATERAL (SELECT k.place, d.version, d.value, \
                 sum(octet_length(d.value)) OVER (ORDER BY k.place) - octet_length(d.value) AS before \
             FROM unnest({}) WITH ORDINALITY k (key, place), \
-                LATERAL (SELECT version, value FROM leasehold.data d WHERE {is_key} k.key) LIMIT 1) d \
+                LATERAL (SELECT version, value FROM leasehold.data d WHERE {IS_KEY} k.key) LIMIT 1) d \
          ) d ON d.before < {}",
         literal::texts(keys.iter().copied()),
         Values::ENOUGH_BYTES
@@ -111,7 +196,7 @@ pub(crate) async fn list(
         "SELECT name, (extract(epoch FROM claimed_at) * 1000)::bigint FROM leasehold.marks \
          WHERE namespace = {namespace} AND {selection}"
     );
-    let rows: Vec<(String, i64)> = database.query(&sql, None, timeout).await?;
+    let rows: Vec<(String, i64)> = database.query(&sql, timeout).await?;
     rows.iter()
         .map(|(name, at_ms)| Ok(MarkAge::new(Name::from_stored(name)?, at_ms.unsigned_abs())))
         .collect()

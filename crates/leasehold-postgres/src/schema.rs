@@ -6,6 +6,7 @@ use leasehold::adapter::Layout;
 use leasehold::{Error, ErrorKind, Result};
 
 use crate::database::Database;
+use crate::standbys::Server;
 
 /// The SQL that installs or upgrades the schema `leasehold`, for migration tools. It is safe to run
 /// again. A store runs it on first use if the schema is missing, or is older and its role may.
@@ -22,7 +23,7 @@ pub const SCHEMA: &str = concat!(
 
 const LAYOUT: Layout = Layout::new(1, 1);
 /// Of the functions, as in `sql/upgrade.sql` and `sql/epilogue.sql`. The first has no number.
-const REVISION: i32 = 3;
+const REVISION: i32 = 4;
 
 pub(crate) const HOW_TO_UPGRADE: &str =
     "have the schema's owner run the output of `leasehold schema postgres`";
@@ -40,7 +41,7 @@ pub(crate) async fn installed(database: &Database, timeout: Duration) -> Result<
         FROM pg_catalog.pg_namespace n JOIN pg_catalog.pg_proc p ON p.pronamespace = n.oid \
         WHERE n.nspname = 'leasehold' AND p.proname IN ('enter', 'apply') \
         HAVING EXISTS (SELECT FROM pg_catalog.pg_tables WHERE schemaname = 'leasehold' AND tablename = 'layout')";
-    let found: Option<(Option<i32>, Option<bool>)> = database.send(sql, None, timeout).await?.pop();
+    let found: Option<(Option<i32>, Option<bool>)> = database.send(sql, timeout).await?.pop();
     Ok(found.map(|(revision, may_upgrade)| Installed {
         revision: revision.unwrap_or(1),
         may_upgrade: may_upgrade == Some(true),
@@ -51,24 +52,28 @@ pub(crate) async fn installed(database: &Database, timeout: Duration) -> Result<
 pub(crate) async fn prepare(database: &Database, timeout: Duration) -> Result<()> {
     let found = installed(database, timeout).await?;
     if found.is_none() {
-        database.send::<()>(SCHEMA, None, timeout).await.map_err(explain_install)?;
+        database.send::<()>(SCHEMA, timeout).await.map_err(explain_install)?;
     }
-    let stored: Vec<(String,)> =
-        database.send("SELECT layout FROM leasehold.layout", None, timeout).await?;
-    LAYOUT.accept(stored.first().map_or("", |(layout,)| layout), "the schema leasehold")?;
-    match found {
-        Some(Installed { revision: ..REVISION, may_upgrade: true }) => {
-            upgrade(database, timeout).await
-        }
-        _ => Ok(()),
+    // The first change must know already whether it is to wait for standbys.
+    let sql = format!("SELECT layout FROM leasehold.layout; {}", Server::query());
+    let stored: Option<(String,)> = database.send(&sql, timeout).await?.pop();
+    let Installed { revision, may_upgrade } =
+        found.unwrap_or(Installed { revision: REVISION, may_upgrade: false });
+    // A dump of the schema alone has no row here. Then the functions tell the layout.
+    if stored.is_some() || revision > REVISION {
+        LAYOUT.accept(stored.as_ref().map_or("", |(layout,)| layout), "the schema leasehold")?;
     }
+    if may_upgrade && (revision < REVISION || stored.is_none()) {
+        return upgrade(database, timeout).await;
+    }
+    Ok(())
 }
 
 async fn upgrade(database: &Database, timeout: Duration) -> Result<()> {
     // A migration tool may be running the same in a long transaction.
     let wait_ms = (timeout / 2).as_millis().clamp(1, 1000);
     let sql = format!("SET LOCAL lock_timeout = {wait_ms}; {SCHEMA}");
-    match database.send::<()>(&sql, None, timeout).await {
+    match database.send::<()>(&sql, timeout).await {
         Ok(_) => Ok(()),
         Err(error) if !crate::errors::is_refusal(&error) => Err(error),
         Err(error) => {

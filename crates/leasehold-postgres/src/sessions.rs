@@ -51,6 +51,9 @@ pub(crate) struct Session {
     pub(crate) connection: PgConnection,
     /// Whether a statement has succeeded on it.
     pub(crate) is_proven: bool,
+    pub(crate) is_relayed: bool,
+    /// While a request of several messages is under way. If that fails, the connection is closed.
+    pub(crate) is_in_transaction: bool,
     is_doubted: bool,
     login_time: Duration,
     opened_at: Instant,
@@ -80,6 +83,10 @@ impl Sessions {
                 Some(session) => session,
                 None => Box::pin(self.wait(timeout)).await?,
             };
+            if self.connector.must_relay() && !session.is_relayed {
+                close(session);
+                continue;
+            }
             if session.is_doubted || session.used_at.elapsed() >= TRUSTED_IDLE {
                 let limit = session.login_time.max(timeout / 2).min(timeout);
                 match time::timeout(limit, session.connection.ping()).await {
@@ -173,13 +180,15 @@ impl Sessions {
             opened = time::timeout(limit, self.connector.open(timeout)) => opened,
             never = give_up => never,
         };
-        let connection = opened
+        let (connection, is_relayed) = opened
             .map_err(|_| self.no_answer())?
             .inspect_err(|_| *self.refused_at.lock() = Some(Instant::now()))?;
         if let Some(place) = place.or_else(|| Arc::clone(&self.places).try_acquire_owned().ok()) {
             self.put(Session {
                 connection,
                 is_proven: false,
+                is_relayed,
+                is_in_transaction: false,
                 is_doubted: false,
                 login_time: started.elapsed(),
                 opened_at: started,
@@ -191,6 +200,9 @@ impl Sessions {
     }
 
     fn put(self: &Arc<Self>, session: Session) {
+        if session.is_in_transaction {
+            return close(session);
+        }
         let lifetime = self.connector.pool_options().get_max_lifetime();
         // The server may have no room for a successor, so the only one stays.
         if lifetime.is_some_and(|limit| session.opened_at.elapsed() > limit) && self.count() > 1 {
@@ -280,6 +292,9 @@ impl Drop for Lent<'_> {
         let (Some(mut session), Ok(runtime)) = (self.session.take(), Handle::try_current()) else {
             return;
         };
+        if session.is_in_transaction {
+            return;
+        }
         let sessions = Arc::clone(self.sessions);
         runtime.spawn(async move {
             if answers(&mut session.connection, CLEANUP_TIMEOUT).await {

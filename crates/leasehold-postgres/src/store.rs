@@ -13,6 +13,7 @@ use sqlx::PgPool;
 use crate::connector::Connector;
 use crate::database::Database;
 use crate::reads::{self, in_state, mark, unreadable, within};
+use crate::request::Request;
 use crate::{admin, literal, writes};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -69,18 +70,20 @@ fn head(row: Option<(i64, Vec<u8>)>) -> Result<Head> {
 impl Store for PostgresStore {
     async fn claim(&self, fence: &Fence, timeout: Duration) -> Result<Head> {
         let sql = format!("SELECT * FROM leasehold.claim({})", literal::fence(fence));
-        head(self.0.query(&sql, Some(fence), timeout).await?.pop())
+        head(self.0.change(Request::fenced(&sql, fence), timeout).await?.pop())
     }
 
     async fn head(&self, fence: &Fence, timeout: Duration) -> Result<Head> {
         // A claim ends old holders' sessions before it commits. One of them may be asking why.
         let sql = format!(
             "SELECT FROM pg_advisory_xact_lock_shared(leasehold.gate('c', {})); \
-             SELECT writer_token, writer_owner, reader_token, head, receipts FROM leasehold.marks WHERE {}",
+             SELECT writer_token, writer_owner, reader_token, head, coalesce((SELECT value FROM leasehold.data d \
+                WHERE (d.namespace, d.name, d.key) = (m.namespace, m.name, chr(30) || 'receipts/' || head)), receipts) \
+             FROM leasehold.marks m WHERE {}",
             literal::parsed_fence(fence),
             literal::is_name(fence.namespace(), fence.name())
         );
-        let row = self.0.query(&sql, None, timeout).await?.pop();
+        let row = self.0.query(&sql, timeout).await?.pop();
         let (writer, owner, reader, version, receipts) = row.unwrap_or_default();
         mark(writer, &owner, reader).admit(fence)?;
         head(Some((version, receipts)))
@@ -146,7 +149,7 @@ impl Store for PostgresStore {
     async fn prune(&self, fence: &Fence, timeout: Duration) -> Result<()> {
         fence.require_writer()?;
         let sql = format!("SELECT leasehold.prune({})", literal::fence(fence));
-        self.0.query::<()>(&sql, Some(fence), timeout).await.map(drop)
+        self.0.change::<()>(Request::fenced(&sql, fence), timeout).await.map(drop)
     }
 
     async fn mark(
@@ -159,7 +162,7 @@ impl Store for PostgresStore {
             "SELECT writer_token, writer_owner, reader_token FROM leasehold.marks WHERE {}",
             literal::is_name(namespace, name)
         );
-        let row = self.0.query(&sql, None, timeout).await?.pop();
+        let row = self.0.query(&sql, timeout).await?.pop();
         Ok(row.map(|(writer, owner, reader)| mark(writer, &owner, reader)))
     }
 
@@ -167,8 +170,8 @@ impl Store for PostgresStore {
         writes::remove(&self.0, removal, timeout).await
     }
 
-    async fn inspect(&self, _: &Namespace, timeout: Duration) -> Vec<Finding> {
-        admin::inspect(&self.0, timeout).await
+    async fn inspect(&self, namespace: &Namespace, timeout: Duration) -> Vec<Finding> {
+        admin::inspect(&self.0, namespace, timeout).await
     }
 
     async fn erase(&self, namespace: &Namespace, timeout: Duration) -> Result<()> {

@@ -2,19 +2,21 @@
 
 use std::time::Duration;
 
-use leasehold::adapter::{SqlStore, async_trait};
+use leasehold::adapter::{SqlStore, async_trait, time_left};
 use leasehold::{Batch, Error, ErrorKind, Fence, Mode, Result};
 use sqlx::{AssertSqlSafe, Connection, PgConnection, Postgres, SqlSafeStr};
 use tokio::time;
 
 use crate::errors::{self, classify, classify_in_transaction, sqlstate};
 use crate::literal::{self, signed};
+use crate::request::fetch;
+use crate::scratch::{self, Upload};
 use crate::store::PostgresStore;
 
 /// Raised only to keep the COMMIT after it from running.
 const CONFLICT: &str = "LH004";
 const UNMET: &str = "a key does not have the required version";
-const CHAINED_COMMIT_TIMEOUT: Duration = Duration::from_secs(5);
+const COMMIT_TIMEOUT: Duration = Duration::from_secs(5);
 
 fn enter(fence: &Fence) -> String {
     format!("CALL leasehold.enter_parsed({})", literal::parsed_fence(fence))
@@ -68,27 +70,36 @@ impl SqlStore for PostgresStore {
         fence: &Fence,
         batch: &Batch,
     ) -> Result<()> {
-        stage(&mut transaction, batch)
+        let (upload, connector) = (Upload::of(fence, batch), self.0.connector());
+        stage(&mut transaction, batch, upload.as_ref())
             .await
             .map_err(|error| classify_in_transaction(error).without_doubt())?;
+        let (precautions, timeout) = (connector.standbys.precautions(), time_left(COMMIT_TIMEOUT));
         // `apply` locks the name's keys until the commit. In one message, neither a round trip nor a
         // frozen client keeps that lock, and the application's deferred checks run before it is taken.
         let commit = format!(
-            "SET CONSTRAINTS ALL IMMEDIATE; SET LOCAL array_nulls = on; \
+            "{}SET CONSTRAINTS ALL IMMEDIATE; SET LOCAL array_nulls = on; \
              DO $$ BEGIN IF leasehold.apply({}, \
                 current_setting('leasehold.required_keys')::text[], \
                 current_setting('leasehold.required_versions')::bigint[], \
                 current_setting('leasehold.changed_keys')::text[], \
                 current_setting('leasehold.new_values')::bytea[]) IS NULL \
              THEN RAISE 'leasehold: {UNMET}' USING ERRCODE = '{CONFLICT}'; END IF; END $$; \
-             COMMIT AND CHAIN",
-            literal::parsed_fence(fence)
+             {}; SET LOCAL lock_timeout = {}; {}; COMMIT AND CHAIN",
+            precautions.before(),
+            literal::parsed_fence(fence),
+            upload.as_ref().map(Upload::finish).unwrap_or_default(),
+            timeout.as_millis().clamp(1, 1 << 30),
+            precautions.after(),
         );
-        match sqlx::raw_sql(AssertSqlSafe(commit)).execute(&mut *transaction).await {
-            Ok(_) => {
+        match fetch::<()>(&mut transaction, commit).await {
+            Ok(reply) => {
                 // The driver has not seen the commit. It ends the empty transaction that was chained.
-                tokio::spawn(time::timeout(CHAINED_COMMIT_TIMEOUT, transaction.commit()));
-                Ok(())
+                tokio::spawn(time::timeout(COMMIT_TIMEOUT, transaction.commit()));
+                if precautions.are_taken && connector.is_pool_relayed() {
+                    return Ok(());
+                }
+                self.0.confirm(reply.server, timeout).await
             }
             Err(error) if sqlstate(&error) == Some(CONFLICT) => {
                 Err(Error::new(ErrorKind::Conflict, UNMET))
@@ -104,12 +115,21 @@ impl SqlStore for PostgresStore {
 
 /// Leaves `batch` in settings of the transaction. As literals, its values would reach the
 /// application's log of statements, and the server's when a condition fails.
-async fn stage(connection: &mut PgConnection, batch: &Batch) -> sqlx::Result<()> {
+async fn stage(
+    connection: &mut PgConnection,
+    batch: &Batch,
+    upload: Option<&Upload<'_>>,
+) -> sqlx::Result<()> {
+    if let Some(upload) = upload {
+        sqlx::raw_sql(Upload::SETTINGS).execute(&mut *connection).await?;
+        upload.send(connection).await?;
+    }
     let (required_keys, required_versions): (Vec<&str>, Vec<Option<i64>>) = batch
         .conditions()
         .map(|(key, version)| (key, version.map(|version| signed(version.get()))))
         .unzip();
-    let (changed_keys, new_values): (Vec<&str>, Vec<Option<&[u8]>>) = batch.changes().unzip();
+    let (changed_keys, new_values): (Vec<&str>, Vec<Option<&[u8]>>) =
+        scratch::changes(batch, upload).unzip();
     let stage = sqlx::query(
         "SELECT num_nulls(set_config('leasehold.required_keys', $1::text, true), \
             set_config('leasehold.required_versions', $2::text, true), \

@@ -7,13 +7,20 @@ use leasehold::{Batch, Error, Fence, Result, Version};
 
 use crate::database::Database;
 use crate::literal::{self, bytes, or_null, signed, text};
+use crate::request::Request;
+use crate::scratch::{self, Upload};
 
 /// The outcome, its number, and the receipts of a head that has moved.
 type Reply = (String, Option<i64>, Option<Vec<u8>>);
 
 /// The last four arguments of `leasehold.write` and `leasehold.apply`.
-fn operations<'a>(batch: &'a Batch, also_put: Option<(&'a str, &'a [u8])>) -> String {
-    let changes = || batch.changes().chain(also_put.map(|(key, value)| (key, Some(value))));
+fn operations<'a>(
+    batch: &'a Batch,
+    upload: Option<&'a Upload<'_>>,
+    also_put: Option<(&'a str, &'a [u8])>,
+) -> String {
+    let also_put = also_put.map(|(key, value)| (key, Some(value)));
+    let changes = || scratch::changes(batch, upload).chain(also_put);
     let arrays = [
         literal::texts(batch.conditions().map(|(key, _)| key)),
         literal::numbers(batch.conditions().map(|(_, version)| version.map(Version::get))),
@@ -29,15 +36,17 @@ pub(crate) async fn write(
     Write { batch, follows, receipts, .. }: Write<'_>,
     timeout: Duration,
 ) -> Result<Written> {
+    let upload = Upload::of(fence, batch);
     let sql = format!(
         "SELECT * FROM leasehold.write({}, {}, {}, {}, {})",
         literal::fence(fence),
         signed(follows),
         bytes(receipts),
         or_null(batch.state(), text),
-        operations(batch, None),
+        operations(batch, upload.as_ref(), None),
     );
-    written(fence, database.query(&sql, Some(fence), timeout).await?.pop())
+    let request = Request { upload: upload.as_ref(), ..Request::fenced(&sql, fence) };
+    written(fence, database.change(request, timeout).await?.pop())
 }
 
 /// Does what `leasehold.write` does, with a lane's key for the head. It needs no function of its own,
@@ -49,8 +58,8 @@ pub(crate) async fn write_in_lane(
     Write { batch, follows, receipts, .. }: Write<'_>,
     timeout: Duration,
 ) -> Result<Written> {
-    let key = lane.key();
-    let operations = operations(batch, Some((&key, receipts)));
+    let (key, upload) = (lane.key(), Upload::of(fence, batch));
+    let operations = operations(batch, upload.as_ref(), Some((&key, receipts)));
     let (f, name) =
         (literal::parsed_fence(fence), literal::is_name(fence.namespace(), fence.name()));
     let (key, follows) = (text(&key), signed(follows));
@@ -76,7 +85,8 @@ pub(crate) async fn write_in_lane(
             CASE WHEN applied IS NULL THEN lane_receipts END FROM tried",
         set_state.unwrap_or_default(),
     );
-    let reply = database.query(&sql, Some(fence), timeout).await?.pop();
+    let request = Request { upload: upload.as_ref(), ..Request::fenced(&sql, fence) };
+    let reply = database.change(request, timeout).await?.pop();
     written(fence, Some(reply.ok_or_else(|| fence.refused(0))?))
 }
 
@@ -109,5 +119,5 @@ pub(crate) async fn remove(
         or_null(only_if_empty.then_some(Lane::KEYS_END), text),
         include_str!("sql/remove.sql"),
     );
-    Ok(database.query::<(bool,)>(&sql, None, timeout).await? == [(true,)])
+    Ok(database.change::<(bool,)>(Request::new(&sql), timeout).await? == [(true,)])
 }

@@ -1,10 +1,10 @@
-//! Inspecting a file's disk and settings.
+//! Inspecting a file's disk, settings and marks.
 
 use std::path::Path;
 use std::time::Duration;
 
-use leasehold::Result;
 use leasehold::adapter::{Finding, Verdict};
+use leasehold::{Namespace, Result};
 use nix::sys::statvfs::statvfs;
 
 use crate::database::Database;
@@ -85,4 +85,23 @@ pub(crate) async fn inspect_settings(database: &Database, timeout: Duration) -> 
         Ok(_) => (Verdict::Passed, "every commit is synced"),
     };
     Finding::new("persistence", verdict, detail)
+}
+
+/// Finds what a restore has loaded without its mark, or without the counter of its versions.
+pub(crate) async fn inspect_marks(
+    database: &Database,
+    namespace: &Namespace,
+    timeout: Duration,
+) -> Finding {
+    let read = async {
+        let lost = sqlx::query_as(
+            "SELECT count(DISTINCT name), min(name) FROM leasehold_values v \
+                LEFT JOIN leasehold_marks m USING (namespace, name) \
+             WHERE namespace = ?1 AND (m.name IS NULL OR (m.state IS NULL AND key = char(31) || 'task') \
+                OR version > coalesce((SELECT last_version FROM leasehold_namespaces WHERE namespace = ?1), 0))",
+        );
+        let mut reader = database.reader(timeout).await?;
+        lost.bind(namespace.as_str()).fetch_one(&mut *reader).await.map_err(failure)
+    };
+    Finding::of_lost_marks(read.await)
 }

@@ -199,6 +199,7 @@ impl Database {
         if let Some(stored) = stored_layout(&mut transaction, part).await.map_err(failure)? {
             return layout.accept(&stored, &format!("{self:?}"));
         }
+        // The tables may be there, in a file that was made from another's schema alone.
         let layouts = "CREATE TABLE IF NOT EXISTS leasehold_layouts \
                            (part TEXT PRIMARY KEY, layout TEXT NOT NULL) STRICT";
         for statements in [layouts, sql] {

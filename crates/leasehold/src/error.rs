@@ -53,12 +53,20 @@ struct Details {
     message: String,
     token_to_beat: Option<Token>,
     source: Option<Source>,
+    may_retry: bool,
 }
 
 impl Error {
     /// An error of the given kind. The message should name the cause and hold no secret.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Arc::new(Details { kind, message: message.into(), token_to_beat: None, source: None }))
+        let message = message.into();
+        Self(Arc::new(Details {
+            kind,
+            message,
+            token_to_beat: None,
+            source: None,
+            may_retry: true,
+        }))
     }
 
     /// An [`ErrorKind::Invalid`] error. The message should name the value and the fix.
@@ -111,6 +119,17 @@ impl Error {
         details.kind = kind;
         details.message = format!("{context}: {}", details.message);
         self
+    }
+
+    /// For adapters: ends the operation at once, where sending it again would harm the server.
+    #[must_use]
+    pub fn without_retry(mut self) -> Self {
+        Arc::make_mut(&mut self.0).may_retry = false;
+        self
+    }
+
+    pub(crate) fn may_retry(&self) -> bool {
+        self.0.may_retry
     }
 
     /// For adapters: turns `Indeterminate` into `Unavailable`, for a request that changes nothing.

@@ -215,11 +215,13 @@ impl Retry {
         if !error.is_transient() {
             return Err(error);
         }
+        let kind = if self.in_doubt { ErrorKind::Indeterminate } else { ErrorKind::Unavailable };
+        if !error.may_retry() {
+            return Err(error.recast(kind, "not tried again"));
+        }
         let pause = backoff(self.failures);
         self.failures += 1;
         if Instant::now() + pause + ADAPTER_GRACE >= self.deadline {
-            let kind =
-                if self.in_doubt { ErrorKind::Indeterminate } else { ErrorKind::Unavailable };
             // The last attempt may have been too short to hear the reason again.
             let error = match self.last_refusal.take().filter(|_| self.timed_out) {
                 Some(refusal) => refusal.recast(kind, &format!("{error}; before that")),

@@ -13,17 +13,24 @@ use super::call::OwnedWrite;
 use super::{Call, Faulty, Hook, Op};
 
 #[derive(Clone)]
-enum OwnedView {
+struct OwnedView {
+    subject: Subject,
+    is_durable: bool,
+}
+
+#[derive(Clone)]
+enum Subject {
     Fenced(Fence),
     Unfenced(Namespace, Name),
 }
 
 impl OwnedView {
     fn borrow(&self) -> View<'_> {
-        match self {
-            Self::Fenced(fence) => View::fenced(fence),
-            Self::Unfenced(namespace, name) => View::unfenced(namespace, name),
-        }
+        let view = match &self.subject {
+            Subject::Fenced(fence) => View::fenced(fence),
+            Subject::Unfenced(namespace, name) => View::unfenced(namespace, name),
+        };
+        if self.is_durable { view.durable() } else { view }
     }
 }
 
@@ -50,12 +57,14 @@ impl<T: Store, H: Hook, const OPTIONAL: bool> Faulty<T, H, OPTIONAL> {
         timeout: Duration,
         send: impl FnOnce(Arc<T>, OwnedView) -> F + Clone + Send + Sync + 'static,
     ) -> Call {
+        let is_durable = view.is_durable();
+        let send = move |store, subject| send(store, OwnedView { subject, is_durable });
         if let Some(fence) = view.fence() {
-            let send = move |store, fence| send(store, OwnedView::Fenced(fence));
+            let send = move |store, fence| send(store, Subject::Fenced(fence));
             return self.fenced(Op::Read, method, fence, timeout, send);
         }
         let store = Arc::clone(&self.inner);
-        let owned = OwnedView::Unfenced(view.namespace().clone(), view.name().clone());
+        let owned = Subject::Unfenced(view.namespace().clone(), view.name().clone());
         Call::new(Op::Read, method, timeout, move || send(store, owned)).with_name(view.name())
     }
 }

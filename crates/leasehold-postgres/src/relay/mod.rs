@@ -2,15 +2,18 @@
 //!
 //! The driver keeps its socket to itself. Its pool waits without limit for the ping of a returned
 //! connection, it knows one host, it trusts the system's authorities beside those of `sslrootcert`,
-//! and it has neither channel binding nor TCP keepalives. So it connects to a private Unix socket,
-//! and the relay logs in to the server, passes bytes on, and closes a connection that has gone silent.
+//! it drops the server's warnings, and it has neither channel binding nor TCP keepalives. So it connects
+//! to a private Unix socket, and the relay logs in to the server, passes bytes on, and closes a
+//! connection that has gone silent or whose commit no standby has confirmed.
 
 mod authentication;
 mod listener;
 mod login;
+mod of_driver;
 mod route;
 mod silence;
 mod tls;
+mod unconfirmed;
 mod wire;
 
 use std::io;

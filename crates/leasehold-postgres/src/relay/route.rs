@@ -6,6 +6,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use socket2::{SockRef, TcpKeepalive};
+use sqlx::postgres::PgConnectOptions;
 use tokio::net::TcpStream;
 
 use super::authentication::Method;
@@ -74,8 +75,15 @@ pub(crate) struct Host {
 }
 
 impl Host {
+    pub(crate) fn of_driver(driver: &PgConnectOptions, address: Option<IpAddr>, port: u16) -> Self {
+        let socket = driver.get_socket().map(|folder| folder.display().to_string());
+        let name = socket.unwrap_or_else(|| driver.get_host().trim_matches(['[', ']']).to_owned());
+        Self { name, address, port }
+    }
+
     pub(crate) fn is_socket(&self) -> bool {
-        self.name.starts_with('/')
+        // The second is Linux's name for a socket without a file, such as another relay's.
+        self.name.starts_with(['/', '\0'])
     }
 
     pub(super) async fn connect(&self, keepalive: &Keepalive) -> io::Result<Stream> {

@@ -14,6 +14,7 @@ use tokio::time::{self, Instant};
 
 use super::login::{self, Account, Session};
 use super::route::Route;
+use super::unconfirmed::Unconfirmed;
 use super::wire::{Failure, Framing, Stream, ask, send};
 
 const BUFFER_BYTES: usize = 32 << 10;
@@ -143,8 +144,10 @@ impl Watch<'_> {
         mut driver: impl AsyncWrite + Unpin,
     ) -> io::Result<()> {
         let mut buffer = Vec::with_capacity(BUFFER_BYTES);
-        while server.read_buf(&mut buffer).await? > 0 {
+        let (mut unconfirmed, mut is_over) = (Unconfirmed::default(), false);
+        while !is_over && server.read_buf(&mut buffer).await? > 0 {
             self.traffic.lock().note_reply(&buffer);
+            is_over = unconfirmed.intercept(&mut buffer);
             write(&mut driver, &mut buffer).await?;
             let mut traffic = self.traffic.lock();
             (traffic.is_delivering, traffic.moved_at) = (false, Instant::now());

@@ -21,8 +21,9 @@ use crate::errors::{CANNOT_CONNECT, WRONG_URL};
 /// The files are in PEM form.
 pub(crate) struct TlsSettings {
     pub(crate) mode: PgSslMode,
-    /// Without them, `verify-full` trusts the system's authorities, and other modes anyone.
+    /// With neither these authorities nor the system's, anyone is trusted.
     pub(crate) roots: Option<Vec<u8>>,
+    pub(crate) trusts_system: bool,
     pub(crate) revoked: Option<Vec<u8>>,
     /// The client's certificate and key.
     pub(crate) identity: Option<(Vec<u8>, Vec<u8>)>,
@@ -165,11 +166,14 @@ struct Verifier {
 impl Verifier {
     fn new(settings: &TlsSettings, provider: Arc<CryptoProvider>) -> Result<Self, String> {
         let checks_name = settings.checks_name();
-        let roots = match &settings.roots {
+        let mut roots = match &settings.roots {
             Some(pem) => items(pem, "sslrootcert")?,
-            None if checks_name => rustls_native_certs::load_native_certs().certs,
+            None if settings.trusts_system => Vec::new(),
             None => return Ok(Self { chain: None, roots: Vec::new(), checks_name, provider }),
         };
+        if settings.trusts_system {
+            roots.extend(rustls_native_certs::load_native_certs().certs);
+        }
         let mut store = RootCertStore::empty();
         store.add_parsable_certificates(roots.iter().cloned());
         let revoked = settings.revoked.as_ref().map(|pem| items(pem, "sslcrl")).transpose()?;

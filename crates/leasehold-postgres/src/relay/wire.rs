@@ -108,22 +108,41 @@ pub(super) async fn ask(server: &mut Stream, sql: &str) -> Result<String, Failur
 #[derive(Default)]
 pub(super) struct Framing {
     header: Vec<u8>,
+    tag: u8,
     body_left: usize,
 }
 
+/// As much of one message as has come at once.
+pub(super) struct Piece<'a> {
+    pub(super) tag: u8,
+    pub(super) body: &'a [u8],
+    pub(super) is_first: bool,
+    pub(super) is_last: bool,
+}
+
 impl Framing {
+    /// Takes the next piece off `bytes`. A message's first comes as soon as its header is complete.
+    pub(super) fn next<'a>(&mut self, bytes: &mut &'a [u8]) -> Option<Piece<'a>> {
+        let is_first = self.body_left == 0;
+        if is_first {
+            self.header.extend(bytes.split_off(..bytes.len().min(5 - self.header.len()))?);
+            let [tag, a, b, c, d] = self.header[..] else { return None };
+            self.body_left = (u32::from_be_bytes([a, b, c, d]) as usize).saturating_sub(4);
+            self.tag = tag;
+            self.header.clear();
+        } else if bytes.is_empty() {
+            return None;
+        }
+        let body = bytes.split_off(..bytes.len().min(self.body_left))?;
+        self.body_left -= body.len();
+        Some(Piece { tag: self.tag, body, is_first, is_last: self.body_left == 0 })
+    }
+
     /// Calls `found` with the tag of each message whose header ends in `bytes`.
     pub(super) fn scan(&mut self, mut bytes: &[u8], mut found: impl FnMut(u8)) {
-        loop {
-            let skipped = self.body_left.min(bytes.len());
-            self.body_left -= skipped;
-            let Some([next, rest @ ..]) = bytes.get(skipped..) else { return };
-            bytes = rest;
-            self.header.push(*next);
-            if let [tag, a, b, c, d] = self.header[..] {
-                self.body_left = (u32::from_be_bytes([a, b, c, d]) as usize).saturating_sub(4);
-                self.header.clear();
-                found(tag);
+        while let Some(piece) = self.next(&mut bytes) {
+            if piece.is_first {
+                found(piece.tag);
             }
         }
     }

@@ -71,6 +71,7 @@ BEGIN
         IF FOUND THEN
             -- Read only now, when no prune of this name can be under way.
             mark.writer_token := coalesce((SELECT highest_pruned FROM leasehold.floors p WHERE p.namespace = f.namespace), 0);
+            mark.head := coalesce((SELECT highest_pruned FROM leasehold.floors p WHERE p.namespace = f.namespace || chr(31)), 0);
             RETURN mark;
         END IF;
     END LOOP;
@@ -94,6 +95,10 @@ BEGIN
     mark := leasehold.lock_or_make_mark(f);
     head := mark.head;
     receipts := mark.receipts;
+    IF length(receipts) = 64 THEN
+        receipts := coalesce((SELECT d.value FROM leasehold.data d
+            WHERE d.namespace = f.namespace AND d.name = f.name AND d.key = chr(30) || 'receipts/' || mark.head), receipts);
+    END IF;
     IF leasehold.admits(mark, f) THEN
         RETURN;
     ELSIF f.token <= mark.writer_token OR (f.mode = 'w' AND f.token <= mark.reader_token) THEN
@@ -114,7 +119,7 @@ BEGIN
     END IF;
     UPDATE leasehold.marks m
     SET writer_token = mark.writer_token, writer_owner = mark.writer_owner, reader_token = mark.reader_token,
-        epoch = mark.epoch, claimed_at = now()
+        head = mark.head, epoch = mark.epoch, claimed_at = now()
     WHERE m.namespace = f.namespace AND m.name = f.name;
 END $$;
 

@@ -37,7 +37,11 @@ BEGIN
     IF current_setting('synchronous_commit') = 'off' THEN
         SET LOCAL synchronous_commit = on;
     END IF;
-    new_version := nextval('leasehold.versions');
+    -- Logical replication moves rows and not sequences, so the name's heads may be ahead.
+    new_version := greatest(nextval('leasehold.versions'),
+        (SELECT m.head + 1 FROM leasehold.marks m WHERE m.namespace = f.namespace AND m.name = f.name),
+        (SELECT max(d.version) + 1 FROM leasehold.data d WHERE d.namespace = f.namespace AND d.name = f.name
+            AND d.key BETWEEN chr(30) || 'lane/' AND chr(30) || 'lane0'));
     INSERT INTO leasehold.data
     SELECT f.namespace, f.name, change.key, new_version, change.value
     FROM unnest(changed_keys, new_values) AS change (key, value) WHERE change.value IS NOT NULL
@@ -57,7 +61,7 @@ CREATE OR REPLACE FUNCTION leasehold.write(
     fence text, follows bigint, new_receipts bytea, new_state text,
     required_keys text[], required_versions bigint[], changed_keys text[], new_values bytea[],
     OUT outcome text, OUT number bigint, OUT moved_receipts bytea
-) LANGUAGE plpgsql AS $$
+) LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
     f leasehold.fence := leasehold.parse(fence);
     mark leasehold.marks;
@@ -71,13 +75,28 @@ BEGIN
     ELSIF mark.head <> follows THEN
         outcome := 'moved';
         number := mark.head;
-        moved_receipts := mark.receipts;
+        moved_receipts := coalesce((SELECT d.value FROM leasehold.data d
+            WHERE d.namespace = f.namespace AND d.name = f.name AND d.key = chr(30) || 'receipts/' || mark.head), mark.receipts);
     ELSE
         number := leasehold.apply(f, required_keys, required_versions, changed_keys, new_values);
         outcome := CASE WHEN number IS NULL THEN 'conflict' ELSE 'applied' END;
-        UPDATE leasehold.marks m SET head = number, receipts = new_receipts, state = coalesce(new_state, m.state)
-        WHERE m.namespace = f.namespace AND m.name = f.name AND number IS NOT NULL;
     END IF;
+    IF outcome <> 'applied' THEN
+        RETURN;
+    END IF;
+    IF length(mark.receipts) = 64 THEN
+        DELETE FROM leasehold.data d
+        WHERE d.namespace = f.namespace AND d.name = f.name AND d.key = chr(30) || 'receipts/' || mark.head;
+    END IF;
+    IF length(new_receipts) > 64 THEN
+        INSERT INTO leasehold.data VALUES (f.namespace, f.name, chr(30) || 'receipts/' || number, number, new_receipts)
+        ON CONFLICT (namespace, name, key) DO UPDATE SET value = excluded.value;
+        -- For 0.1.0, which reads only the mark: the token, the version of the third receipt from the end
+        -- as the highest one forgotten, and the last two.
+        new_receipts := substr(new_receipts, 1, 8) || substr(new_receipts, length(new_receipts) - 55);
+    END IF;
+    UPDATE leasehold.marks m SET head = number, receipts = new_receipts, state = coalesce(new_state, m.state)
+    WHERE m.namespace = f.namespace AND m.name = f.name;
 END $$;
 
 CREATE OR REPLACE FUNCTION leasehold.prune(fence text) RETURNS void
@@ -95,9 +114,10 @@ BEGIN
     IF current_setting('synchronous_commit') = 'off' THEN
         SET LOCAL synchronous_commit = on;
     END IF;
-    DELETE FROM leasehold.data d WHERE d.namespace = f.namespace AND d.name = f.name;
+    WITH removed AS (DELETE FROM leasehold.data d WHERE d.namespace = f.namespace AND d.name = f.name RETURNING version)
+    SELECT greatest(mark.head, max(version)) INTO mark.head FROM removed;
     DELETE FROM leasehold.marks m WHERE m.namespace = f.namespace AND m.name = f.name;
-    INSERT INTO leasehold.floors AS p VALUES (f.namespace, f.token)
-    ON CONFLICT (namespace) DO UPDATE SET highest_pruned = greatest(p.highest_pruned, f.token);
+    INSERT INTO leasehold.floors AS p VALUES (f.namespace, f.token), (f.namespace || chr(31), mark.head)
+    ON CONFLICT (namespace) DO UPDATE SET highest_pruned = greatest(p.highest_pruned, excluded.highest_pruned);
 END $$;
 

@@ -1,6 +1,6 @@
 -- Installs or upgrades the schema "leasehold". One statement, safe to run again, from many sessions
 -- at once, and while holders are at work.
-DO $install$ BEGIN
+DO $install$ DECLARE revision integer; BEGIN
 
 PERFORM pg_advisory_xact_lock(hashtextextended('leasehold schema', 0));
 -- The catalog is queried because to_regclass could answer from before that wait.

@@ -19,9 +19,11 @@ BEGIN
     IF current_setting('synchronous_commit') = 'off' THEN
         SET LOCAL synchronous_commit = on;
     END IF;
-    DELETE FROM leasehold.data d WHERE d.namespace = f.namespace AND d.name = f.name;
+    WITH removed AS (DELETE FROM leasehold.data d WHERE d.namespace = f.namespace AND d.name = f.name RETURNING version)
+    SELECT greatest(mark.head, max(version)) INTO mark.head FROM removed;
     DELETE FROM leasehold.marks m WHERE m.namespace = f.namespace AND m.name = f.name;
-    INSERT INTO leasehold.floors AS p VALUES (f.namespace, greatest(mark.writer_token, mark.reader_token))
+    INSERT INTO leasehold.floors AS p
+    VALUES (f.namespace, greatest(mark.writer_token, mark.reader_token)), (f.namespace || chr(31), mark.head)
     ON CONFLICT (namespace) DO UPDATE SET highest_pruned = greatest(p.highest_pruned, excluded.highest_pruned);
     PERFORM set_config('leasehold.removed', 'true', true);
 END

@@ -1,6 +1,5 @@
 -- The layout's version, and the oldest version that can still use it.
 CREATE TABLE leasehold.layout (layout text NOT NULL);
-INSERT INTO leasehold.layout VALUES ('1 1');
 
 CREATE TABLE leasehold.marks (
     namespace text COLLATE "C" NOT NULL,
@@ -13,6 +12,8 @@ CREATE TABLE leasehold.marks (
     epoch bigint NOT NULL DEFAULT 0,
     claimed_at timestamptz NOT NULL DEFAULT now(),
     head bigint NOT NULL DEFAULT 0,
+    -- Every write leaves a copy of this row, which stays while any snapshot is older. So it has two
+    -- receipts at most. More are in `data`, under chr(30) || 'receipts/' || head.
     receipts bytea NOT NULL DEFAULT '',
     state text COLLATE "C",
     PRIMARY KEY (namespace, name),
@@ -30,6 +31,7 @@ CREATE TABLE leasehold.data (
 );
 CREATE SEQUENCE leasehold.versions;
 
+-- The highest token pruned in each namespace and, under namespace || chr(31), the highest version.
 CREATE TABLE leasehold.floors (
     namespace text COLLATE "C" PRIMARY KEY,
     highest_pruned bigint NOT NULL

@@ -1,7 +1,16 @@
 
-ELSIF EXISTS (SELECT FROM pg_catalog.pg_proc p JOIN pg_catalog.pg_namespace n ON n.oid = p.pronamespace
-    WHERE n.nspname = 'leasehold' AND substring(obj_description(p.oid, 'pg_proc') FROM '^leasehold revision ([0-9]+)$')::integer >= 3)
-THEN
+END IF;
+
+SELECT max(substring(obj_description(p.oid, 'pg_proc') FROM '^leasehold revision ([0-9]+)$')::integer) INTO revision
+FROM pg_catalog.pg_proc p JOIN pg_catalog.pg_namespace n ON n.oid = p.pronamespace WHERE n.nspname = 'leasehold';
+IF revision > 4 THEN
+    RETURN;
+END IF;
+-- A dump of the schema alone lacks the row too.
+IF NOT EXISTS (SELECT FROM leasehold.layout) THEN
+    INSERT INTO leasehold.layout VALUES ('1 1');
+END IF;
+IF revision = 4 THEN
     RETURN;
 END IF;
 

@@ -115,11 +115,8 @@ fn driver_and_hosts(options: &mut Options) -> Result<(PgConnectOptions, Vec<Host
         url.parse().map_err(|error: sqlx::Error| options.error(&error.to_string()))
     };
     let drivers: Vec<PgConnectOptions> = places.iter().map(at).collect::<Result<_>>()?;
-    let hosts = drivers.iter().zip(&places).map(|(driver, (_, address, port))| {
-        let socket = driver.get_socket().map(|folder| folder.display().to_string());
-        let name = socket.unwrap_or_else(|| driver.get_host().trim_matches(['[', ']']).to_owned());
-        Host { name, address: *address, port: *port }
-    });
+    let hosts = drivers.iter().zip(&places);
+    let hosts = hosts.map(|(driver, (_, address, port))| Host::of_driver(driver, *address, *port));
     let hosts = hosts.collect();
     let first = drivers.into_iter().next().ok_or_else(|| Error::invalid("no host is named"))?;
     // PgBouncer refuses this parameter, and since PostgreSQL 12 the default loses no digit either.

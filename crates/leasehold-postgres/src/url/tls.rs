@@ -42,6 +42,7 @@ pub(super) fn read(options: &mut Options) -> Result<Tls> {
     };
     let settings = TlsSettings {
         mode,
+        trusts_system: roots.is_none() && verifies,
         roots,
         revoked,
         identity: identity(options, mode)?,

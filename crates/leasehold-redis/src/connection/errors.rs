@@ -1,5 +1,7 @@
 //! Sorts Redis's and the driver's errors into leasehold's kinds.
 
+use std::fmt;
+
 use leasehold::{Error, ErrorKind, Result};
 use redis::{FromRedisValue, RedisError, Value};
 
@@ -105,7 +107,24 @@ impl Cause {
 /// An error reply, given as `CODE details`. Our scripts write nothing before they can fail so.
 pub(crate) fn server_error(reply: &str) -> Error {
     let cause = Cause::read(reply);
-    Error::new(cause.kind(), format!("Redis answered: {}{}", excerpt(reply), cause.fix()))
+    let error =
+        Error::new(cause.kind(), format!("Redis answered: {}{}", excerpt(reply), cause.fix()));
+    if cause == Cause::OutOfMemory { error.with_source(OutOfMemory) } else { error }
+}
+
+#[derive(Debug)]
+struct OutOfMemory;
+
+impl fmt::Display for OutOfMemory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Redis is at its maxmemory")
+    }
+}
+
+impl std::error::Error for OutOfMemory {}
+
+pub(crate) fn is_out_of_memory(error: &Error) -> bool {
+    std::error::Error::source(error).is_some_and(|source| source.is::<OutOfMemory>())
 }
 
 /// As much of an error reply as is fit to show.

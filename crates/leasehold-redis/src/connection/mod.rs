@@ -22,7 +22,7 @@ mod slot_map;
 mod subscription;
 mod tls;
 
-pub(crate) use errors::{Cause, excerpt, parse, reply_text, server_error};
+pub(crate) use errors::{Cause, excerpt, is_out_of_memory, parse, reply_text, server_error};
 pub(crate) use node::{BLOCKING_POOL_SIZE, ConnectionKind, Node, POOL_SIZE};
 pub(crate) use router::Router;
 pub(crate) use script::{Call, Script};

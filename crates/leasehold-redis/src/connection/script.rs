@@ -84,6 +84,8 @@ impl<F: Fn(&mut Cmd)> Call<'_, F> {
 
         let by_hash = self.pipeline(verbs.0, hash, acknowledgement);
         let mut replies = router.send(self.slot, via, &by_hash, timeout).await.map_err(explain)?;
+        // It holds a copy of the arguments, which may be large.
+        drop(by_hash);
         if matches!(replies.first(), Some(Value::ServerError(error)) if error.code() == "NOSCRIPT")
         {
             let in_full = self.pipeline(verbs.1, source, acknowledgement);

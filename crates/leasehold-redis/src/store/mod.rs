@@ -83,7 +83,7 @@ impl Store for RedisStore {
     }
 
     async fn get_many(&self, view: View<'_>, keys: &[&str], timeout: Duration) -> Result<Values> {
-        self.requests.run(view, "get", (Values::ENOUGH_BYTES, keys), timeout).await?.values()
+        self.requests.get(view, keys, timeout).await
     }
 
     async fn keys(

@@ -3,13 +3,15 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use leasehold::adapter::{Lane, LayoutCheck, Registry, Turns, View, Write, Written};
+use leasehold::adapter::{Lane, LayoutCheck, Registry, Turns, Values, View, Write, Written};
 use leasehold::{Error, Fence, Namespace, Result};
 use redis::{Cmd, ToRedisArgs};
 
 use super::arguments::{fence_arguments, key_in_slot, slot_of_name};
 use super::reply::Reply;
-use crate::connection::{BLOCKING_POOL_SIZE, Call, ConnectionKind, POOL_SIZE, Router, Script};
+use crate::connection::{
+    BLOCKING_POOL_SIZE, Call, ConnectionKind, POOL_SIZE, Router, Script, is_out_of_memory,
+};
 use crate::layout::LAYOUT;
 
 static OPERATIONS: LazyLock<Script> = LazyLock::new(|| {
@@ -23,6 +25,8 @@ static OPERATIONS: LazyLock<Script> = LazyLock::new(|| {
 
 /// Requests that are pipelined on the shared connection at once.
 const MAX_PIPELINED: u16 = 512;
+/// Redis must hold a write in order to refuse it. One that is larger is not sent again to a full server.
+const LARGE_BYTES: usize = 1 << 20;
 
 #[derive(Clone)]
 pub(super) struct Requests {
@@ -67,6 +71,23 @@ impl Requests {
         self.run_indexing(view, operation, rest, &[], timeout).await
     }
 
+    pub(super) async fn get(
+        &self,
+        view: View<'_>,
+        keys: &[&str],
+        timeout: Duration,
+    ) -> Result<Values> {
+        let rest = (Values::ENOUGH_BYTES, keys);
+        let found = self.run(view, "get", rest, timeout).await?.values()?;
+        let must_wait = view.is_durable() && self.router.required_replicas() > 0;
+        if !must_wait || found.values.iter().all(Option::is_none) {
+            return Ok(found);
+        }
+        drop(found);
+        // Read again, since only a wait on the same connection is sure to be for the same server.
+        self.send(view, ("get", rest), &[], true, timeout).await?.values()
+    }
+
     /// A script has to be given its keys, so also those of the indexes of `states`.
     pub(super) async fn run_indexing(
         &self,
@@ -74,6 +95,18 @@ impl Requests {
         operation: &str,
         rest: impl ToRedisArgs,
         states: &[&str],
+        timeout: Duration,
+    ) -> Result<Reply> {
+        let writes = matches!(operation, "claim" | "write" | "prune" | "remove");
+        self.send(view, (operation, rest), states, writes, timeout).await
+    }
+
+    async fn send(
+        &self,
+        view: View<'_>,
+        (operation, rest): (&str, impl ToRedisArgs),
+        states: &[&str],
+        waits_for_replicas: bool,
         timeout: Duration,
     ) -> Result<Reply> {
         self.check_layout(view.namespace(), operation == "claim", timeout).await?;
@@ -87,9 +120,8 @@ impl Requests {
             command.arg(keys.len()).arg(&keys).arg(fence_arguments(view)).arg(operation).arg(&rest);
         };
         let call = Call { script: &OPERATIONS, slot, via: ConnectionKind::Commands, arguments };
-        let writes = matches!(operation, "claim" | "write" | "prune" | "remove");
-        let key_prefix = writes.then(|| view.namespace().key_prefix());
-        let is_pooled = writes && self.router.required_replicas() > 0;
+        let key_prefix = waits_for_replicas.then(|| view.namespace().key_prefix());
+        let is_pooled = waits_for_replicas && self.router.required_replicas() > 0;
         let turns = if is_pooled { &self.queues.pooled } else { &self.queues.shared };
         let request = call.run_replicated(&self.router, key_prefix.as_deref(), timeout);
         Reply::read(turns.run(timeout, request).await?, view)
@@ -118,7 +150,14 @@ impl Requests {
         let head = (lane.map(Lane::key).unwrap_or_default(), follows, receipts);
         let rest = (fence.name().as_str(), head, &states, conditions, changes);
         let indexed = if batch.state().is_some() { &states[..] } else { &[] };
-        self.run_indexing(view, "write", rest, indexed, timeout).await?.written()
+        let size =
+            || batch.changes().filter_map(|(_, value)| value).map(<[u8]>::len).sum::<usize>();
+        match self.run_indexing(view, "write", rest, indexed, timeout).await {
+            Err(error) if is_out_of_memory(&error) && size() > LARGE_BYTES => {
+                Err(error.without_retry())
+            }
+            reply => reply?.written(),
+        }
     }
 
     /// Empty if the name has none.

@@ -219,9 +219,10 @@ impl Store for SqliteStore {
         commit(transaction).await.map(|()| true)
     }
 
-    async fn inspect(&self, _: &Namespace, timeout: Duration) -> Vec<Finding> {
+    async fn inspect(&self, namespace: &Namespace, timeout: Duration) -> Vec<Finding> {
         let mut findings = admin::inspect_disk(self.0.path());
         findings.push(admin::inspect_settings(&self.0, timeout).await);
+        findings.push(admin::inspect_marks(&self.0, namespace, timeout).await);
         findings
     }
 

@@ -1,4 +1,4 @@
-CREATE TABLE leasehold_marks (
+CREATE TABLE IF NOT EXISTS leasehold_marks (
     namespace TEXT NOT NULL,
     name TEXT NOT NULL,
     writer_token INTEGER NOT NULL,
@@ -10,10 +10,10 @@ CREATE TABLE leasehold_marks (
     state TEXT,
     PRIMARY KEY (namespace, name)
 ) STRICT;
-CREATE INDEX leasehold_marks_by_state ON leasehold_marks (namespace, state, name)
+CREATE INDEX IF NOT EXISTS leasehold_marks_by_state ON leasehold_marks (namespace, state, name)
     WHERE state IS NOT NULL;
 
-CREATE TABLE leasehold_values (
+CREATE TABLE IF NOT EXISTS leasehold_values (
     namespace TEXT NOT NULL,
     name TEXT NOT NULL,
     key TEXT NOT NULL,
@@ -23,7 +23,7 @@ CREATE TABLE leasehold_values (
 ) STRICT;
 
 -- What outlives pruning.
-CREATE TABLE leasehold_namespaces (
+CREATE TABLE IF NOT EXISTS leasehold_namespaces (
     namespace TEXT PRIMARY KEY,
     highest_pruned INTEGER NOT NULL DEFAULT 0,
     last_version INTEGER NOT NULL DEFAULT 0

@@ -1,6 +1,6 @@
 //! What an adapter finds when it inspects its server.
 
-use crate::error::Error;
+use crate::error::{Error, Result, quoted};
 
 /// How one check came out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +32,26 @@ impl Finding {
     /// Puts a finding together.
     pub fn new(check: &'static str, verdict: Verdict, detail: impl Into<String>) -> Self {
         Self { check, verdict, detail: detail.into() }
+    }
+
+    /// For a store whose marks can be restored apart from its values. `found` is how many names have
+    /// values that their mark does not account for, and one of them.
+    pub fn of_lost_marks(found: Result<(u64, Option<String>)>) -> Self {
+        const CHECK: &str = "marks";
+        match found {
+            Ok((_, None)) => Self::new(CHECK, Verdict::Passed, "all data has its mark"),
+            Ok((count, Some(name))) => Self::new(
+                CHECK,
+                Verdict::Fault,
+                format!(
+                    "{count} names, such as {}, have data but have lost their marks, so tasks go \
+                     unlisted and old holders can return. This comes of restoring into a store that \
+                     was in use: stop all holders, and restore into an empty one",
+                    quoted(&name)
+                ),
+            ),
+            Err(error) => Self::not_checked(CHECK, &error),
+        }
     }
 
     /// A check that `error` prevented.

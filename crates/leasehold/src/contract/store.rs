@@ -52,7 +52,7 @@ pub trait Store: Debug + Send + Sync + 'static {
     /// - **Not applied:** it changes nothing, so after any error.
     async fn head(&self, fence: &Fence, timeout: Duration) -> Result<Head>;
 
-    /// Reads one value.
+    /// Reads one value. If the view [is durable](View::is_durable), so must be the value.
     ///
     /// - **Atomic:** the check of the view's fence, if it has one, and the read, as in [`Store::head`].
     /// - **Resent:** freely.
@@ -87,7 +87,7 @@ pub trait Store: Debug + Send + Sync + 'static {
     /// applies all of the batch or none.
     ///
     /// - **Atomic:** the three checks, the changes, the move in the index and the new head. All are
-    ///   durable before the answer.
+    ///   durable before the answer, and so is the head in [`Written::Moved`].
     /// - **Resent:** by core alone, with the same [`Write::follows`], so that one copy applies. An
     ///   adapter must never resend it: core takes a first answer of [`Written::Moved`] to mean "not
     ///   applied".

@@ -13,17 +13,32 @@ pub struct View<'a> {
     namespace: &'a Namespace,
     name: &'a Name,
     fence: Option<&'a Fence>,
+    is_durable: bool,
 }
 
 impl<'a> View<'a> {
     /// A read that passes only while `fence` does.
     pub fn fenced(fence: &'a Fence) -> Self {
-        Self { namespace: fence.namespace(), name: fence.name(), fence: Some(fence) }
+        Self { fence: Some(fence), ..Self::unfenced(fence.namespace(), fence.name()) }
     }
 
     /// A look from outside.
     pub fn unfenced(namespace: &'a Namespace, name: &'a Name) -> Self {
-        Self { namespace, name, fence: None }
+        Self { namespace, name, fence: None, is_durable: false }
+    }
+
+    /// The same, for values that are to be reported as done. See [`View::is_durable`].
+    #[must_use]
+    pub fn durable(self) -> Self {
+        Self { is_durable: true, ..self }
+    }
+
+    /// Whether each value that the read finds must be as durable as an acknowledged write.
+    ///
+    /// A server may show a write before its replicas have it. Its store must then wait for them as a
+    /// write does, or fail. A store that shows only durable writes can ignore this.
+    pub fn is_durable(self) -> bool {
+        self.is_durable
     }
 
     /// The namespace of the lock.

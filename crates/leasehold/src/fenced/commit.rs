@@ -73,7 +73,7 @@ async fn required_versions<S: Store>(
     let keys = Vec::from_iter(conditions.map(|(key, _)| key).collect::<BTreeSet<_>>());
     let mut versions = HashMap::new();
     while let Some(rest @ [_, ..]) = keys.get(versions.len()..) {
-        for (key, value) in rest.iter().zip(link.values(rest, timeout).await?) {
+        for (key, value) in rest.iter().zip(link.values(link.view(), rest, timeout).await?) {
             versions.insert((*key).to_owned(), value.map(|value| value.version));
         }
     }

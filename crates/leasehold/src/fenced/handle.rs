@@ -45,19 +45,25 @@ const ATTACHED_RECORDING: Duration = Duration::from_secs(60 * 60);
 #[must_use = "dropping the handle releases the lock"]
 pub struct Fenced<S, A = ReadWrite> {
     link: Arc<Link<S>>,
-    reader: Arc<Reader<S>>,
+    readers: Arc<Readers<S>>,
     writer: Arc<Writer<S>>,
     guard: Option<Guard>,
     timeout: Duration,
     access: PhantomData<fn() -> A>,
 }
 
+struct Readers<S> {
+    plain: Reader<S>,
+    durable: Reader<S>,
+}
+
 impl<S: Store, A> Fenced<S, A> {
     fn new(store: S, fence: Fence, guard: Option<Guard>, timeout: Duration) -> Self {
         let link = Arc::new(Link::new(store, fence, guard.as_ref()));
-        let reader = Arc::new(Reader::new(Arc::clone(&link)));
+        let (plain, durable) = (Reader::new(Arc::clone(&link)), Reader::durable(Arc::clone(&link)));
+        let readers = Arc::new(Readers { plain, durable });
         let writer = Arc::new(Writer::new(Arc::clone(&link)));
-        Self { link, reader, writer, guard, timeout, access: PhantomData }
+        Self { link, readers, writer, guard, timeout, access: PhantomData }
     }
 
     pub(crate) fn held(store: S, guard: Guard, timeout: Duration) -> Self {
@@ -157,7 +163,17 @@ impl<S: Store, A> Fenced<S, A> {
     }
 
     pub(crate) fn reads(&self) -> Reads<'_, S> {
-        Reads::fenced(&self.reader, self.timeout)
+        Reads::fenced(&self.readers.plain, self.timeout)
+    }
+
+    /// For values that are to be reported as done. The claim has made sure only of those before it.
+    pub(crate) fn durable_reads(&self) -> Reads<'_, S> {
+        Reads::fenced(&self.readers.durable, self.timeout)
+    }
+
+    /// Reads that leave writes in doubt as they are, and may show what a failover will take back.
+    pub(crate) fn reads_past_doubt(&self) -> Reads<'_, S> {
+        Reads::direct(self.store(), self.link.view(), self.timeout)
     }
 
     pub(super) fn check_locally(&self) -> Result<()> {
@@ -220,6 +236,12 @@ impl<S: Store> Fenced<S> {
         self.persist(|| self.write_for(Purpose::Record, batch.clone())).await
     }
 
+    /// Sends `batch` although an earlier write is in doubt, which would hold up [`Fenced::write`] for
+    /// as long as the store's replicas are away. Only a read tells whether it was applied.
+    pub(crate) async fn send_past_doubt(&self, batch: &Batch) {
+        self.writer.send_past_doubt(batch, self.timeout / 2).await;
+    }
+
     /// Repeats `access` for as long as the store is out of reach and the lease lasts.
     pub(crate) async fn persist<T, F>(&self, mut access: impl FnMut() -> F) -> Result<T>
     where
@@ -228,14 +250,13 @@ impl<S: Store> Fenced<S> {
         let (began, mut failures) = (Instant::now(), 0);
         let may_go_on = || self.guard.is_some() || began.elapsed() < ATTACHED_RECORDING;
         loop {
-            match access().await {
-                Err(error) if error.is_transient() && may_go_on() => {
-                    self.check_locally()?;
-                    tracing::warn!(%error, "a step's result is not recorded yet");
-                }
+            let error = match access().await {
+                Err(error) if error.is_transient() && may_go_on() => error,
                 answer => return answer,
-            }
-            sleep(backoff(failures)).await;
+            };
+            self.check_locally()?;
+            tracing::warn!(%error, "what became of a step is not recorded yet");
+            sleep(if error.may_retry() { backoff(failures) } else { self.timeout }).await;
             failures = failures.saturating_add(1);
         }
     }
@@ -251,8 +272,8 @@ impl<S: Store> Fenced<S> {
 impl<S, A> Clone for Fenced<S, A> {
     fn clone(&self) -> Self {
         let (link, guard) = (Arc::clone(&self.link), self.guard.clone());
-        let (reader, writer) = (Arc::clone(&self.reader), Arc::clone(&self.writer));
-        Self { link, reader, writer, guard, timeout: self.timeout, access: PhantomData }
+        let (readers, writer) = (Arc::clone(&self.readers), Arc::clone(&self.writer));
+        Self { link, readers, writer, guard, timeout: self.timeout, access: PhantomData }
     }
 }
 

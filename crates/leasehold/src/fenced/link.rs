@@ -39,6 +39,10 @@ impl<S: Store> Link<S> {
         }
     }
 
+    pub(super) fn view(&self) -> View<'_> {
+        View::fenced(&self.fence)
+    }
+
     pub(super) fn check_locally(&self) -> Result<()> {
         self.refusal.get().cloned().map_or(Ok(()), Err)?;
         match self.guard.as_ref().map(WeakGuard::upgrade) {
@@ -92,10 +96,11 @@ impl<S: Store> Link<S> {
     /// The values of the first of `keys`, and at least one.
     pub(super) async fn values(
         &self,
+        view: View<'_>,
         keys: &[&str],
         timeout: Duration,
     ) -> Result<Vec<Option<Value>>> {
-        let (view, known) = (View::fenced(&self.fence), self.known_head());
+        let known = self.known_head();
         let get = |timeout| self.store.get_many(view, keys, timeout);
         let found = retry_large_read(&self.store, view, timeout, get).await?;
         found.head.map_or(Ok(()), |head| self.see_head(known, head))?;

@@ -17,6 +17,7 @@ use tokio::task::yield_now;
 use super::link::Link;
 use crate::contract::batch::Value;
 use crate::contract::store::Store;
+use crate::contract::store_types::View;
 use crate::error::{Error, ErrorKind, Result};
 
 type Request = BoxFuture<'static, ()>;
@@ -25,6 +26,7 @@ type Asks = Arc<Mutex<Option<VecDeque<Ask>>>>;
 
 pub(super) struct Reader<S> {
     pub(super) link: Arc<Link<S>>,
+    is_durable: bool,
     callers: AtomicUsize,
     latest: Mutex<Option<Gathering>>,
 }
@@ -43,14 +45,20 @@ struct Gathering {
 
 impl<S: Store> Reader<S> {
     pub(super) fn new(link: Arc<Link<S>>) -> Self {
-        Self { link, callers: AtomicUsize::new(0), latest: Mutex::default() }
+        Self { link, is_durable: false, callers: AtomicUsize::new(0), latest: Mutex::default() }
+    }
+
+    /// One whose reads have a [durable](View::is_durable) view.
+    pub(super) fn durable(link: Arc<Link<S>>) -> Self {
+        Self { is_durable: true, ..Self::new(link) }
     }
 
     pub(super) async fn read(&self, key: &str, timeout: Duration) -> Result<Option<Value>> {
         let is_alone = self.callers.fetch_add(1, Ordering::Relaxed) == 0;
         let _caller = Caller(&self.callers);
         if is_alone {
-            return Ok(self.link.values(&[key], timeout).await?.pop().flatten());
+            let view = view(&self.link, self.is_durable);
+            return Ok(self.link.values(view, &[key], timeout).await?.pop().flatten());
         }
         let (reply_to, mut reply) = oneshot::channel();
         let request = self.gather(Ask { key: key.to_owned(), reply_to }, timeout);
@@ -77,13 +85,14 @@ impl<S: Store> Reader<S> {
             return request;
         }
         let asks = Arc::new(Mutex::new(Some(VecDeque::from([ask]))));
-        let request =
-            Self::answer(Arc::clone(&self.link), Arc::clone(&asks), timeout).boxed().shared();
+        let answer =
+            Self::answer(Arc::clone(&self.link), self.is_durable, Arc::clone(&asks), timeout);
+        let request = answer.boxed().shared();
         *latest = request.downgrade().map(|request| Gathering { shared_by, asks, request });
         request
     }
 
-    async fn answer(link: Arc<Link<S>>, asks: Asks, timeout: Duration) {
+    async fn answer(link: Arc<Link<S>>, is_durable: bool, asks: Asks, timeout: Duration) {
         let mut asks = asks.lock().take().unwrap_or_default();
         // A store that cuts its reply short may first have read all that it was asked for.
         let mut window = asks.len();
@@ -93,7 +102,7 @@ impl<S: Store> Reader<S> {
                 return;
             }
             let keys: Vec<&str> = asks.iter().take(window).map(|ask| ask.key.as_str()).collect();
-            match link.values(&keys, timeout).await {
+            match link.values(view(&link, is_durable), &keys, timeout).await {
                 Ok(values) => {
                     window = values.len() * 2;
                     for (ask, value) in asks.drain(..values.len()).zip(values) {
@@ -106,6 +115,10 @@ impl<S: Store> Reader<S> {
             }
         }
     }
+}
+
+fn view<S: Store>(link: &Link<S>, is_durable: bool) -> View<'_> {
+    if is_durable { link.view().durable() } else { link.view() }
 }
 
 struct Caller<'a>(&'a AtomicUsize);

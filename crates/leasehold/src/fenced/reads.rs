@@ -22,10 +22,11 @@ pub(crate) struct Reads<'a, S> {
 impl<'a, S: Store> Reads<'a, S> {
     pub(super) fn fenced(reader: &'a Reader<S>, timeout: Duration) -> Self {
         let link = &*reader.link;
-        Self { store: &link.store, view: View::fenced(&link.fence), timeout, reader: Some(reader) }
+        Self { store: &link.store, view: link.view(), timeout, reader: Some(reader) }
     }
 
-    pub(super) fn unfenced(store: &'a S, view: View<'a>, timeout: Duration) -> Self {
+    /// Reads that share no request, and of which no handle learns.
+    pub(super) fn direct(store: &'a S, view: View<'a>, timeout: Duration) -> Self {
         Self { store, view, timeout, reader: None }
     }
 

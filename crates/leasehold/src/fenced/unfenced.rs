@@ -62,7 +62,12 @@ impl<S: Store> Unfenced<S> {
     }
 
     pub(crate) fn reads(&self) -> Reads<'_, S> {
-        Reads::unfenced(&self.store, View::unfenced(&self.namespace, &self.name), self.timeout)
+        Reads::direct(&self.store, View::unfenced(&self.namespace, &self.name), self.timeout)
+    }
+
+    /// For values that are to be reported as done.
+    pub(crate) fn durable_reads(&self) -> Reads<'_, S> {
+        Reads::direct(&self.store, self.reads().view.durable(), self.timeout)
     }
 
     /// The value of `key`.

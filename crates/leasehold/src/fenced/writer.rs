@@ -24,7 +24,7 @@ use crate::contract::batch::{Batch, Version};
 use crate::contract::store::Store;
 use crate::contract::store_types::Head;
 use crate::error::{Error, ErrorKind, Result};
-use crate::retry::{MAX_TIMEOUT, check_timeout};
+use crate::retry::{MAX_TIMEOUT, check_timeout, retry_read};
 
 /// Bounds the queue when the store is slower than the callers.
 const MAX_QUEUED: usize = 1 << 20;
@@ -32,6 +32,8 @@ const MAX_QUEUED: usize = 1 << 20;
 pub(super) struct Writer<S> {
     link: Arc<Link<S>>,
     line: tokio::sync::Mutex<Line>,
+    /// Held during [`Writer::send_past_doubt`]. Such writes would only compete with each other.
+    bypass: tokio::sync::Mutex<()>,
     /// Writes whose callers have left without knowing their fate, and how many of them are settled.
     doubts: AtomicU64,
     settled: AtomicU64,
@@ -45,8 +47,8 @@ async fn all_gone(presences: Vec<Presence>) {
 
 impl<S: Store> Writer<S> {
     pub(super) fn new(link: Arc<Link<S>>) -> Self {
-        let (doubts, settled) = Default::default();
-        Self { link, line: tokio::sync::Mutex::new(Line::new()), doubts, settled }
+        let (bypass, doubts, settled) = Default::default();
+        Self { link, line: tokio::sync::Mutex::new(Line::new()), bypass, doubts, settled }
     }
 
     pub(super) fn start_from(&self, head: Head) {
@@ -80,6 +82,17 @@ impl<S: Store> Writer<S> {
             self.settled.fetch_max(doubts, Ordering::AcqRel);
         }
         Ok(())
+    }
+
+    /// Tries `batch` after the head that the store shows now, acknowledged or not.
+    pub(super) async fn send_past_doubt(&self, batch: &Batch, timeout: Duration) {
+        let (link, Ok(_alone)) = (&*self.link, self.bypass.try_lock()) else { return };
+        if let Ok(head) = retry_read(timeout, |timeout| link.store.head(&link.fence, timeout)).await
+        {
+            let mut line = Line::new();
+            line.start_from(head);
+            let _ = line.write(link, batch, timeout).await;
+        }
     }
 
     async fn submit(

@@ -88,9 +88,10 @@ impl<S: Store + Clone> Tasks<S> {
         self.describe(Name::new(name.as_ref())?).await
     }
 
-    /// The result of a finished task.
+    /// The result of a finished task. Unlike the other looks, it waits for the store's replicas, so
+    /// that no failover takes the answer back.
     pub async fn result(&self, name: impl AsRef<str>) -> Result<Option<Json>> {
-        load_json(&self.unfenced(&Name::new(name.as_ref())?).reads(), RESULT).await
+        load_json(&self.unfenced(&Name::new(name.as_ref())?).durable_reads(), RESULT).await
     }
 
     /// One page of a task's steps, by name.

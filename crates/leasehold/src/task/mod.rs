@@ -1,5 +1,6 @@
 //! Tasks that survive takeover: checkpoints, and a journal of side effects.
 
+mod digest;
 mod info;
 mod journal;
 mod json;
@@ -11,6 +12,7 @@ mod step;
 mod step_error;
 mod tasks;
 mod transact;
+mod withdraw;
 mod worker;
 
 pub use info::{StepInfo, StepState, TaskInfo, TaskStatus};

@@ -32,7 +32,7 @@ impl<S: Store + Clone> Tasks<S> {
     /// `Invalid` if there is no such task; otherwise those of [`Acquire::claim`](crate::Acquire::claim).
     pub async fn cancel(&self, name: impl AsRef<str>) -> Result<bool> {
         let name = Name::new(name.as_ref())?;
-        if self.existing(&name).await?.phase.has_ended() {
+        if self.has_ended(&name).await? {
             return Ok(false);
         }
         let turn =
@@ -44,7 +44,7 @@ impl<S: Store + Clone> Tasks<S> {
 
     async fn cancel_in_turn(&self, name: &Name) -> Result<bool> {
         // Another claim would send the task's waiters to the back of the queue once more.
-        if self.existing(name).await?.phase.has_ended() {
+        if self.has_ended(name).await? {
             return Ok(false);
         }
         let cancel = |data: Fenced<S>| async move {
@@ -134,6 +134,11 @@ impl<S: Store + Clone> Tasks<S> {
     /// Looks first, so that a mistyped name leaves no mark and disturbs no holder.
     async fn existing(&self, name: &Name) -> Result<Record> {
         self.peek(name).await?.ok_or_else(|| no_such_task(name))
+    }
+
+    async fn has_ended(&self, name: &Name) -> Result<bool> {
+        Ok(self.existing(name).await?.phase.has_ended()
+            && self.durable_record(name).await?.is_some_and(|record| record.phase.has_ended()))
     }
 
     async fn hold_existing(&self, name: &str) -> Result<(Fenced<S>, Option<Record>)> {

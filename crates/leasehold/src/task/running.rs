@@ -11,8 +11,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
+use super::digest::digest;
 use super::journal::settle;
-use super::json::{Json, digest, encode};
+use super::json::{Json, encode};
 use super::record::{CHECKPOINT, INPUT, Phase, RESULT, Record, load_json, now_ms, to_ms};
 use super::step::Step;
 use crate::contract::batch::Version;

@@ -59,7 +59,8 @@ impl<'a, S: Store> Step<'a, S> {
 
     /// Records the intent, runs `effect`, and records its result. `effect` is dropped if the lease
     /// is lost. While the store is out of reach, a result is tried for as long as the lease lasts, or
-    /// for an hour in an [attached](Task::attach) task.
+    /// for an hour in an [attached](Task::attach) task. So is taking back an intent that the store has
+    /// not confirmed, after which the step fails with `Unavailable`.
     pub async fn run<T, E, F>(self, effect: impl FnOnce(IdempotencyKey) -> F) -> Result<T>
     where
         T: Serialize + DeserializeOwned,
@@ -121,7 +122,7 @@ impl<'a, S: Store> Step<'a, S> {
 
     pub(super) async fn current(&self) -> Result<Option<JournalEntry>> {
         let data = self.task.data();
-        match data.read(JournalEntry::load(&data.reads(), &self.name)).await? {
+        match data.read(JournalEntry::load(&data.durable_reads(), &self.name)).await? {
             Some(entry) if self.input_digest.as_ref().ok() != Some(&entry.input_digest) => {
                 let fault =
                     "is in the journal with other input: give each effect a name of its own";
@@ -160,7 +161,7 @@ impl<'a, S: Store> Step<'a, S> {
         })
     }
 
-    async fn record(
+    pub(super) async fn record(
         &self,
         record: &Record,
         version: Option<Version>,
@@ -185,6 +186,9 @@ impl<'a, S: Store> Step<'a, S> {
         let batch = JournalEntry::replace(record, &self.name, intent.version, Some(&intent))?;
         intent.version = Some(match self.task.data().write(batch).await {
             Err(error) if error.kind() == ErrorKind::Conflict => return self.give_way().await,
+            Err(error) if error.kind() == ErrorKind::Indeterminate => {
+                return Err(Box::pin(self.withdraw(record, &intent, earlier.as_ref(), error)).await);
+            }
             written => written.inspect_err(|error| self.allow_retry_after(error))?,
         });
         let running =
@@ -213,24 +217,6 @@ impl<'a, S: Store> Step<'a, S> {
         match self.current().await? {
             Some(JournalEntry { outcome: Some(outcome), .. }) => self.replay(&outcome),
             _ => Err(self.unknown("was started by another process, or its task has ended", None)),
-        }
-    }
-
-    /// Takes back the `intent` of an attempt that was not applied.
-    async fn restore(
-        &self,
-        record: &Record,
-        intent: &JournalEntry,
-        earlier: Option<&JournalEntry>,
-    ) -> Result<()> {
-        match self.record(record, intent.version, earlier).await {
-            // A try that seemed to fail may have done it.
-            Err(error) if error.kind() == ErrorKind::Conflict => {
-                let current = self.task.data().persist(|| self.current()).await?;
-                let attempt = current.map(|current| current.attempt);
-                (attempt == earlier.map(|earlier| earlier.attempt)).then_some(()).ok_or(error)
-            }
-            written => written.map(drop),
         }
     }
 
@@ -264,7 +250,7 @@ impl<'a, S: Store> Step<'a, S> {
         result.map_err(|cause| self.error(ErrorKind::StepFailed, "failed", Some(cause)))
     }
 
-    fn title(&self) -> String {
+    pub(super) fn title(&self) -> String {
         format!("the step {} of {:?}", quoted(&self.name), self.task.name())
     }
 

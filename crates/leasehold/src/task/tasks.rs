@@ -5,7 +5,8 @@ use std::time::SystemTime;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
-use super::json::{Json, digest, encode};
+use super::digest::digest;
+use super::json::{Json, encode};
 use super::record::{INPUT, Phase, RESULT, Record, from_ms, load_json};
 use super::running::{DEFAULT_MAX_UNCLEAN_ENDS, Saved, Task};
 use crate::contract::store::Store;
@@ -95,7 +96,7 @@ impl<S: Store + Clone> Tasks<S> {
         let (name, input_digest, input) =
             (Name::new(name.as_ref())?, digest(input)?, encode(input)?);
         // A worker may hold it for long, so the lock is taken only when that is needed.
-        let mut existing = self.peek(&name).await?;
+        let mut existing = self.durable_record(&name).await?;
         if existing.is_none() {
             match self.hold(&name, self.locks.timeout()).await {
                 Ok((data, None)) => {
@@ -105,7 +106,9 @@ impl<S: Store + Clone> Tasks<S> {
                     return let_go(&data, data.write(batch).await.map(|_| true)).await;
                 }
                 Ok((data, record)) => existing = let_go(&data, Ok(record)).await?,
-                Err(error) => existing = Some(self.peek(&name).await.ok().flatten().ok_or(error)?),
+                Err(error) => {
+                    existing = Some(self.durable_record(&name).await.ok().flatten().ok_or(error)?);
+                }
             }
         }
         if existing.is_some_and(|record| record.input_digest == input_digest) {
@@ -177,6 +180,11 @@ impl<S: Store + Clone> Tasks<S> {
     /// An unfenced look, to decide whether taking the lock is worth it.
     pub(super) async fn peek(&self, name: &Name) -> Result<Option<Record>> {
         Record::load(&self.unfenced(name).reads()).await
+    }
+
+    /// Like [`Tasks::peek`], for an answer of "done already", which no failover may take back.
+    pub(super) async fn durable_record(&self, name: &Name) -> Result<Option<Record>> {
+        Record::load(&self.unfenced(name).durable_reads()).await
     }
 
     pub(super) async fn hold(

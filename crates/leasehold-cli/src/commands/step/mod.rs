@@ -15,12 +15,11 @@ use clap::{Args, ValueEnum, value_parser};
 use futures_util::FutureExt;
 use leasehold::{Error, ErrorKind, IdempotencyKey, Result, StepError, Store};
 use nix::sys::signal::Signal;
-use serde_json::Value;
 use tokio::sync::mpsc;
 
 use self::printing::Printing;
+use self::recorded::Bytes;
 pub use self::recorded::Recorded;
-use self::recorded::bytes_as_json;
 use crate::child::{self, Ended, Signals};
 use crate::enclosing_task::{self, IDEMPOTENCY_KEY};
 use crate::holding::Outcome;
@@ -89,7 +88,13 @@ impl Step {
         }
         let task = enclosing_task::attach(settings).await?;
         let stdin = self.input_file.as_deref().map(read_input).transpose()?;
-        let step = task.step(&self.name, &self.input(stdin.as_deref()));
+        let step = match stdin.as_deref().or(self.input.as_deref().map(OsStrExt::as_bytes)) {
+            Some(given) => task.step(&self.name, &Bytes(given)),
+            None => {
+                let words = Vec::from_iter(self.command.iter().map(|word| Bytes(word.as_bytes())));
+                task.step(&self.name, &words)
+            }
+        };
         let step = match self.on_unknown {
             Policy::Stop => step,
             Policy::Rerun => step.rerun(),
@@ -114,13 +119,6 @@ impl Step {
             (Ok(recorded), None) => replay(recorded, &mut signals).await,
             (Ok(_), Some(attempt)) => Ok(attempt.code),
             (Err(error), attempt) => explain(error, attempt),
-        }
-    }
-
-    fn input(&self, file: Option<&[u8]>) -> Value {
-        match file.or(self.input.as_deref().map(OsStrExt::as_bytes)) {
-            Some(given) => bytes_as_json(given),
-            None => self.command.iter().map(|word| bytes_as_json(word.as_bytes())).collect(),
         }
     }
 

@@ -1,9 +1,9 @@
 //! A command's input and result, as JSON for the journal.
 
+use base64::display::Base64Display;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use leasehold::{Error, Result};
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::exit;
 
@@ -38,8 +38,17 @@ impl Recorded {
     }
 }
 
-/// Different bytes never give the same value.
-pub(super) fn bytes_as_json(bytes: &[u8]) -> Value {
-    str::from_utf8(bytes)
-        .map_or_else(|_| json!({ "base64": BASE64_STANDARD.encode(bytes) }), Value::from)
+/// Bytes as JSON, without a copy of them. Different bytes never give the same.
+pub(super) struct Bytes<'a>(pub(super) &'a [u8]);
+
+impl Serialize for Bytes<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        match str::from_utf8(self.0) {
+            Ok(text) => to.serialize_str(text),
+            Err(_) => {
+                let encoded = Base64Display::new(self.0, &BASE64_STANDARD);
+                to.collect_map([("base64", format_args!("{encoded}"))])
+            }
+        }
+    }
 }

@@ -1,5 +1,7 @@
 //! Inspecting the server's settings, and removing a scratch namespace.
 
+mod replicas;
+
 use std::time::Duration;
 
 use leasehold::adapter::{Finding, Verdict};
@@ -9,10 +11,11 @@ use tokio::time;
 use crate::database::Database;
 use crate::errors::{came_from_standby, classify};
 use crate::literal::text;
+use crate::request::Request;
 use crate::schema::{self, HOW_TO_UPGRADE};
 
 /// For each check: a condition that should hold, and what to say if it does and if it does not.
-const CHECKS: [(&str, &str, &str, Verdict, &str); 9] = [
+const CHECKS: [(&str, &str, &str, Verdict, &str); 8] = [
     (
         "persistence",
         "current_setting('fsync') = 'on'",
@@ -34,13 +37,6 @@ const CHECKS: [(&str, &str, &str, Verdict, &str); 9] = [
         "the schema leasehold has nothing unlogged",
         Verdict::Fault,
         "a crash empties unlogged tables: ALTER each table and sequence of the schema leasehold with SET LOGGED",
-    ),
-    (
-        "replicas",
-        "current_setting('synchronous_standby_names') <> '' AND current_setting('synchronous_commit') <> 'local'",
-        "commits wait for a standby",
-        Verdict::Warning,
-        "a failover can lose recent marks and data: set synchronous_standby_names, and synchronous_commit = on",
     ),
     (
         "ending old holders",
@@ -82,13 +78,18 @@ const CHECKS: [(&str, &str, &str, Verdict, &str); 9] = [
 ];
 
 /// What each revision of the functions mends.
-const FIXES: [(i32, &str); 2] = [
+const FIXES: [(i32, &str); 3] = [
     (
         2,
         "two processes can both commit one transact step; with synchronous_commit off, a crash can \
          repeat an effect; a claim can end a transaction of another lock; protect accepts a virtual column",
     ),
     (3, "after SET ROLE, a claim cannot end an old holder's transaction"),
+    (
+        4,
+        "versions restart after a move by logical replication; an old snapshot slows a busy lock \
+         several times as much",
+    ),
 ];
 
 pub(crate) async fn erase(
@@ -97,13 +98,20 @@ pub(crate) async fn erase(
     timeout: Duration,
 ) -> Result<()> {
     let namespace = text(namespace.as_str());
-    let deletes = ["data", "marks", "floors"]
-        .map(|table| format!("DELETE FROM leasehold.{table} WHERE namespace = {namespace}"));
-    database.query::<()>(&deletes.join("; "), None, timeout).await.map(drop)
+    let sql = format!(
+        "DELETE FROM leasehold.data WHERE namespace = {namespace}; \
+         DELETE FROM leasehold.marks WHERE namespace = {namespace}; \
+         DELETE FROM leasehold.floors WHERE namespace IN ({namespace}, {namespace} || chr(31))"
+    );
+    database.change::<()>(Request::new(&sql), timeout).await.map(drop)
 }
 
-pub(crate) async fn inspect(database: &Database, timeout: Duration) -> Vec<Finding> {
-    let mut findings = vec![match database.send::<()>("SELECT", None, timeout).await {
+pub(crate) async fn inspect(
+    database: &Database,
+    namespace: &Namespace,
+    timeout: Duration,
+) -> Vec<Finding> {
+    let mut findings = vec![match database.send::<()>("SELECT", timeout).await {
         Ok(_) => Finding::new("primary", Verdict::Passed, "takes writes"),
         Err(error) if came_from_standby(&error) => {
             let fix =
@@ -114,7 +122,7 @@ pub(crate) async fn inspect(database: &Database, timeout: Duration) -> Vec<Findi
     }];
     for (check, condition, good, otherwise, fix) in CHECKS {
         findings.push(
-            match database.send::<(bool,)>(&format!("SELECT {condition}"), None, timeout).await {
+            match database.send::<(bool,)>(&format!("SELECT {condition}"), timeout).await {
                 Ok(rows) if rows == [(true,)] => Finding::new(check, Verdict::Passed, good),
                 Ok(_) => Finding::new(check, otherwise, fix),
                 Err(error) => Finding::not_checked(check, &error),
@@ -123,10 +131,33 @@ pub(crate) async fn inspect(database: &Database, timeout: Duration) -> Vec<Findi
     }
     let installed = schema::installed(database, timeout).await;
     let revision = installed.map(|found| found.map_or(0, |schema| schema.revision));
+    findings.push(replicas::inspect(database, timeout).await);
+    if matches!(revision, Ok(1..)) {
+        findings.push(marks(database, namespace, timeout).await);
+    }
     findings.push(commits(database, matches!(revision, Ok(2..)), timeout).await);
     findings.push(functions(revision));
     findings.push(transactions(database, timeout).await);
     findings
+}
+
+/// Finds what a restore has loaded without its marks, also if a task has been claimed since.
+async fn marks(database: &Database, namespace: &Namespace, timeout: Duration) -> Finding {
+    // Steps from name to name in the index, however many keys each has.
+    let sql = format!(
+        "SET LOCAL statement_timeout = {}; \
+         WITH RECURSIVE names (name) AS (SELECT min(name) FROM leasehold.data WHERE namespace = {namespace} \
+            UNION ALL SELECT (SELECT min(name) FROM leasehold.data d WHERE namespace = {namespace} AND d.name > names.name) \
+            FROM names WHERE name IS NOT NULL) \
+         SELECT count(*), min(name) FROM names WHERE name IS NOT NULL AND coalesce((SELECT state IS NULL AND EXISTS \
+                (SELECT FROM leasehold.data d WHERE (d.namespace, d.name, d.key) = (m.namespace, m.name, chr(31) || 'task')) \
+            FROM leasehold.marks m WHERE namespace = {namespace} AND m.name = names.name), true)",
+        timeout.as_millis().clamp(1, 1 << 30),
+        namespace = text(namespace.as_str()),
+    );
+    let found = database.send::<(i64, Option<String>)>(&sql, timeout).await;
+    let found = found.map(|mut rows| rows.pop().unwrap_or_default());
+    Finding::of_lost_marks(found.map(|(count, name)| (count.unsigned_abs(), name)))
 }
 
 /// Begins one, which PgBouncer refuses in statement mode.
@@ -155,7 +186,7 @@ async fn transactions(database: &Database, timeout: Duration) -> Finding {
 async fn commits(database: &Database, has_durable_functions: bool, timeout: Duration) -> Finding {
     const CHECK: &str = "durable commits";
     let sql = "SELECT current_setting('synchronous_commit')";
-    let setting = match database.send::<(String,)>(sql, None, timeout).await {
+    let setting = match database.send::<(String,)>(sql, timeout).await {
         Ok(mut rows) => rows.pop().unwrap_or_default().0,
         Err(error) => return Finding::not_checked(CHECK, &error),
     };
