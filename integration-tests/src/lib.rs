@@ -33,6 +33,7 @@ mod postgres_pair;
 mod programs;
 mod redis;
 mod redis_cluster;
+mod redis_pair;
 mod replicas;
 mod replication;
 mod scale;
@@ -64,6 +65,7 @@ pub use self::programs::{
 };
 pub use self::redis::{Redis, RedisSnapshot};
 pub use self::redis_cluster::RedisCluster;
+pub use self::redis_pair::RedisPair;
 pub use self::scale::scaled;
 pub use self::sentinel::Sentinel;
 pub use self::server::{DataDir, Runtime, Server, Spec};

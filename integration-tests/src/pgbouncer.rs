@@ -36,12 +36,12 @@ impl PgBouncer {
 
     /// A private one.
     pub async fn start(postgres: &Postgres) -> Self {
-        Self::start_before(postgres, postgres.address()).await
+        Self::start_before(postgres, postgres.address(), "").await
     }
 
-    /// A private one before `server`, which has the accounts of `postgres`.
-    pub async fn start_before(postgres: &Postgres, server: SocketAddr) -> Self {
-        Self::launch(postgres, server, TRANSACTION_MODE).await
+    /// A private one before `server`, which has the accounts of `postgres`, with more lines of settings.
+    pub async fn start_before(postgres: &Postgres, server: SocketAddr, settings: &str) -> Self {
+        Self::launch(postgres, server, &[TRANSACTION_MODE, settings].concat()).await
     }
 
     /// A private one with PgBouncer's defaults, and these lines of settings.

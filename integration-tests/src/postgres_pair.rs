@@ -4,8 +4,10 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use tokio::process::Command;
+use tokio::time::sleep;
 
 use crate::replication::HEALING_TIMEOUT;
 use crate::{DataDir, Postgres, Proxy, eventually, programs};
@@ -128,4 +130,23 @@ async fn copy_as_standby(primary: &Postgres, folder: &Path) {
     copy.current_dir(folder).uid(owner.uid()).gid(owner.gid()).kill_on_drop(true);
     let output = copy.output().await.expect("run pg_basebackup");
     assert!(output.status.success(), "pg_basebackup: {}", String::from_utf8_lossy(&output.stderr));
+}
+
+impl Postgres {
+    /// Runs `work` while an operator's script cancels every commit that waits for the standby.
+    pub async fn cancelling_waits<T>(&self, work: impl Future<Output = T>) -> T {
+        let cancel =
+            "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'";
+        let mut connection = self.administration().connection().await;
+        let script = async {
+            loop {
+                sqlx::raw_sql(cancel).execute(&mut connection).await.expect("cancel commits");
+                sleep(Duration::from_millis(20)).await;
+            }
+        };
+        tokio::select! {
+            output = work => output,
+            never = script => never,
+        }
+    }
 }

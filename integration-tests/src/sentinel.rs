@@ -31,7 +31,12 @@ impl Sentinel {
 
     /// A private, healthy deployment.
     pub async fn start() -> Self {
-        let args = replication::arguments(&[]);
+        Self::start_with(&[]).await
+    }
+
+    /// The same with more arguments for each member, such as `["--appendonly", "yes"]`.
+    pub async fn start_with(extra: &[&str]) -> Self {
+        let args = replication::arguments(extra);
         let members = join_all((0..MEMBERS).map(|_| Redis::start_with(&args))).await;
         let port = members[0].address().port().to_string();
         for replica in &members[1..] {

@@ -1,6 +1,6 @@
-//! A short run of `scripts/chaos` on each topology: one fault of every kind.
+//! A short run of `scripts/chaos` on each backend and store: one fault of every kind, on both at once.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::process::Command;
 
 /// The report of a run that passed.
@@ -14,33 +14,49 @@ async fn chaos(args: &[&str]) -> Value {
     serde_json::from_str(&report).unwrap()
 }
 
-async fn loses_nothing_and_resumes(topology: &str) {
-    let report = chaos(&[topology, "--faults", "6", "--seed", "1"]).await;
-    let one_of_each =
-        json!({ "kill": 1, "pause": 1, "partition": 1, "failover": 1, "flush": 1, "restore": 1 });
-    assert_eq!(report["faults_by_kind"], one_of_each, "{report}");
-    assert!(report["acknowledged"].as_u64().unwrap() > 0, "{report}");
-    assert_eq!(report["lost"], 0, "{report}");
-    assert_eq!(report["resumed_late"], 0, "{report}");
+fn number(report: &Value, pointer: &str) -> u64 {
+    report.pointer(pointer).and_then(Value::as_u64).expect(pointer)
+}
+
+async fn keeps_all_and_resumes(set_up: &str, store_faults: usize) {
+    let report = chaos(&[set_up, "--faults", "6", "--seed", "1"]).await;
+    let kinds =
+        ["faults_by_kind", "store_faults_by_kind"].map(|it| report[it].as_object().unwrap().len());
+    assert_eq!(kinds, [6, store_faults], "{report}");
+    for some in ["/at_20_ms/acknowledged", "/calls_judged", "/steps/charges"] {
+        assert!(number(&report, some) > 0, "{report}");
+    }
+    for none in ["/lost", "/steps/repeated", "/steps/forgotten", "/resumed_late"] {
+        assert_eq!(number(&report, none), 0, "{report}");
+    }
 }
 
 #[tokio::test]
-async fn etcd() {
-    loses_nothing_and_resumes("etcd").await;
+async fn cluster_and_postgres() {
+    keeps_all_and_resumes("cluster+postgres", 6).await;
 }
 
 #[tokio::test]
-async fn sentinel() {
-    loses_nothing_and_resumes("sentinel").await;
+async fn sentinel_and_etcd() {
+    keeps_all_and_resumes("sentinel+etcd", 5).await;
 }
 
 #[tokio::test]
-async fn cluster() {
-    loses_nothing_and_resumes("cluster").await;
+async fn etcd_and_sentinel() {
+    keeps_all_and_resumes("etcd+sentinel", 5).await;
 }
 
 #[tokio::test]
-async fn the_control_loses_updates() {
-    let report = chaos(&["sentinel", "--faults", "6", "--seed", "1", "--unfenced"]).await;
-    assert!(report["lost"].as_u64().unwrap() > 0, "{report}");
+async fn the_control_without_a_fence_is_caught() {
+    let report =
+        chaos(&["sentinel+same", "--faults", "1", "--updates", "1000", "--unfenced"]).await;
+    assert!(number(&report, "/lost") > 0, "{report}");
+}
+
+#[tokio::test]
+async fn the_control_whose_store_forgets_is_caught() {
+    let report = chaos(&["sentinel+same", "--faults", "6", "--forgetful"]).await;
+    for some in ["/lost", "/steps/repeated", "/steps/forgotten"] {
+        assert!(number(&report, some) > 0, "{report}");
+    }
 }

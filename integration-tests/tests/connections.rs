@@ -87,7 +87,7 @@ impl<C: 'static> Server for Deployment<C> {
             Kind::PgBouncer => {
                 let standby = self.target.postgres().start_replica().await;
                 let bouncer =
-                    PgBouncer::start_before(self.target.postgres(), standby.address()).await;
+                    PgBouncer::start_before(self.target.postgres(), standby.address(), "").await;
                 self.keep(bouncer.address(), (bouncer, standby))
             }
             _ => {

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use integration_tests::{LONG_TTL, NAME, Proxy, Redis, SOON, eventually, until_renewed};
+use integration_tests::{
+    LONG_TTL, NAME, Redis, RedisPair as Pair, SOON, eventually, until_renewed,
+};
 use leasehold::{Error, ErrorKind, Fenced, Locks, Name, Store, Token};
 use leasehold_redis::redis::cmd;
 use leasehold_redis::{RedisBackend, RedisStore, RedisWrites};
@@ -12,37 +14,8 @@ use super::workload::{count, increment, redis_locks};
 /// Spent in full by each request that is to fail.
 const TIMEOUT: Duration = Duration::from_secs(3);
 
-struct Pair {
-    primary: Redis,
-    replica: Redis,
-    /// Carries the replication.
-    link: Proxy,
-}
-
-impl Pair {
-    async fn start() -> Self {
-        let primary = Redis::start_with(&["--repl-diskless-sync-delay", "0"]).await;
-        let link = Proxy::start(primary.address()).await;
-        let port = link.address().port().to_string();
-        let replica = Redis::start_with(&["--replicaof", "127.0.0.1", &port]).await;
-        let pair = Self { primary, replica, link };
-        redis_locks(&pair.acknowledged_url()).lock("first").await.unwrap().release().await.unwrap();
-        pair
-    }
-
-    fn acknowledged_url(&self) -> String {
-        format!("{}?replicas=1", self.primary.url())
-    }
-
-    fn acknowledged_locks(&self) -> Locks {
-        let backend = RedisBackend::new(&self.acknowledged_url()).unwrap();
-        Locks::builder(backend).timeout(TIMEOUT).build().unwrap()
-    }
-
-    async fn promote(&self) -> Locks {
-        self.replica.command(&["REPLICAOF", "NO", "ONE"]).await;
-        redis_locks(&self.replica.url())
-    }
+fn acknowledged_locks(pair: &Pair) -> Locks {
+    Locks::builder(RedisBackend::new(&pair.url()).unwrap()).timeout(TIMEOUT).build().unwrap()
 }
 
 #[track_caller]
@@ -61,7 +34,12 @@ async fn a_store_accepts_one_of_two_holders_after_a_lossy_promotion() {
         redis_locks(&pair.primary.url()).lock(NAME).ttl(LONG_TTL).claim(&store).await.unwrap();
     increment(&first).await;
 
-    let second = pair.promote().await.lock(NAME).wait(Duration::ZERO).claim(&store).await.unwrap();
+    let second = redis_locks(&pair.promote().await)
+        .lock(NAME)
+        .wait(Duration::ZERO)
+        .claim(&store)
+        .await
+        .unwrap();
     assert!(first.guard().unwrap().is_held(), "there are not two holders");
     assert_eq!(first.put("count", "100").await.unwrap_err().kind(), ErrorKind::Fenced);
     increment(&second).await;
@@ -71,7 +49,7 @@ async fn a_store_accepts_one_of_two_holders_after_a_lossy_promotion() {
 #[tokio::test]
 async fn only_what_the_replica_has_is_granted() {
     let pair = Pair::start().await;
-    let locks = pair.acknowledged_locks();
+    let locks = acknowledged_locks(&pair);
     let earlier = locks.lock("earlier").ttl(LONG_TTL).await.unwrap();
     pair.link.freeze();
     let name = Name::new(NAME).unwrap();
@@ -85,7 +63,7 @@ async fn only_what_the_replica_has_is_granted() {
     locks.flush().await.unwrap();
     assert_eq!(locks.status(NAME).await.unwrap(), None);
 
-    let promoted = pair.promote().await;
+    let promoted = redis_locks(&pair.promote().await);
     promoted.lock(NAME).wait(Duration::ZERO).await.unwrap().release().await.unwrap();
     let status = promoted.status("earlier").await.unwrap().unwrap();
     assert_eq!(status.holders[0].token, Some(earlier.token()));
@@ -94,7 +72,7 @@ async fn only_what_the_replica_has_is_granted() {
 #[tokio::test]
 async fn a_grant_that_a_release_pushes_waits_for_the_replica_too() {
     let pair = Pair::start().await;
-    let locks = pair.acknowledged_locks();
+    let locks = acknowledged_locks(&pair);
     let holder = locks.lock(NAME).ttl(LONG_TTL).await.unwrap();
     let waiter = tokio::spawn(locks.lock(NAME).ttl(LONG_TTL).into_future());
     eventually(SOON, "the waiter listens", || async {
@@ -110,7 +88,7 @@ async fn a_grant_that_a_release_pushes_waits_for_the_replica_too() {
 async fn renewals_and_releases_pass_acquisitions_that_wait_for_the_replica() {
     let pair = Pair::start().await;
     // Each WAIT of the acquisitions below then lasts longer than the hold's TTL.
-    let backend = RedisBackend::new(&pair.acknowledged_url()).unwrap();
+    let backend = RedisBackend::new(&pair.url()).unwrap();
     let locks = Locks::builder(backend).timeout(LONG_TTL).build().unwrap();
     let held = locks.lock(NAME).ttl(Duration::from_secs(3)).await.unwrap();
     pair.link.freeze();
@@ -133,8 +111,7 @@ async fn renewals_and_releases_pass_acquisitions_that_wait_for_the_replica() {
 #[tokio::test]
 async fn no_kind_of_write_succeeds_without_the_replica() {
     let pair = Pair::start().await;
-    let (locks, store) =
-        (redis_locks(&pair.primary.url()), RedisStore::new(&pair.acknowledged_url()).unwrap());
+    let (locks, store) = (redis_locks(&pair.primary.url()), RedisStore::new(&pair.url()).unwrap());
     let claim = |name| locks.lock(name).ttl(LONG_TTL).claim(&store);
     let (data, pruned) = (claim(NAME).await.unwrap(), claim("pruned").await.unwrap());
     let data = data.with_timeout(TIMEOUT);

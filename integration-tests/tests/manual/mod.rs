@@ -2,6 +2,6 @@
 
 mod commands;
 mod mending;
-mod pages;
+pub mod pages;
 mod recipes;
 mod terminal;

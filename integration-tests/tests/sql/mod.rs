@@ -1,6 +1,6 @@
 //! Fencing the application's own tables, in PostgreSQL and SQLite.
 
-mod bank;
+pub mod bank;
 mod blockers;
 mod connecting;
 mod crowds;
@@ -14,11 +14,12 @@ mod findings;
 mod keys;
 mod latch;
 mod links;
-mod memory_leases;
+pub mod memory_leases;
 mod multi;
+mod old_snapshots;
 mod poolers;
 mod programs;
-mod schema;
+pub mod schema;
 mod sessions;
 mod standbys;
 mod steps;

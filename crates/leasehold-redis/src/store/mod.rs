@@ -71,7 +71,7 @@ impl fmt::Debug for RedisStore {
 #[async_trait]
 impl Store for RedisStore {
     async fn claim(&self, fence: &Fence, timeout: Duration) -> Result<Head> {
-        self.requests.run(View::fenced(fence), "claim", None::<&str>, timeout).await?.head()
+        self.requests.claim(fence, timeout).await
     }
 
     async fn head(&self, fence: &Fence, timeout: Duration) -> Result<Head> {

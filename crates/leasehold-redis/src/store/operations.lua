@@ -149,25 +149,33 @@ local function remove(name, state, seen_writer, seen_owner, seen_reader, only_if
   return prune(name, state)
 end
 
+local function run()
+  if operation == 'claim' then
+    return claim()
+  elseif not passes() then
+    return refusal()
+  elseif operation == 'head' then
+    return head('ok')
+  elseif operation == 'mark' then
+    return mark[1] and { 'ok', writer, mark[2], reader } or { 'ok' }
+  elseif operation == 'state' then
+    return { 'ok', call('HGET', record, 'state') or '' }
+  elseif operation == 'get' then
+    return get(tonumber(ARGV[5]))
+  elseif operation == 'keys' then
+    return { 'ok', call('ZRANGEBYLEX', keys, ARGV[5], ARGV[6], 'LIMIT', 0, ARGV[7]) }
+  elseif operation == 'write' then
+    return write(unpack(ARGV, 5, 10))
+  elseif operation == 'remove' then
+    return remove(unpack(ARGV, 5, 10))
+  end
+  return prune(ARGV[5], ARGV[6])
+end
+
+-- The test for a replica counts as a write, after which Redis lets a script pass maxmemory. So what
+-- adds data runs before it, and a prune after it.
+local reply = (operation == 'claim' or operation == 'write') and run()
 if is_replica('HDEL', record) then
   return replica_refusal()
-elseif operation == 'claim' then
-  return claim()
-elseif not passes() then
-  return refusal()
-elseif operation == 'head' then
-  return head('ok')
-elseif operation == 'mark' then
-  return mark[1] and { 'ok', writer, mark[2], reader } or { 'ok' }
-elseif operation == 'state' then
-  return { 'ok', call('HGET', record, 'state') or '' }
-elseif operation == 'get' then
-  return get(tonumber(ARGV[5]))
-elseif operation == 'keys' then
-  return { 'ok', call('ZRANGEBYLEX', keys, ARGV[5], ARGV[6], 'LIMIT', 0, ARGV[7]) }
-elseif operation == 'write' then
-  return write(unpack(ARGV, 5, 10))
-elseif operation == 'remove' then
-  return remove(unpack(ARGV, 5, 10))
 end
-return prune(ARGV[5], ARGV[6])
+return reply or run()

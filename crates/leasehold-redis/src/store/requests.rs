@@ -1,10 +1,12 @@
 //! Runs `operations.lua`: after the layout's check, and a bounded number of calls at once.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use leasehold::adapter::{Lane, LayoutCheck, Registry, Turns, Values, View, Write, Written};
-use leasehold::{Error, Fence, Namespace, Result};
+use leasehold::adapter::{Head, Lane, LayoutCheck, Registry, Turns, Values, View, Write, Written};
+use leasehold::{Error, ErrorKind, Fence, Namespace, Owner, Result};
+use parking_lot::Mutex;
 use redis::{Cmd, ToRedisArgs};
 
 use super::arguments::{fence_arguments, key_in_slot, slot_of_name};
@@ -25,6 +27,7 @@ static OPERATIONS: LazyLock<Script> = LazyLock::new(|| {
 
 /// Requests that are pipelined on the shared connection at once.
 const MAX_PIPELINED: u16 = 512;
+const MAX_UNCONFIRMED: usize = 4096;
 /// Redis must hold a write in order to refuse it. One that is larger is not sent again to a full server.
 const LARGE_BYTES: usize = 1 << 20;
 
@@ -33,6 +36,9 @@ pub(super) struct Requests {
     pub(super) router: Router,
     layouts: Arc<Registry<Namespace, LayoutCheck>>,
     pub(super) queues: Arc<Queues>,
+    /// The latest fences of which a claim was not confirmed. It may have reached a primary that has
+    /// since been replaced, and that now passes the fence to data which its successor never had.
+    unconfirmed: Arc<Mutex<VecDeque<Owner>>>,
 }
 
 /// Where callers wait for each kind of connection.
@@ -47,7 +53,24 @@ impl Requests {
         let router = Router::new(url)?;
         let pooled = if router.required_replicas() > 0 { BLOCKING_POOL_SIZE } else { POOL_SIZE };
         let queues = Queues { shared: Turns::new(MAX_PIPELINED), pooled: Turns::new(pooled) };
-        Ok(Self { router, layouts: Arc::default(), queues: Arc::new(queues) })
+        let (layouts, unconfirmed) = Default::default();
+        Ok(Self { router, layouts, queues: Arc::new(queues), unconfirmed })
+    }
+
+    pub(super) async fn claim(&self, fence: &Fence, timeout: Duration) -> Result<Head> {
+        let reply = self.run(View::fenced(fence), "claim", None::<&str>, timeout).await;
+        let is_in_doubt = reply.as_ref().is_err_and(|it| it.kind() == ErrorKind::Indeterminate);
+        if is_in_doubt && self.router.required_replicas() > 0 && !self.must_confirm_reads(fence) {
+            let mut unconfirmed = self.unconfirmed.lock();
+            unconfirmed.truncate(MAX_UNCONFIRMED);
+            unconfirmed.push_front(fence.owner());
+        }
+        reply?.head()
+    }
+
+    /// Only a server that the replicas still follow can confirm one.
+    pub(super) fn must_confirm_reads(&self, fence: &Fence) -> bool {
+        self.router.required_replicas() > 0 && self.unconfirmed.lock().contains(&fence.owner())
     }
 
     pub(super) async fn check_layout(
@@ -110,6 +133,8 @@ impl Requests {
         timeout: Duration,
     ) -> Result<Reply> {
         self.check_layout(view.namespace(), operation == "claim", timeout).await?;
+        let waits_for_replicas =
+            waits_for_replicas || view.fence().is_some_and(|fence| self.must_confirm_reads(fence));
         let (name, slot) = (view.name().as_str(), slot_of_name(view.name()));
         let keys = [("data/", name), ("keys/", name), ("floor/", "")]
             .into_iter()

@@ -21,6 +21,7 @@ mod sharing;
 mod shutdown;
 mod slow_links;
 mod spans;
+mod task_intents;
 mod task_json;
 mod task_operators;
 mod task_results;

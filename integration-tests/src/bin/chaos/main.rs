@@ -1,40 +1,42 @@
-//! Runs `leasehold verify` on clusters of its own while it breaks them. See `docs/chaos.md`.
+//! Runs workers on servers of its own while it breaks them. See `docs/chaos.md`.
 
+mod campaign;
+mod event;
+mod history;
+mod ledger;
+mod payments;
 mod plan;
 mod report;
 mod topology;
-mod workload;
+mod worker;
+mod workers;
 
 use std::process::ExitCode;
-use std::time::Instant;
 
-use clap::{Parser, ValueEnum};
-use futures_util::FutureExt;
+use clap::Parser;
 use futures_util::future::join_all;
-use integration_tests::{EtcdCluster, Postgres, RedisCluster, Sentinel};
-use tokio::signal::unix::{SignalKind, signal};
 
-use self::plan::Kind;
-use self::report::Report;
-use self::topology::Topology;
-use self::workload::Workload;
+use self::topology::SetUp;
 
-/// Runs `leasehold verify` on local clusters while it breaks them
+const SET_UPS: [&str; 4] = ["cluster+postgres", "sentinel+etcd", "etcd+sentinel", "etcd+same"];
+
+/// Runs workers on local servers while it breaks the backend and the store
 ///
-/// Prints each fault on stderr, and a line of JSON per topology on stdout. Exits 1 if a run fails.
+/// Prints each fault on stderr, and a line of JSON per set-up on stdout. Exits 1 if a run fails.
 /// SIGTERM ends the runs after their current faults, with the figures so far.
 #[derive(Parser)]
 #[command(bin_name = "scripts/chaos")]
 struct Options {
-    /// The backends, which run at the same time
-    #[arg(value_name = "TOPOLOGY", default_values = ["etcd", "sentinel", "cluster"])]
-    topologies: Vec<Name>,
+    /// BACKEND+STORE, all of which run at the same time. Backends: etcd, sentinel, cluster. Stores:
+    /// postgres (the default), etcd, sentinel, and same, for the backend's own servers
+    #[arg(value_name = "SET-UP", default_values = SET_UPS)]
+    set_ups: Vec<SetUp>,
 
     /// The least number of faults for each
     #[arg(long, value_name = "N", default_value_t = 20)]
     faults: usize,
 
-    /// Go on with faults until this many updates are acknowledged
+    /// The least number of acknowledged updates for each, spread over the faults
     #[arg(long, value_name = "N", default_value_t = 1)]
     updates: usize,
 
@@ -42,71 +44,36 @@ struct Options {
     #[arg(long, value_name = "S", default_value_t = 1)]
     seed: u64,
 
-    /// The control: bypass fencing, and fail unless updates are lost
+    /// A control: bypass fencing, and fail unless that is caught
     #[arg(long)]
     unfenced: bool,
 
-    /// Leave the workers alone, and require work to resume on every lock
+    /// A control: use a store that loses writes, and fail unless that is caught
+    #[arg(long, conflicts_with = "unfenced")]
+    forgetful: bool,
+
+    /// Neither freeze nor kill the workers
     #[arg(long)]
     no_pauses: bool,
+
+    /// Be a worker, with these settings as JSON
+    #[arg(long, hide = true)]
+    worker: Option<String>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Name {
-    Etcd,
-    Sentinel,
-    Cluster,
-}
-
-#[tokio::main]
+#[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let options = Options::parse();
-    let postgres = Postgres::start().await;
-    let runs = options.topologies.iter().map(async |name| {
-        let store = postgres.create_database().await.url();
-        let report = match name {
-            Name::Etcd => run::<EtcdCluster>("etcd", &store, &options).await,
-            Name::Sentinel => run::<Sentinel>("sentinel", &store, &options).await,
-            Name::Cluster => run::<RedisCluster>("cluster", &store, &options).await,
-        };
-        println!("{}", report.json());
-        report.failures().is_empty()
-    });
-    if join_all(runs).await.contains(&false) { ExitCode::FAILURE } else { ExitCode::SUCCESS }
-}
-
-async fn run<'a, T: Topology>(name: &'a str, store: &str, options: &'a Options) -> Report<'a> {
-    let mut terminate = signal(SignalKind::terminate()).expect("listen for SIGTERM");
-    let servers = T::start().await;
-    let mut workload = Workload::start(&servers.url(), store, options);
-    workload.time_to_resume().await.expect("the workload starts");
-    let (started, mut faults) = (Instant::now(), Vec::new());
-    let mut old = servers.snapshot().await;
-
-    for fault in plan::faults(options.seed) {
-        let enough = faults.len() >= options.faults && workload.acknowledged() >= options.updates;
-        if enough || terminate.recv().now_or_never().is_some() {
-            break;
-        }
-        // The next restore brings back what this one undoes.
-        let next = if fault.kind == Kind::Restore { Some(servers.snapshot().await) } else { None };
-        let injected = Instant::now();
-        servers.inject(fault, &old).await;
-        servers.wait_until_healthy().await;
-        let (healed, resumed) = (injected.elapsed(), workload.time_to_resume().await);
-        faults.push((fault.kind, resumed));
-        old = next.unwrap_or(old);
-
-        let progress = format!("{name} {}: {:?}", faults.len(), fault.kind);
-        let Some(resumed) = resumed else {
-            eprintln!("{progress}, and work has not resumed");
-            break;
-        };
-        let updates = workload.acknowledged();
-        eprintln!(
-            "{progress}, healthy in {healed:.2?}, resumed in {resumed:.2?}, {updates} updates"
-        );
+    if let Some(settings) = &options.worker {
+        worker::work(serde_json::from_str(settings).expect("read a worker's settings")).await;
     }
-    let elapsed = started.elapsed();
-    Report { topology: name, options, faults, counts: workload.finish().await, elapsed }
+    let runs = options.set_ups.iter().map(|set_up| campaign::run(set_up, &options));
+    // Judging takes the processor, so it waits until no run is timing anything.
+    let mut has_passed = true;
+    for run in join_all(runs).await {
+        let report = run.judge();
+        println!("{}", report.json());
+        has_passed &= report.failures().is_empty();
+    }
+    if has_passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -199,7 +199,8 @@ impl Requests {
             work.append_to(command);
         };
         let call = Call { script, slot: slot_of_name(fence.name()), via, arguments };
-        let key_prefix = script.may_write().then(|| fence.namespace().key_prefix());
+        let waits_for_replicas = script.may_write() || self.must_confirm_reads(fence);
+        let key_prefix = waits_for_replicas.then(|| fence.namespace().key_prefix());
         Reply::read(call.run_replicated(&self.router, key_prefix.as_deref(), timeout).await?, view)
     }
 }
