@@ -24,6 +24,17 @@ pub async fn processor_seconds(server: &Target) -> Result<f64> {
     }
 }
 
+/// The id of the process that serves the latest client. SQLite has none.
+pub async fn serving_process(server: &Target) -> Result<Option<String>> {
+    let newest = "SELECT pid::bigint FROM pg_stat_activity WHERE usename = current_user \
+        AND pid <> pg_backend_pid() ORDER BY backend_start DESC LIMIT 1";
+    Ok(match server.kind() {
+        Kind::Redis => Some(info(server.redis(), "server", "process_id:").await?.to_string()),
+        Kind::Postgres => Some(server.database().number(newest).await.to_string()),
+        _ => None,
+    })
+}
+
 async fn info(redis: &Redis, section: &str, field: &str) -> Result<f64> {
     let info: String = redis.query(&["INFO", section]).await;
     let value = info.lines().find_map(|line| line.strip_prefix(field)?.split(',').next());

@@ -49,6 +49,9 @@ pub struct Options {
 
     #[arg(long, hide = true, num_args = 3, value_names = ["URL", "LOCKS", "TTL_MS"])]
     hold: Vec<String>,
+
+    #[arg(long, hide = true, num_args = 3, value_names = ["URL", "OPERATION", "BYTES"])]
+    transfer: Vec<String>,
 }
 
 impl Options {
@@ -71,6 +74,9 @@ async fn main() -> Result<()> {
     let options = Options::parse();
     if let [url, locks, ttl_ms] = &options.hold[..] {
         return workloads::hold(url, locks.parse()?, Duration::from_millis(ttl_ms.parse()?)).await;
+    }
+    if let [url, operation, bytes] = &options.transfer[..] {
+        return workloads::transfer(url, operation, bytes.parse()?).await;
     }
     let mut report = Report::new(options.json);
     let chosen =

@@ -1,5 +1,6 @@
 //! The workloads, a file for each kind.
 
+mod large_values;
 mod peers;
 mod scale;
 mod tasks;
@@ -9,6 +10,7 @@ use clap::ValueEnum;
 use integration_tests::unique;
 use leasehold::{Locks, MemoryBackend};
 
+pub use self::large_values::transfer;
 pub use self::scale::hold;
 use crate::figures::Report;
 use crate::{Options, Result};
@@ -29,6 +31,8 @@ pub enum Workload {
     Held,
     /// The time to replace a killed holder
     Takeover,
+    /// The time and memory for values of 6 and 60 MiB. Needs Linux
+    LargeValues,
 
     /// The cost of a task's steps
     Steps,
@@ -48,6 +52,7 @@ impl Workload {
             Self::Waiters => scale::waiters(options, report).await,
             Self::Held => scale::held(options, report).await,
             Self::Takeover => scale::takeover(options, report).await,
+            Self::LargeValues => large_values::large_values(options, report).await,
 
             Self::Steps => tasks::steps(options, report).await,
             Self::ParallelSteps => tasks::parallel_steps(options, report).await,
