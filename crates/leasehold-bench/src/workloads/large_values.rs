@@ -62,6 +62,10 @@ async fn measure(server: &Target, operation: &str, size: usize) -> Result<Cost> 
         client.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
     let mut lines = BufReader::new(client.stdout.take().ok_or("no stdout")?).lines();
     lines.next_line().await?.ok_or("the client has not started")?;
+    if server.kind() == Kind::Redis {
+        // Its allocator keeps what a small put has freed, and not what a large one has.
+        server.redis().command(&["MEMORY", "PURGE"]).await;
+    }
     let peak = gauges::serving_process(server).await?.map(|id| Peak::from_now(&id)).transpose()?;
     drop(client.stdin.take());
     let told = lines.next_line().await?.ok_or("the client has failed")?;

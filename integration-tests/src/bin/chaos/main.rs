@@ -18,7 +18,8 @@ use futures_util::future::join_all;
 
 use self::topology::SetUp;
 
-const SET_UPS: [&str; 4] = ["cluster+postgres", "sentinel+etcd", "etcd+sentinel", "etcd+same"];
+const SET_UPS: [&str; 5] =
+    ["cluster+postgres", "sentinel+etcd", "etcd+sentinel", "etcd+same", "sentinel+same"];
 
 /// Runs workers on local servers while it breaks the backend and the store
 ///
