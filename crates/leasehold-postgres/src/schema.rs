@@ -41,7 +41,9 @@ pub(crate) async fn installed(database: &Database, timeout: Duration) -> Result<
         FROM pg_catalog.pg_namespace n JOIN pg_catalog.pg_proc p ON p.pronamespace = n.oid \
         WHERE n.nspname = 'leasehold' AND p.proname IN ('enter', 'apply') \
         HAVING EXISTS (SELECT FROM pg_catalog.pg_tables WHERE schemaname = 'leasehold' AND tablename = 'layout')";
-    let found: Option<(Option<i32>, Option<bool>)> = database.send(sql, timeout).await?.pop();
+    // The first change must know already whether it is to wait for standbys.
+    let sql = format!("{sql}; {}", Server::query());
+    let found: Option<(Option<i32>, Option<bool>)> = database.send(&sql, timeout).await?.pop();
     Ok(found.map(|(revision, may_upgrade)| Installed {
         revision: revision.unwrap_or(1),
         may_upgrade: may_upgrade == Some(true),
@@ -54,9 +56,8 @@ pub(crate) async fn prepare(database: &Database, timeout: Duration) -> Result<()
     if found.is_none() {
         database.send::<()>(SCHEMA, timeout).await.map_err(explain_install)?;
     }
-    // The first change must know already whether it is to wait for standbys.
-    let sql = format!("SELECT layout FROM leasehold.layout; {}", Server::query());
-    let stored: Option<(String,)> = database.send(&sql, timeout).await?.pop();
+    let stored: Option<(String,)> =
+        database.send("SELECT layout FROM leasehold.layout", timeout).await?.pop();
     let Installed { revision, may_upgrade } =
         found.unwrap_or(Installed { revision: REVISION, may_upgrade: false });
     // A dump of the schema alone has no row here. Then the functions tell the layout.

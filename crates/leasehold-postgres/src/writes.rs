@@ -119,5 +119,10 @@ pub(crate) async fn remove(
         or_null(only_if_empty.then_some(Lane::KEYS_END), text),
         include_str!("sql/remove.sql"),
     );
-    Ok(database.change::<(bool,)>(Request::new(&sql), timeout).await? == [(true,)])
+    let is_removed = database.change::<(bool,)>(Request::new(&sql), timeout).await? == [(true,)];
+    if !is_removed && database.connector().standbys.are_awaited() {
+        // It may have written nothing, and so not waited for a removal that it has seen.
+        database.change::<()>(Request::new(&scratch::empty_change()), timeout).await?;
+    }
+    Ok(is_removed)
 }

@@ -1,15 +1,16 @@
 //! No answer of "done already" rests on a write that a failover then loses.
 
 use std::convert::Infallible;
+use std::time::Duration;
 
 use integration_tests::{SOON, attached, resume, run_on};
-use leasehold::{MemoryBackend, Query, Result, Resume, StepState, Task, TaskStatus};
+use leasehold::{MemoryBackend, Prune, Query, Result, Resume, StepState, Task, TaskStatus};
 use leasehold_conformance::fault::{Fault, Faulty, Op, Pause, Plan};
 use tokio::sync::SetOnce;
 
 use super::replicated::{AnyStore, BRIEFLY, Replicated, tasks, unfinished_until};
 
-run_on!(a_repeated_call_waits_for_the_replica:
+run_on!(a_repeated_call_waits_for_the_replica, a_prune_waits_for_the_replica:
     redis = Replicated::redis(), postgres = Replicated::postgres());
 
 #[track_caller]
@@ -115,4 +116,27 @@ async fn assert_all_is_lost(leases: &MemoryBackend, successor: &AnyStore) {
 
     assert!(!tasks.create("created", &1).await.unwrap());
     assert!(!tasks.cancel("cancelled").await.unwrap());
+}
+
+async fn a_prune_waits_for_the_replica(servers: Replicated) {
+    let (leases, store) = (MemoryBackend::new(), servers.store());
+    let (patient, hasty) = (tasks(&leases, &store, SOON), tasks(&leases, &store, BRIEFLY));
+    resume(&patient, "old").await.finish(&()).await.unwrap();
+    let (plan, removal) = (Plan::new(), Pause::new());
+    plan.once(Op::Write, Fault::PauseRequest(removal.clone()));
+    let pruner = tasks(&leases, &Faulty::new(store.clone(), plan), SOON);
+    let all = Prune::older_than(Duration::ZERO);
+    let mut first = unfinished_until("the prune", pruner.prune(&all), async || {
+        patient.info("old").await.unwrap().is_none()
+    });
+    tokio::select! {
+        () = &mut first => panic!("it was removed too early"),
+        () = removal.reached() => servers.link().freeze(),
+    }
+    removal.resume();
+    servers.showing_unconfirmed(first).await;
+    assert_unconfirmed("the repeated prune", servers.showing_unconfirmed(hasty.prune(&all)).await);
+
+    let successor = tasks(&leases, &servers.fail_over().await, SOON);
+    assert_eq!(successor.prune(&all).await.unwrap().tasks, 1);
 }

@@ -82,7 +82,7 @@ pub fn unfinished_until<T>(
     what: &str,
     work: impl Future<Output = leasehold::Result<T>>,
     condition: impl AsyncFn() -> bool,
-) -> impl Future<Output = ()> {
+) -> impl Future<Output = ()> + Unpin {
     // Boxed, or a few of these would overflow the stack of an unoptimised build.
     let work = Box::pin(work);
     let work = async move {

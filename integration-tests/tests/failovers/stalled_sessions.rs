@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 use integration_tests::{
-    PostgresPair, SOON, assert_found, attached, eventually, fails_with, fence,
+    PostgresPair, SOON, assert_found, attached, eventually, fails_with, fence, leasehold_command,
 };
 use leasehold::adapter::Verdict;
 use leasehold::{ErrorKind, Mode, Namespace, Result, Store};
@@ -20,6 +20,7 @@ async fn claim(url: &str, number: usize, timeout: std::time::Duration) -> Result
 async fn failing_runs_leave_room_on_the_server_and_doctor_names_the_standby() {
     let pair = PostgresPair::start().await;
     let url = pair.primary().database().url();
+    let empty = pair.primary().create_database().await;
     let store = Pg::connect(&url).await.unwrap();
     let expect = async |verdict, words| {
         assert_found(&store.inspect(&Namespace::default(), SOON).await, "replicas", verdict, words);
@@ -60,6 +61,11 @@ async fn failing_runs_leave_room_on_the_server_and_doctor_names_the_standby() {
     // Doctor's store has two.
     eventually(SOON, "a quarter is left", async || database.number(others).await <= 25 + 2).await;
     expect(Verdict::Fault, "\"spare\" is not connected").await;
+
+    // Without a schema, not even a read gets through.
+    let doctor = ["--store", &empty.url(), "--timeout", "3s", "doctor"];
+    let output = leasehold_command().args(doctor).output().await.unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("\"spare\" is not"), "{output:?}");
 
     pair.standby().recover().await;
     pair.wait_until_healthy().await;

@@ -127,10 +127,13 @@ async fn doctor_finds_a_restore_that_lost_the_marks_and_the_manual_mends_it() {
     drop(writer(&store, "order/0", 100).await);
     assert_found(&findings(&store).await, "marks", Verdict::Fault, "5 names, such as \"order/0\"");
 
+    let refused = run(&hasty, &block(PAGE, "### Into a new", "sh")).await;
+    assert!(!refused.status.success() && refused.stdout.is_empty(), "{refused:?}");
+
     let (whole, migrated) = (postgres.create_database().await, postgres.database());
     migrated.execute(&old.dump_with(&["--schema-only"]).await).await;
+    assert!(run(&migrated, take_a_lock).await.status.success());
     for (database, heading) in [(whole, "### Into a new"), (migrated, "### Into tables")] {
-        assert!(run(&database, take_a_lock).await.status.success());
         follow(&database, heading).await;
         let store = store_at(&database);
         assert_eq!(listed(&store).await, TASKS);

@@ -108,7 +108,11 @@ async fn examine(
         .filter(|error| !matches!(error.kind(), ErrorKind::Denied | ErrorKind::Incompatible))
     {
         let detail = format!("{error}; check the URL, and that the server is up and has a quorum");
-        return vec![Finding::new("reachability", Verdict::Fault, detail)];
+        // The server may still tell the cause, such as a standby that keeps the schema from being made.
+        let mut findings = inspect.await;
+        findings.retain(|finding| finding.verdict == Verdict::Fault);
+        findings.insert(0, Finding::new("reachability", Verdict::Fault, detail));
+        return findings;
     }
     let used = async {
         looked.clone()?;

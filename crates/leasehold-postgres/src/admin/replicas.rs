@@ -38,6 +38,7 @@ fn judge(setting: &str, connected: &[String], stalled: i64) -> (Verdict, String)
     let missing = names.iter().filter(|name| !connected.iter().any(|standby| fits(name, standby)));
     let (present, missing) = (present.count(), Vec::from_iter(missing.map(|name| quoted(name))));
     let away = match &missing[..] {
+        _ if connected.is_empty() && names == ["*"] => "no standby is connected".to_owned(),
         [] => format!("synchronous_standby_names is {}", quoted(setting)),
         missing => format!("the standby {} is not connected", missing.join(" and ")),
     };

@@ -173,7 +173,7 @@ pub trait Store: Debug + Send + Sync + 'static {
     /// tells whether it was. From then on a claim of that name must exceed the mark's tokens.
     ///
     /// - **Atomic:** the comparison, the removal and the raising of the prune floor, as in
-    ///   [`Store::prune`].
+    ///   [`Store::prune`]. All that the store has shown is durable before the answer, `false` included.
     /// - **Resent:** by core, after `Unavailable` or `Indeterminate`. A second copy answers `false`.
     /// - **Not applied:** after `false`, and after any error but `Indeterminate` and `Incompatible`.
     ///   After `Invalid` or `Denied`, core claims and prunes instead.

@@ -7,6 +7,7 @@ use tokio::time::{Instant, sleep};
 use super::journal::has_open_steps;
 use super::record::{Record, from_ms, index};
 use super::tasks::{Tasks, let_go};
+use crate::contract::mark::Mark;
 use crate::contract::store::Store;
 use crate::contract::store_types::Removal;
 use crate::error::{ErrorKind, Result};
@@ -129,7 +130,19 @@ impl<S: Store + Clone> Tasks<S> {
             }
             next = page.next;
         }
-        Ok(pruner.pruned)
+        self.confirm_removals().await.map(|()| pruner.pruned)
+    }
+
+    /// A name that seems to be gone may be so only until a failover, if an earlier try was not
+    /// confirmed. Removing a name that never has a mark waits for the store's replicas.
+    async fn confirm_removals(&self) -> Result<()> {
+        let name = Name::new("leasehold")?.with_part("absent");
+        let removal = Removal::new(self.locks.namespace(), &name, Mark::default(), true);
+        match retry_read(self.locks.timeout(), |timeout| self.store.remove(removal, timeout)).await
+        {
+            Err(error) if error.is_transient() => Err(error),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -189,8 +202,10 @@ impl<S: Store + Clone> Pruner<'_, S> {
         let mark =
             retry_read(locks.timeout(), |timeout| store.mark(namespace, name, timeout)).await?;
         let Some(mark) = mark else { return Ok(false) };
-        // Read after the mark, so that no later holder can have written unnoticed.
-        if self.what.idle_since(&self.tasks.unfenced(name).reads(), subject).await?.is_none() {
+        // Read after the mark, so that no later holder can have written unnoticed. A failover could
+        // take back an end that is not durable, and leave the mark as it is.
+        let data = self.tasks.unfenced(name);
+        if self.what.idle_since(&data.durable_reads(), subject).await?.is_none() {
             return Ok(false);
         }
         if let Ok(marked) = Token::new(mark.highest()) {

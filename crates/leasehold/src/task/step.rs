@@ -250,7 +250,7 @@ impl<'a, S: Store> Step<'a, S> {
         result.map_err(|cause| self.error(ErrorKind::StepFailed, "failed", Some(cause)))
     }
 
-    pub(super) fn title(&self) -> String {
+    fn title(&self) -> String {
         format!("the step {} of {:?}", quoted(&self.name), self.task.name())
     }
 

@@ -47,11 +47,13 @@ impl<S: Store> Step<'_, S> {
             }
         };
         if withdrawn.await.is_err() {
-            return doubt;
+            let fault =
+                "was not begun, but the next run may take its intent for an unknown outcome";
+            return self.error(ErrorKind::Indeterminate, fault, Some(doubt.into()));
         }
         self.task.give_back_step_name(&self.name);
-        let context = format!("{} was not begun, and its intent is withdrawn", self.title());
-        doubt.recast(ErrorKind::Unavailable, &context)
+        let fault = "was not begun, and can be tried again. Its intent, now withdrawn, had failed";
+        self.error(ErrorKind::Unavailable, fault, Some(doubt.into()))
     }
 
     /// A primary without its replicas applies writes, and confirms none. That will do here: a failover

@@ -1,9 +1,11 @@
 //! `leasehold step`.
 
 mod capture;
+mod interruption;
 mod printing;
 mod recorded;
 
+use std::cell::Cell;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
@@ -17,6 +19,7 @@ use leasehold::{Error, ErrorKind, IdempotencyKey, Result, StepError, Store};
 use nix::sys::signal::Signal;
 use tokio::sync::mpsc;
 
+use self::interruption::{Stage, interruption};
 use self::printing::Printing;
 use self::recorded::Bytes;
 pub use self::recorded::Recorded;
@@ -104,14 +107,19 @@ impl Step {
         let max_bytes = task.data().store().limits().value_bytes / STORED_BYTES_PER_BYTE;
         let (mut signals, mut attempt) = (Signals::catch()?, None);
         let (to_print, printing) = Printing::start();
+        let (stage, own_signals) = (Cell::new(Stage::BeforeCommand), Signals::catch()?);
         let effect = async |key: IdempotencyKey| {
             command.env(IDEMPOTENCY_KEY, key.to_string());
             let (code, forwarded, result) =
-                self.attempt(command, stdin, max_bytes, to_print, &mut signals).await;
+                self.attempt(command, stdin, max_bytes, to_print, &mut signals, &stage).await;
             attempt = Some(Attempt { code, concluded: result.is_ok(), forwarded });
             result
         };
-        let result = step.run(effect).await;
+        let result = tokio::select! {
+            biased;
+            result = step.run(effect) => result,
+            code = interruption(own_signals, &stage) => return Ok(code),
+        };
         if let Some(Attempt { code, forwarded, .. }) = &mut attempt {
             *code = first_failure(*code, printing.finish(*forwarded, &mut signals).await);
         }
@@ -130,13 +138,17 @@ impl Step {
         max_bytes: usize,
         to_print: mpsc::Sender<Vec<u8>>,
         signals: &mut Signals,
+        stage: &Cell<Stage>,
     ) -> (u8, Option<Signal>, Result<Recorded, StepError>) {
         if let Some(signal) = signals.next_ending().now_or_never() {
             let cause = format!("{signal} came before the command was started");
             return (exit::for_signal(signal as i32), None, Err(StepError::not_applied(cause)));
         }
         let program = command.get_program().to_owned();
-        match capture::run(command, stdin, max_bytes, to_print, signals).await {
+        stage.set(Stage::Running);
+        let ran = capture::run(command, stdin, max_bytes, to_print, signals).await;
+        stage.set(if ran.is_ok() { Stage::AfterCommand } else { Stage::BeforeCommand });
+        match ran {
             Ok((ended, stdout)) => {
                 (ended.code(), ended.forwarded, self.judge(&ended, stdout, max_bytes))
             }
