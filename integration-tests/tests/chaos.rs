@@ -6,8 +6,10 @@ use tokio::process::Command;
 /// The report of a run that passed.
 async fn chaos(args: &[&str]) -> Value {
     let mut command = Command::new(env!("CARGO_BIN_EXE_chaos"));
+    // Unoptimised workers would otherwise leave the other tests no processor time.
+    command.args(["--rest", "80"]).args(args);
     // Containers take too long to kill and start for faults of a chosen length.
-    command.args(args).env("LEASEHOLD_TEST_RUNTIME", "local").kill_on_drop(true);
+    command.env("LEASEHOLD_TEST_RUNTIME", "local").kill_on_drop(true);
     let output = command.output().await.unwrap();
     let [report, log] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
     assert!(output.status.success(), "{log}{report}");
@@ -48,14 +50,13 @@ async fn etcd_and_sentinel() {
 
 #[tokio::test]
 async fn the_control_without_a_fence_is_caught() {
-    let report =
-        chaos(&["sentinel+same", "--faults", "1", "--updates", "1000", "--unfenced"]).await;
+    let report = chaos(&["sentinel+same", "--faults", "1", "--updates", "250", "--unfenced"]).await;
     assert!(number(&report, "/lost") > 0, "{report}");
 }
 
 #[tokio::test]
 async fn the_control_whose_store_forgets_is_caught() {
-    let report = chaos(&["sentinel+same", "--faults", "6", "--forgetful"]).await;
+    let report = chaos(&["sentinel+same", "--faults", "2", "--forgetful"]).await;
     for some in ["/lost", "/steps/repeated", "/steps/forgotten"] {
         assert!(number(&report, some) > 0, "{report}");
     }

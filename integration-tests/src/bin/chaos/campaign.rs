@@ -41,6 +41,7 @@ pub async fn run<'a>(set_up: &'a SetUp, options: &'a Options) -> Run<'a> {
         store: urls[1][number % urls[1].len()].clone(),
         payments: service.address,
         is_unfenced: options.unfenced,
+        rest: Duration::from_millis(options.rest.into()),
     });
     let is_behind_front = settings.each_ref().map(|it| {
         store.fronts().iter().any(|front| it.store.contains(&front.address().to_string()))

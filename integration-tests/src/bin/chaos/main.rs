@@ -57,6 +57,10 @@ struct Options {
     #[arg(long)]
     no_pauses: bool,
 
+    /// How long a worker rests between updates, and a fifth of its rest between other work
+    #[arg(long, value_name = "MS", default_value_t = 10)]
+    rest: u16,
+
     /// Be a worker, with these settings as JSON
     #[arg(long, hide = true)]
     worker: Option<String>,

@@ -21,6 +21,7 @@ pub const KEY: &str = "value";
 /// Enough that some are free while dead holders keep others.
 const NAMES: u8 = 12;
 const PERMITS: u32 = 3;
+const ROUNDS_PER_STALL: u64 = 20;
 const STEPS: usize = 4;
 const WAIT: Duration = Duration::from_millis(300);
 /// A new task is due after each of these, and workers also return to that many earlier ones.
@@ -35,6 +36,7 @@ pub struct Settings {
     pub store: String,
     pub payments: SocketAddr,
     pub is_unfenced: bool,
+    pub rest: Duration,
 }
 
 struct Worker {
@@ -64,12 +66,13 @@ pub fn content(value: Option<Vec<u8>>) -> Content {
 
 impl Worker {
     async fn repeat(&self, work: Work) {
-        loop {
+        for round in 1_u64.. {
+            let stalls = round % ROUNDS_PER_STALL == 0;
             let (began, name) = (now(), format!("account/{}", random_range(0..NAMES)));
             let lock = |name: &str| self.locks.lock(name).wait(WAIT);
             let done = match work {
-                Work::Update => self.update(lock(&name)).await,
-                Work::Permit => self.update(lock("pool").permits(PERMITS)).await,
+                Work::Update => self.update(&|| lock(&name), stalls).await,
+                Work::Permit => self.update(&|| lock("pool").permits(PERMITS), stalls).await,
                 Work::SharedRead => self.read_twice(lock(&name)).await,
                 Work::Step => self.run_task().await,
             };
@@ -79,8 +82,7 @@ impl Worker {
                 Err(error) if is_expected(error.kind()) => {}
                 Err(error) => panic!("{work:?}: {error:?}"),
             }
-            // Leaves the servers some of the processor.
-            sleep(Duration::from_millis(if work == Work::Update { 10 } else { 50 })).await;
+            sleep(self.settings.rest * if work == Work::Update { 1 } else { 5 }).await;
         }
     }
 
@@ -93,20 +95,20 @@ impl Worker {
         (holder, Fenced::attach(self.store.clone(), fence.clone()).with_timeout(TTL))
     }
 
-    async fn update(&self, lock: Acquire) -> Result<bool> {
+    /// One that `stalls` loses its lease between its read and its write, to a successor.
+    async fn update(&self, lock: &dyn Fn() -> Acquire, stalls: bool) -> Result<bool> {
         let began = now();
         let (guard, holder, data) = if self.settings.is_unfenced {
-            self.bypass_fence(lock, began).await?
+            self.bypass_fence(lock(), began).await?
         } else {
-            let held = lock.claim(&self.store).await?;
+            let held = lock().claim(&self.store).await?;
             let (holder, data) = self.attach(&held, began);
             (held.guard().expect("a claim has a guard").clone(), holder, data)
         };
         let builds_on = read(&data, &holder).await?;
-        if random_ratio(1, 50) {
-            // As if it had stalled until its lease ran out.
+        if stalls {
             guard.release().await?;
-            sleep(WAIT).await;
+            let _ = Box::pin(self.update(lock, false)).await;
         }
         let id = random::<u64>();
         Event::Writing { holder, id, builds_on, at: now() }.tell();
