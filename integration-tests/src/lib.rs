@@ -15,6 +15,7 @@
 
 mod background;
 mod certificates;
+mod database;
 mod etcd;
 mod etcd_cluster;
 mod fences;
@@ -47,6 +48,7 @@ mod wait;
 pub use leasehold_conformance::proxy::{Connection, Proxy};
 
 pub use self::certificates::Certificates;
+pub use self::database::Database;
 pub use self::etcd::{Etcd, EtcdSnapshot};
 pub use self::etcd_cluster::EtcdCluster;
 pub use self::fences::{attached, fence, reader, writer};
@@ -57,7 +59,7 @@ pub use self::names::unique;
 pub use self::outcomes::{all_pages, fails_with, resume};
 pub use self::pgbouncer::PgBouncer;
 pub use self::port::Port;
-pub use self::postgres::{Database, Postgres};
+pub use self::postgres::Postgres;
 pub use self::postgres_pair::PostgresPair;
 pub use self::programs::{
     clean_command, example_binary, faketime, leasehold_binary, leasehold_command,

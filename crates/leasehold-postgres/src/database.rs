@@ -21,6 +21,8 @@ use crate::request::{Columns, Reply, Request};
 use crate::sessions::{Lent, Sessions};
 
 const MAX_OWN_CONNECTIONS: u16 = 8;
+/// Larger uploads go one at a time, which bounds the memory that they take on both sides.
+const MAX_CONCURRENT_UPLOAD_BYTES: usize = 2 << 20;
 
 pub(crate) struct Database {
     connector: Arc<Connector>,
@@ -29,7 +31,6 @@ pub(crate) struct Database {
     own: Arc<Sessions>,
     /// One for each of the own connections.
     turns: Turns,
-    /// Uploads go one at a time, which bounds the memory that they take on both sides.
     large_turns: Turns,
     /// The last upload has lost its connection.
     has_lost_upload: AtomicBool,
@@ -90,7 +91,7 @@ impl Database {
         timeout: Duration,
     ) -> Result<Reply<T>> {
         let running = self.turns.run(timeout, self.run_now(request, timeout));
-        if request.upload.is_some() {
+        if request.upload.is_some_and(|upload| upload.bytes > MAX_CONCURRENT_UPLOAD_BYTES) {
             return Box::pin(self.large_turns.run(timeout, running)).await;
         }
         running.await

@@ -7,7 +7,7 @@ use sqlx::{AssertSqlSafe, PgConnection};
 
 use crate::literal;
 
-/// A batch with more goes as parameters. As a literal, a value takes the server 17 times its size.
+/// A batch with more goes as parameters. As a literal, a value takes the server over ten times its size.
 pub(crate) const LARGE_BYTES: usize = 1 << 20;
 
 /// A name in `leasehold.data` that no lock can have.
@@ -45,13 +45,17 @@ pub(crate) struct Upload<'a> {
     fence: &'a Fence,
     batch: &'a Batch,
     name: ScratchName,
+    pub(crate) bytes: usize,
 }
 
 impl<'a> Upload<'a> {
+    /// A plan for these very parameters would copy them.
+    pub(crate) const SETTINGS: &'static str = "SET LOCAL plan_cache_mode = force_generic_plan";
+
     /// `None` if the batch is small.
     pub(crate) fn of(fence: &'a Fence, batch: &'a Batch) -> Option<Self> {
         let bytes: usize = values(batch).map(|(_, value)| value.len()).sum();
-        (bytes > LARGE_BYTES).then(|| Self { fence, batch, name: ScratchName::new() })
+        (bytes > LARGE_BYTES).then(|| Self { fence, batch, name: ScratchName::new(), bytes })
     }
 
     /// Stores the values, inside a transaction that has run [`Upload::SETTINGS`].
@@ -67,9 +71,6 @@ impl<'a> Upload<'a> {
         sqlx::Connection::shrink_buffers(connection);
         sent.map(drop)
     }
-
-    /// A plan for these very parameters would copy them.
-    pub(crate) const SETTINGS: &'static str = "SET LOCAL plan_cache_mode = force_generic_plan";
 
     /// The statements that follow the batch. If it was not applied, they only remove the scratch rows.
     pub(crate) fn finish(&self) -> String {
