@@ -33,29 +33,20 @@ async fn keeps_all_and_resumes(set_up: &str, store_faults: usize) {
     }
 }
 
+/// One after another: each is a dozen processes, and together they would starve the other tests'
+/// servers, and hold up their elections.
 #[tokio::test]
-async fn cluster_and_postgres() {
-    keeps_all_and_resumes("cluster+postgres", 6).await;
+async fn each_backend_and_store_keeps_all_and_resumes() {
+    for (set_up, kinds) in [("cluster+postgres", 6), ("sentinel+etcd", 5), ("etcd+sentinel", 5)] {
+        keeps_all_and_resumes(set_up, kinds).await;
+    }
 }
 
 #[tokio::test]
-async fn sentinel_and_etcd() {
-    keeps_all_and_resumes("sentinel+etcd", 5).await;
-}
-
-#[tokio::test]
-async fn etcd_and_sentinel() {
-    keeps_all_and_resumes("etcd+sentinel", 5).await;
-}
-
-#[tokio::test]
-async fn the_control_without_a_fence_is_caught() {
+async fn the_controls_are_caught() {
     let report = chaos(&["sentinel+same", "--faults", "1", "--updates", "250", "--unfenced"]).await;
     assert!(number(&report, "/lost") > 0, "{report}");
-}
 
-#[tokio::test]
-async fn the_control_whose_store_forgets_is_caught() {
     let report = chaos(&["sentinel+same", "--faults", "2", "--forgetful"]).await;
     for some in ["/lost", "/steps/repeated", "/steps/forgotten"] {
         assert!(number(&report, some) > 0, "{report}");
