@@ -1,5 +1,7 @@
 //! `pg_dump`, `pg_restore` and logical replication.
 
+use std::path::Path;
+
 use integration_tests::{
     DataDir, Database, Postgres, SOON, assert_found, attached, fails_with, released_binary, shell,
     writer,
@@ -105,8 +107,11 @@ async fn doctor_finds_a_restore_that_lost_the_marks_and_the_manual_mends_it() {
     create_tasks(&store_at(&old)).await;
     let holder = writer(&store_at(&old), "job", 500).await;
     old.execute("SELECT leasehold.protect('accounts', $$'account/' || id$$)").await;
+    // An older pg_dump refuses a newer server.
+    let tools =
+        Path::new(postgres.server().tool("pg_dump").as_std().get_program()).with_file_name("");
     let run = async |database: &Database, script: &str| {
-        let mut shell = shell(folder.path(), &format!("set -e\n{script}"));
+        let mut shell = shell(folder.path(), &format!("set -e; PATH={tools:?}:$PATH\n{script}"));
         shell.env("DATABASE_URL", database.url()).env("ADMIN_URL", database.as_superuser().url());
         shell.env("LEASEHOLD_BACKEND", "sqlite:leases.db").env("LEASEHOLD_STORE", database.url());
         shell.output().await.unwrap()
