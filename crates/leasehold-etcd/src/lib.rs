@@ -26,6 +26,7 @@
 
 mod admin;
 mod backend;
+mod batch;
 mod cluster;
 mod errors;
 mod keys;

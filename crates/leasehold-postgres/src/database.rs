@@ -69,6 +69,11 @@ impl Database {
         self.line.doubt();
     }
 
+    /// Whether all of its own connections are in use, once the schema is there.
+    pub(crate) fn is_crowded(&self) -> bool {
+        self.turns.are_taken() && self.schema.initialized()
+    }
+
     pub(crate) fn connector(&self) -> &Connector {
         &self.connector
     }

@@ -17,11 +17,20 @@ impl Database {
         timeout: Duration,
     ) -> Result<Vec<T>> {
         self.ensure_schema(timeout).await?;
+        Ok(self.change_in_parts(request, timeout).await?.rows)
+    }
+
+    /// The same with the whole reply, once the schema is there.
+    pub(crate) async fn change_in_parts<T: Columns>(
+        &self,
+        request: Request<'_>,
+        timeout: Duration,
+    ) -> Result<Reply<T>> {
         let (reply, is_confirmed) = self.commit(request, timeout).await?;
         if !is_confirmed {
             self.confirm(reply.server, timeout).await?;
         }
-        Ok(reply.rows)
+        Ok(reply)
     }
 
     /// Waits until the standbys of `server`, if it has any, have all that it has shown so far.

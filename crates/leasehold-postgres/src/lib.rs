@@ -17,7 +17,9 @@
 //! The rules are SQL functions in the schema `leasehold`, so other languages can use them too.
 
 mod admin;
+mod claims;
 mod connector;
+mod crowd;
 mod database;
 mod durable;
 mod errors;

@@ -8,6 +8,7 @@ use sqlx::error::BoxDynError;
 use sqlx::postgres::{PgTypeInfo, PgValueRef};
 use sqlx::{Decode, Postgres, Type};
 
+use crate::crowd::{Crowd, MAX_SHARED_BYTES};
 use crate::database::Database;
 use crate::errors::{is_out_of_memory, too_large};
 use crate::literal::{self, text};
@@ -24,7 +25,7 @@ const IS_KEY: &str = "(d.namespace, d.name, d.key) = (m.namespace, m.name,";
 type MarkWith<A, B, C> = (i64, Option<String>, i64, i64, A, B, C);
 
 /// Bytes that were sent as hexadecimal text. The driver's own decoding of `bytea` is slow.
-struct Hex(Vec<u8>);
+pub(crate) struct Hex(Vec<u8>);
 
 impl Type<Postgres> for Hex {
     fn type_info() -> PgTypeInfo {
@@ -42,19 +43,22 @@ impl Decode<'_, Postgres> for Hex {
 }
 
 /// A value's place among the keys, its bytes or a piece of them, and its version.
-type Found = MarkWith<Option<i64>, Option<Hex>, Option<i64>>;
+pub(crate) type Found = MarkWith<Option<i64>, Option<Hex>, Option<i64>>;
 
 pub(crate) async fn get_many(
-    database: &Database,
+    (database, crowd): (&Database, &Crowd<Found>),
     view: View<'_>,
     keys: &[&str],
     timeout: Duration,
 ) -> Result<Values> {
+    if let ([key], false) = (keys, view.is_durable())
+        && let Some(values) = get_shared(crowd, view, key, timeout).await?
+    {
+        return Ok(values);
+    }
     let keys = keys.get(..MAX_KEYS_PER_READ).unwrap_or(keys);
     let (join, place) = values_of(keys);
-    let columns = format!(
-        "{place}, CASE WHEN octet_length(d.value) <= {LARGE_BYTES} THEN encode(d.value, 'hex') END, d.version"
-    );
+    let columns = found_columns(place, LARGE_BYTES);
     let Reply::<Found> { rows, server, .. } =
         read(database, view, &columns, &join, timeout).await?;
     let (mut values, mut bytes, mut end) = (vec![None; keys.len()], 0, keys.len());
@@ -81,6 +85,39 @@ pub(crate) async fn get_many(
     }
     values.truncate(end);
     confirmed(database, server, Values::new(values, head), timeout).await
+}
+
+/// A larger value has its version, but no bytes.
+fn found_columns(place: &str, most_bytes: usize) -> String {
+    format!(
+        "{place}, CASE WHEN octet_length(d.value) <= {most_bytes} THEN encode(d.value, 'hex') END, d.version"
+    )
+}
+
+/// `None` if it has to be read alone.
+async fn get_shared(
+    crowd: &Crowd<Found>,
+    view: View<'_>,
+    key: &str,
+    timeout: Duration,
+) -> Result<Option<Values>> {
+    let sql = || {
+        let (join, place) = values_of(&[key]);
+        select(view, &found_columns(place, MAX_SHARED_BYTES), &join)
+    };
+    let Some(mut rows) = crowd.share(view.name(), sql, false, timeout).await? else {
+        return Ok(None);
+    };
+    check_fence(view, &rows)?;
+    let head = head_of(&rows);
+    let value = match rows.pop() {
+        Some((.., Some(Hex(bytes)), Some(version))) => {
+            Some(Value::new(bytes, Version::new(version.unsigned_abs())))
+        }
+        Some((.., None, Some(_))) => return Ok(None),
+        _ => None,
+    };
+    Ok(Some(Values::new(vec![value], head)))
 }
 
 /// Reads a value in pieces of one snapshot. Whole, it would take either side many times its size.
@@ -152,17 +189,24 @@ async fn read<A, B, C>(
 where
     MarkWith<A, B, C>: Columns,
 {
-    let (namespace, name) = (text(view.namespace().as_str()), text(view.name().as_str()));
     let server = if view.is_durable() { Server::query() } else { String::new() };
-    let sql = format!(
-        "SELECT m.writer_token, m.writer_owner, m.reader_token, m.head, {columns} \
-         FROM leasehold.marks m {join} WHERE m.namespace = {namespace} AND m.name = {name}; {server}"
-    );
+    let sql = format!("{}; {server}", select(view, columns, join));
     database.ensure_schema(timeout).await?;
-    let reply: Reply<MarkWith<A, B, C>> = database.run(Request::new(&sql), timeout).await?;
-    let mark = reply.rows.first().map(|(writer, owner, reader, ..)| mark(*writer, owner, *reader));
-    view.fence().map_or(Ok(()), |fence| mark.unwrap_or_default().admit(fence))?;
-    Ok(reply)
+    let reply = database.run(Request::new(&sql), timeout).await?;
+    check_fence(view, &reply.rows).map(|()| reply)
+}
+
+fn select(view: View<'_>, columns: &str, join: &str) -> String {
+    let (namespace, name) = (text(view.namespace().as_str()), text(view.name().as_str()));
+    format!(
+        "SELECT m.writer_token, m.writer_owner, m.reader_token, m.head, {columns} \
+         FROM leasehold.marks m {join} WHERE m.namespace = {namespace} AND m.name = {name}"
+    )
+}
+
+fn check_fence<A, B, C>(view: View<'_>, rows: &[MarkWith<A, B, C>]) -> Result<()> {
+    let mark = rows.first().map(|(writer, owner, reader, ..)| mark(*writer, owner, *reader));
+    view.fence().map_or(Ok(()), |fence| mark.unwrap_or_default().admit(fence))
 }
 
 /// A join that gives the rows `d` of those `keys` that are there, until they are enough for one reply,

@@ -5,12 +5,15 @@ use std::time::Duration;
 use futures_util::TryStreamExt;
 use leasehold::Fence;
 use sqlx::postgres::PgRow;
-use sqlx::{AssertSqlSafe, FromRow, PgConnection, Row};
+use sqlx::{AssertSqlSafe, Column, FromRow, PgConnection, Row};
 
 use crate::primary;
 use crate::scratch::Upload;
 use crate::sessions::Session;
 use crate::standbys::Server;
+
+/// Follows the statements of each caller that shares a request.
+pub(crate) const END_OF_PART: &str = "SELECT true AS leasehold_end";
 
 #[derive(Clone, Copy)]
 pub(crate) struct Request<'a> {
@@ -26,6 +29,8 @@ pub(crate) struct Request<'a> {
 pub(crate) struct Reply<T> {
     /// Those that have columns.
     pub(crate) rows: Vec<T>,
+    /// How many of them came before each [`END_OF_PART`], since the one before.
+    pub(crate) part_sizes: Vec<usize>,
     /// If the request had [`Server::query`].
     pub(crate) server: Option<Server>,
     /// Whether the relay would have told of a commit that the standbys have not confirmed.
@@ -82,12 +87,16 @@ pub(crate) async fn fetch<T: Columns>(
     connection: &mut PgConnection,
     sql: String,
 ) -> sqlx::Result<Reply<T>> {
-    let mut reply = Reply { rows: Vec::new(), server: None, is_relayed: false };
+    let mut reply =
+        Reply { rows: Vec::new(), part_sizes: Vec::new(), server: None, is_relayed: false };
     let mut rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch(connection);
     while let Some(row) = rows.try_next().await? {
         match Server::read(&row)? {
             Some(server) => reply.server = Some(server),
             None if row.is_empty() => {}
+            None if row.columns().first().is_some_and(|it| it.name() == "leasehold_end") => {
+                reply.part_sizes.push(reply.rows.len() - reply.part_sizes.iter().sum::<usize>());
+            }
             None => reply.rows.push(T::from_row(&row)?),
         }
     }

@@ -1,27 +1,35 @@
 //! Marks and values in PostgreSQL. The rules for claims and writes are in `sql/`.
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use leasehold::adapter::{
-    Finding, Head, KeyRange, Lane, Mark, MarkAge, Removal, Values, View, Write, Written,
+    Claimed, Finding, Head, KeyRange, Lane, Mark, MarkAge, Removal, Values, View, Write, Written,
     async_trait, retry,
 };
 use leasehold::{Error, Fence, Name, Namespace, Page, Query, Result, Store, Value};
 use sqlx::PgPool;
 
 use crate::connector::Connector;
+use crate::crowd::Crowd;
 use crate::database::Database;
-use crate::reads::{self, in_state, mark, unreadable, within};
+use crate::reads::{self, Found, in_state, mark, within};
 use crate::request::Request;
-use crate::{admin, literal, writes};
+use crate::writes::{self, Outcome};
+use crate::{admin, claims, literal};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Keeps data and enforces fences in PostgreSQL, for the application's own tables too: see
 /// [`Fenced::begin`](leasehold::Fenced::begin). Clones share their connections.
-#[derive(Clone, Debug)]
-pub struct PostgresStore(pub(crate) Arc<Database>);
+#[derive(Clone)]
+pub struct PostgresStore(pub(crate) Arc<Database>, Arc<Crowds>);
+
+struct Crowds {
+    changes: Crowd<Outcome>,
+    reads: Crowd<Found>,
+}
 
 impl PostgresStore {
     /// Connects to `postgres://USER:PASSWORD@HOST:PORT/DATABASE`, and installs or upgrades the
@@ -43,7 +51,7 @@ impl PostgresStore {
     /// # Errors
     /// `Invalid` for a bad URL.
     pub fn new(url: &str) -> Result<Self> {
-        Ok(Self(Arc::new(Database::new(Connector::at(url)?))))
+        Connector::at(url).map(Self::on)
     }
 
     /// Begins transactions on the application's `pool`. For claims, reads and writes it opens up to
@@ -52,25 +60,35 @@ impl PostgresStore {
     /// sqlx waits without limit for a connection that goes silent in a transaction, or on its way
     /// back to the pool. The pool of a store that is made from a URL has limits for both.
     pub fn from_pool(pool: PgPool) -> Self {
-        Self(Arc::new(Database::new(Connector::from_pool(pool))))
+        Self::on(Connector::from_pool(pool))
     }
 
     /// The pool on which transactions begin. Call this inside a tokio runtime.
     pub fn pool(&self) -> &PgPool {
         self.0.transactions()
     }
+
+    fn on(connector: Connector) -> Self {
+        let database = Arc::new(Database::new(connector));
+        let (changes, reads) = (Crowd::new(&database, true), Crowd::new(&database, false));
+        Self(database, Arc::new(Crowds { changes, reads }))
+    }
 }
 
-fn head(row: Option<(i64, Vec<u8>)>) -> Result<Head> {
-    let (version, receipts) = row.ok_or_else(unreadable)?;
-    Ok(Head::new(version.unsigned_abs(), receipts))
+impl fmt::Debug for PostgresStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("PostgresStore").field(&self.0).finish()
+    }
 }
 
 #[async_trait]
 impl Store for PostgresStore {
     async fn claim(&self, fence: &Fence, timeout: Duration) -> Result<Head> {
-        let sql = format!("SELECT * FROM leasehold.claim({})", literal::fence(fence));
-        head(self.0.change(Request::fenced(&sql, fence), timeout).await?.pop())
+        Ok(claims::claim((&self.0, &self.1.changes), fence, None, timeout).await?.head)
+    }
+
+    async fn claim_and_get(&self, fence: &Fence, key: &str, timeout: Duration) -> Result<Claimed> {
+        claims::claim((&self.0, &self.1.changes), fence, Some(key), timeout).await
     }
 
     async fn head(&self, fence: &Fence, timeout: Duration) -> Result<Head> {
@@ -83,10 +101,10 @@ impl Store for PostgresStore {
             literal::parsed_fence(fence),
             literal::is_name(fence.namespace(), fence.name())
         );
-        let row = self.0.query(&sql, timeout).await?.pop();
+        let row: Option<(_, _, _, i64, _)> = self.0.query(&sql, timeout).await?.pop();
         let (writer, owner, reader, version, receipts) = row.unwrap_or_default();
         mark(writer, &owner, reader).admit(fence)?;
-        head(Some((version, receipts)))
+        Ok(Head::new(version.unsigned_abs(), receipts))
     }
 
     async fn get(&self, view: View<'_>, key: &str, timeout: Duration) -> Result<Option<Value>> {
@@ -94,7 +112,7 @@ impl Store for PostgresStore {
     }
 
     async fn get_many(&self, view: View<'_>, keys: &[&str], timeout: Duration) -> Result<Values> {
-        reads::get_many(&self.0, view, keys, timeout).await
+        reads::get_many((&self.0, &self.1.reads), view, keys, timeout).await
     }
 
     async fn keys(
@@ -108,7 +126,7 @@ impl Store for PostgresStore {
 
     async fn write(&self, fence: &Fence, write: Write<'_>, timeout: Duration) -> Result<Written> {
         fence.require_writer()?;
-        writes::write(&self.0, fence, write, timeout).await
+        writes::write((&self.0, &self.1.changes), fence, write, timeout).await
     }
 
     async fn write_in_lane(

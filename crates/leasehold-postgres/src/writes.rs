@@ -5,13 +5,14 @@ use std::time::Duration;
 use leasehold::adapter::{Head, Lane, Removal, Write, Written};
 use leasehold::{Batch, Error, Fence, Result, Version};
 
+use crate::crowd::{Crowd, MAX_SHARED_BYTES};
 use crate::database::Database;
 use crate::literal::{self, bytes, or_null, signed, text};
 use crate::request::Request;
 use crate::scratch::{self, Upload};
 
 /// The outcome, its number, and the receipts of a head that has moved.
-type Reply = (String, Option<i64>, Option<Vec<u8>>);
+pub(crate) type Outcome = (String, Option<i64>, Option<Vec<u8>>);
 
 /// The last four arguments of `leasehold.write` and `leasehold.apply`.
 fn operations<'a>(
@@ -31,9 +32,9 @@ fn operations<'a>(
 }
 
 pub(crate) async fn write(
-    database: &Database,
+    (database, crowd): (&Database, &Crowd<Outcome>),
     fence: &Fence,
-    Write { batch, follows, receipts, .. }: Write<'_>,
+    Write { batch, follows, receipts, is_urgent, .. }: Write<'_>,
     timeout: Duration,
 ) -> Result<Written> {
     let upload = Upload::of(fence, batch);
@@ -45,6 +46,13 @@ pub(crate) async fn write(
         or_null(batch.state(), text),
         operations(batch, upload.as_ref(), None),
     );
+    if upload.is_none()
+        && sql.len() <= MAX_SHARED_BYTES
+        && let Some(mut rows) =
+            crowd.share(fence.name(), || sql.clone(), is_urgent, timeout).await?
+    {
+        return written(fence, rows.pop());
+    }
     let request = Request { upload: upload.as_ref(), ..Request::fenced(&sql, fence) };
     written(fence, database.change(request, timeout).await?.pop())
 }
@@ -90,7 +98,7 @@ pub(crate) async fn write_in_lane(
     written(fence, Some(reply.ok_or_else(|| fence.refused(0))?))
 }
 
-fn written(fence: &Fence, reply: Option<Reply>) -> Result<Written> {
+fn written(fence: &Fence, reply: Option<Outcome>) -> Result<Written> {
     let (outcome, number, receipts) = reply.unwrap_or_default();
     let number = number.unwrap_or(0).unsigned_abs();
     match outcome.as_str() {

@@ -1,16 +1,16 @@
 //! One SQLite file: its connections, its tables and its write transactions.
 
 use std::fmt;
-use std::path::Path;
-use std::sync::OnceLock;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
-use leasehold::adapter::{Layout, Turns};
+use leasehold::adapter::{Layout, Registry, Turns};
 use leasehold::{Error, ErrorKind, Result};
 use sqlx::pool::PoolConnection;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Sqlite, SqliteConnection, SqlitePool};
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell, OwnedMutexGuard};
 use tokio::time;
 
 use crate::errors::{commit_failure, failure, failure_at, is_busy};
@@ -20,6 +20,9 @@ const MAX_CONNECTIONS: u16 = 8;
 /// Short, so that a caller that gives up does not leave a connection waiting for long.
 const BUSY_TIMEOUT: Duration = Duration::from_millis(50);
 const BUSY_PAUSE: Duration = Duration::from_millis(2);
+
+/// By path, since a backend and a store may share a file.
+static SHORT_TURNS: LazyLock<Registry<PathBuf, Mutex<()>>> = LazyLock::new(Registry::default);
 
 pub(crate) type Transaction = sqlx::Transaction<'static, Sqlite>;
 
@@ -42,6 +45,7 @@ pub(crate) struct Database {
     /// SQLite's own waiting is unfair, so this process's writers line up here first.
     writers: Turns,
     readers: Turns,
+    short_turns: Arc<Mutex<()>>,
 }
 
 impl Database {
@@ -68,7 +72,8 @@ impl Database {
     ) -> Self {
         let (read_only_pool, tables) = Default::default();
         let (writers, readers) = (Turns::new(1), Turns::new(MAX_CONNECTIONS));
-        Self { options, schema, pool, read_only_pool, tables, writers, readers }
+        let short_turns = SHORT_TURNS.get_or(&options.get_filename().to_owned(), Mutex::default);
+        Self { options, schema, pool, read_only_pool, tables, writers, readers, short_turns }
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -105,6 +110,12 @@ impl Database {
         let mut connection = self.reader(timeout).await?.detach();
         stored_layout(&mut connection, self.schema.part).await.map_err(failure)?;
         Ok(connection)
+    }
+
+    /// To be held around a short transaction. This process's next one then begins as that ends, and not
+    /// after one of SQLite's sleeps. Nothing depends on it, so it is not awaited for long.
+    pub(crate) async fn short_turn(&self) -> Option<OwnedMutexGuard<()>> {
+        time::timeout(BUSY_TIMEOUT, Arc::clone(&self.short_turns).lock_owned()).await.ok()
     }
 
     /// A transaction that holds the file's write lock.
@@ -152,7 +163,7 @@ impl Database {
         time::timeout(timeout, attempts).await.unwrap_or_else(|_| Err(self.blocked()))
     }
 
-    fn blocked(&self) -> Error {
+    pub(crate) fn blocked(&self) -> Error {
         let message = format!(
             "the SQLite file {self:?} is blocked by another transaction: \
              if its process is frozen, resume or end it"

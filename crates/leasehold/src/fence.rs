@@ -70,7 +70,7 @@ impl fmt::Display for Token {
     }
 }
 
-/// 128 random bits, new for each acquisition. As text: 32 hexadecimal digits.
+/// A random number, new for each acquisition. As text: 32 hexadecimal digits.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Owner(u128);
 
@@ -78,6 +78,15 @@ impl Owner {
     /// A new owner.
     pub fn random() -> Self {
         Self(crate::random::random())
+    }
+
+    /// A new owner with the same first half, which ties a permit's slot to its membership.
+    pub(crate) fn new_kin(self) -> Self {
+        Self(self.0 >> 64 << 64 | u128::from(crate::random::random::<u64>()))
+    }
+
+    pub(crate) fn is_kin(self, other: Self) -> bool {
+        self.0 >> 64 == other.0 >> 64
     }
 }
 

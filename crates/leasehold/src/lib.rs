@@ -13,9 +13,14 @@
 //! let locks = Locks::new(MemoryBackend::new());
 //! let store = MemoryStore::new();
 //!
+//! // One value: lock, read, compute, write and release in one call.
+//! let deposit = async |old: Option<i64>| Ok::<_, leasehold::Error>(old.unwrap_or(0) + 100);
+//! locks.lock("account/42").update_json(&store, "balance", deposit).await?;
+//!
+//! // Anything more: hold the lock, and use its keys.
 //! let account = locks.lock("account/42").claim(&store).await?;
-//! assert_eq!(account.get("balance").await?, None);
-//! account.put("balance", "100").await?;
+//! assert_eq!(account.get("balance").await?.unwrap(), b"100");
+//! account.put("status", "open").await?;
 //! account.release().await?;
 //! # Ok(())
 //! # }
@@ -55,6 +60,7 @@ mod contract;
 mod error;
 mod fence;
 mod fenced;
+mod json;
 mod lease;
 mod lock;
 mod memory;

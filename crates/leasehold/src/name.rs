@@ -10,6 +10,7 @@ use crate::error::{Error, Result, quoted};
 pub(crate) const MAX_TEXT_BYTES: usize = 1024;
 const MAX_NAMESPACE_BYTES: usize = 256;
 const MAX_PART_BYTES: usize = 32;
+const SLOT: &str = "permit/";
 
 /// Users' text holds no control characters, so nothing behind this one is within their reach.
 pub(crate) const INTERNAL: char = '\u{1f}';
@@ -75,6 +76,16 @@ impl Name {
     /// The name as the user gave it, without any internal part.
     pub fn base(&self) -> &str {
         self.0.split_once(INTERNAL).map_or(&self.0, |(base, _)| base)
+    }
+
+    /// The lock that is the permit `number` of this name's semaphore.
+    pub fn slot(&self, number: u32) -> Self {
+        self.with_part(&format!("{SLOT}{number}"))
+    }
+
+    /// The reverse of [`Name::slot`].
+    pub fn slot_number(&self) -> Option<u32> {
+        self.part()?.strip_prefix(SLOT)?.parse().ok()
     }
 
     pub(crate) fn with_part(&self, part: &str) -> Self {

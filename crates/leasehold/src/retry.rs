@@ -2,8 +2,10 @@
 
 use std::cell::Cell;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::error::{Error, ErrorKind, Result};
@@ -20,11 +22,36 @@ const ADAPTER_GRACE: Duration = Duration::from_millis(50);
 tokio::task_local! {
     /// Of the operation whose attempt is being polled. Waiting in a queue of this process moves it.
     static DEADLINE: Cell<Instant>;
+    /// Of the operations whose shared request is being polled.
+    static PROGRESS: Arc<Progress>;
 }
 
 /// Gives `waited` back to the operation whose attempt is being polled, if there is one.
 pub(crate) fn excuse(waited: Duration) {
     let _ = DEADLINE.try_with(|deadline| deadline.set(deadline.get() + waited));
+    let _ = PROGRESS.try_with(|progress| progress.note());
+}
+
+/// When a server was last seen to work on the requests that a task sends for other callers.
+#[derive(Default)]
+pub(crate) struct Progress(Mutex<Option<Instant>>);
+
+impl Progress {
+    pub(crate) fn note(&self) {
+        *self.0.lock() = Some(Instant::now());
+    }
+
+    pub(crate) fn latest(&self) -> Option<Instant> {
+        *self.0.lock()
+    }
+
+    /// Runs `request`, and takes note whenever it is excused.
+    pub(crate) fn follow<F: Future>(
+        self: &Arc<Self>,
+        request: F,
+    ) -> impl Future<Output = F::Output> {
+        PROGRESS.scope(Arc::clone(self), request)
+    }
 }
 
 /// The time that the caller's whole operation has left, or `timeout` outside one.

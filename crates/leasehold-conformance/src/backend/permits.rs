@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use futures_util::future::{join_all, try_join_all};
 use leasehold::ErrorKind::{Busy, Invalid, LeaseLost};
-use leasehold::{Acquire, Guard, Locks, Name, Query};
+use leasehold::adapter::Request;
+use leasehold::{Acquire, Guard, Locks, Mode, Name, Query};
 use tokio::time::{sleep, timeout};
 
 use super::{DEAD_TTL, SHORT_TTL, Setup, Waiter, listed, try_once};
@@ -16,11 +17,18 @@ fn pool(locks: &Locks, permits: u32) -> Acquire {
     locks.lock("pool").permits(permits)
 }
 
-/// The status counts a waiter a moment before it has its place, which is at the queue lock.
+fn has_members(setup: &Setup) -> bool {
+    let mut request = Request::new(setup.keyspace.clone(), name("pool"), SHORT_TTL);
+    (request.mode, request.permits) = (Mode::Reader, Some(1));
+    setup.backend.ticket(request).member().is_some()
+}
+
+/// A waiter's place is its membership, or else at the queue lock, which it reaches a moment later.
 async fn line_up(setup: &Setup, acquire: Acquire) -> Waiter {
-    let queue_lock = Name::from_stored("pool\u{1f}gate").unwrap();
+    let line = if has_members(setup) { "pool" } else { "pool\u{1f}gate" };
+    let line = Name::from_stored(line).unwrap();
     let length = async || {
-        let status = setup.backend.status(&setup.keyspace, &queue_lock, TIMEOUT).await.unwrap();
+        let status = setup.backend.status(&setup.keyspace, &line, TIMEOUT).await.unwrap();
         status.map_or(0, |lock| lock.holders.len() + lock.waiters)
     };
     let before = length().await;

@@ -5,7 +5,9 @@ use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 
-use leasehold::adapter::{Attempt, Finding, Keyspace, Request, Term, Ticket, async_trait};
+use leasehold::adapter::{
+    Attempt, Finding, Keyspace, Member, Request, Term, Ticket, Turn, async_trait,
+};
 use leasehold::{Backend, LockStatus, Name, Namespace, Page, Query, Result, Token};
 
 use super::{Call, Faulty, Hook, Op};
@@ -151,5 +153,32 @@ impl<H: Hook, const OPTIONAL: bool> Ticket for FaultyTicket<H, OPTIONAL> {
         let ticket = Arc::clone(&self.inner);
         let send = move || async move { ticket.release(timeout).await };
         self.pass(Call::new(Op::Release, "release", timeout, send)).await
+    }
+
+    fn member(self: Arc<Self>) -> Option<Arc<dyn Member>> {
+        let inner = Arc::clone(&self.inner).member().filter(|_| OPTIONAL)?;
+        Some(Arc::new(FaultyMember { inner, ticket: self }))
+    }
+}
+
+struct FaultyMember<H, const OPTIONAL: bool> {
+    inner: Arc<dyn Member>,
+    ticket: Arc<FaultyTicket<H, OPTIONAL>>,
+}
+
+#[async_trait]
+impl<H: Hook, const OPTIONAL: bool> Member for FaultyMember<H, OPTIONAL> {
+    async fn turn(&self, timeout: Duration) -> Result<Turn> {
+        let member = Arc::clone(&self.inner);
+        let send = move || async move { member.turn(timeout).await };
+        self.ticket.pass(Call::new(Op::Status, "turn", timeout, send)).await
+    }
+
+    async fn called(&self) {
+        self.inner.called().await;
+    }
+
+    fn took(&self, slot: u32) {
+        self.inner.took(slot);
     }
 }

@@ -23,15 +23,15 @@ pub enum Op {
     Wake,
     /// A ticket's `renew`.
     Renew,
-    /// A ticket's `release`.
+    /// A ticket's `release`. No acquire takes one along, so each is a call of its own.
     Release,
     /// A backend's `raise_floor`.
     RaiseFloor,
-    /// A backend's `status` or `list`.
+    /// A backend's `status` or `list`, or a member's `turn`.
     Status,
     /// A backend's `revoke`.
     Revoke,
-    /// A store's `claim`.
+    /// A store's `claim` or `claim_and_get`.
     Claim,
     /// A store's `head`, `get`, `get_many`, `keys`, `names`, `marks` or `mark`.
     Read,
@@ -174,15 +174,18 @@ pub(super) struct OwnedWrite {
     batch: Batch,
     follows: u64,
     receipts: Vec<u8>,
+    is_urgent: bool,
 }
 
 impl OwnedWrite {
-    pub(super) fn new(Write { batch, follows, receipts, .. }: Write<'_>) -> Arc<Self> {
-        Arc::new(Self { batch: batch.clone(), follows, receipts: receipts.to_vec() })
+    pub(super) fn new(Write { batch, follows, receipts, is_urgent, .. }: Write<'_>) -> Arc<Self> {
+        Arc::new(Self { batch: batch.clone(), follows, receipts: receipts.to_vec(), is_urgent })
     }
 
     pub(super) fn borrow(&self) -> Write<'_> {
-        Write::new(&self.batch, self.follows, &self.receipts)
+        let mut write = Write::new(&self.batch, self.follows, &self.receipts);
+        write.is_urgent = self.is_urgent;
+        write
     }
 }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leasehold::adapter::{
-    Finding, Head, KeyRange, Lane, Limits, Mark, MarkAge, Removal, Values, View, Write, Written,
-    async_trait,
+    Claimed, Finding, Head, KeyRange, Lane, Limits, Mark, MarkAge, Removal, Values, View, Write,
+    Written, async_trait,
 };
 use leasehold::{Fence, Name, Namespace, Page, Query, Result, Store, Value};
 
@@ -176,6 +176,15 @@ macro_rules! impl_store {
 impl_store!(false, {});
 
 impl_store!(true, {
+    async fn claim_and_get(&self, fence: &Fence, key: &str, timeout: Duration) -> Result<Claimed> {
+        let owned = key.to_owned();
+        let send = move |store: Arc<T>, fence| async move {
+            store.claim_and_get(&fence, &owned, timeout).await
+        };
+        let call = self.fenced(Op::Claim, "claim_and_get", fence, timeout, send);
+        call.with_detail(key).through(self.hook()).await
+    }
+
     async fn get_many(&self, view: View<'_>, keys: &[&str], timeout: Duration) -> Result<Values> {
         let owned = Vec::from_iter(keys.iter().copied().map(String::from));
         let call = self.read("get_many", view, timeout, move |store, view| async move {

@@ -14,6 +14,16 @@ pub(super) fn queue_prefix(keyspace: &Keyspace, name: &Name) -> String {
     [keyspace.lock_prefix(), &escape(name.as_str()), "/"].concat()
 }
 
+/// What the keys of all slots of a semaphore start with.
+pub(super) fn slots_prefix(keyspace: &Keyspace, name: &Name) -> String {
+    queue_prefix(keyspace, &name.slot(0)).trim_end_matches("0/").to_owned()
+}
+
+/// The slot in whose queue `key` is.
+pub(super) fn slot_in(key: &[u8], slots_prefix: &str) -> Option<u32> {
+    str::from_utf8(key).ok()?.strip_prefix(slots_prefix)?.split_once('/')?.0.parse().ok()
+}
+
 /// A short lock prefix can make a queue cover the namespace's other keys, which never go.
 pub(super) fn refuse_own_keys(queue: &str, key_prefix: &str, name: &Name) -> Result<()> {
     const OWN: [&str; 9] =

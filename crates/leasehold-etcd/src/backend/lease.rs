@@ -5,7 +5,6 @@
 //! that may still be in the network. Also, the lease is not extended while it carries *orphans*:
 //! keys that no ticket will release.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,6 +16,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::deletion::Deletion;
+use super::numbers::Numbers;
 use super::ops::epoch_key;
 use super::queue_key::QueueKey;
 use super::space::Space;
@@ -42,7 +42,7 @@ struct State {
     epoch: i64,
     orphans: Vec<QueueKey>,
     last_deletion: Option<Deletion>,
-    numbers_in_use: HashSet<(Name, u32)>,
+    numbers_in_use: Numbers,
 }
 
 /// An extension this recent serves all who ask, so that many renewals cost one keepalive.
@@ -215,16 +215,14 @@ impl Lease {
         Ok(())
     }
 
-    /// The lowest number that no key of this lease has under `name`. Key names are reused, since
-    /// each deleted one slows the reads of its queue until etcd compacts.
-    pub(super) fn take_number(&self, name: &Name) -> u32 {
-        let in_use = &mut self.state.lock().numbers_in_use;
-        (0..u32::MAX).find(|number| in_use.insert((name.clone(), *number))).unwrap_or(u32::MAX)
+    /// A number for a key of this lease under `name`, and how many others it has there.
+    pub(super) fn take_number(&self, name: &Name) -> (u32, usize) {
+        self.state.lock().numbers_in_use.take(name)
     }
 
     pub(super) fn free_number(&self, name: &Name, number: Option<u32>) {
         if let Some(number) = number {
-            self.state.lock().numbers_in_use.remove(&(name.clone(), number));
+            self.state.lock().numbers_in_use.free(name, number);
         }
     }
 }

@@ -15,7 +15,7 @@ use super::space::Space;
 use crate::cluster::Cluster;
 
 /// Two full txns. Fewer would mean more leases to keep alive.
-const SEATS_UNDER_A_ROLE: usize = 2 * super::batch::MAX_TXN_CALLS;
+const SEATS_UNDER_A_ROLE: usize = 2 * crate::batch::MAX_TXN_CALLS;
 
 /// The groups of one TTL.
 pub(super) struct LeaseGroups {

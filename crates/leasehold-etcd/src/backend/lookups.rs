@@ -5,14 +5,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use etcd_client::{GetOptions, KeyValue, Txn, TxnOp};
+use etcd_client::{GetOptions, KeyValue, TxnOp};
 use futures_util::future::try_join_all;
 use leasehold::adapter::{BatchSender, Batcher};
 use leasehold::{Error, Result};
 
-use super::batch::{MAX_TXN_CALLS, together_or_alone};
-use crate::cluster::Cluster;
-use crate::keys::{all_gets, revision};
+use crate::batch::{Found, Gets, together_or_alone, unreadable};
+use crate::cluster::{Cluster, MAX_REPLY_BYTES};
 
 /// The keys of one queue, as they were at `revision`.
 pub(super) struct Queue {
@@ -21,20 +20,40 @@ pub(super) struct Queue {
 }
 
 pub(super) struct Lookups {
-    queues: Batcher<Queues>,
+    queues: Batcher<Gets>,
     leases: Batcher<Leases>,
 }
 
 impl Lookups {
     pub(super) fn new(cluster: &Cluster) -> Self {
         Self {
-            queues: Batcher::new(Queues(cluster.clone())),
+            queues: Batcher::new(Gets { cluster: cluster.clone(), reply_bytes: MAX_REPLY_BYTES }),
             leases: Batcher::new(Leases(cluster.clone())),
         }
     }
 
     pub(super) async fn queue(&self, prefix: String, timeout: Duration) -> Result<Queue> {
-        self.queues.call(prefix, timeout).await.map_err(Error::without_doubt)
+        let get = || vec![TxnOp::get(&*prefix, Some(GetOptions::new().with_prefix()))];
+        let Found { mut gets, revision } = self.read(get, timeout).await?;
+        Ok(Queue { keys: gets.pop().ok_or_else(unreadable)?.take_kvs(), revision })
+    }
+
+    /// How many keys a queue has, and the create revision of `key`. The reply is small.
+    pub(super) async fn outline(
+        &self,
+        prefix: &str,
+        key: &[u8],
+        timeout: Duration,
+    ) -> Result<(i64, Option<i64>)> {
+        let count = GetOptions::new().with_prefix().with_count_only();
+        let gets = || vec![TxnOp::get(prefix, Some(count.clone())), TxnOp::get(key, None)];
+        let [all, one] =
+            self.read(gets, timeout).await?.gets.try_into().map_err(|_| unreadable())?;
+        Ok((all.count(), one.kvs().first().map(KeyValue::create_revision)))
+    }
+
+    async fn read(&self, gets: impl Fn() -> Vec<TxnOp>, timeout: Duration) -> Result<Found> {
+        together_or_alone(&self.queues, gets, timeout).await.map_err(Error::without_doubt)
     }
 
     /// In whole seconds, rounded down. `None` for a key without a lease.
@@ -47,35 +66,6 @@ impl Lookups {
             return Ok(None);
         }
         self.leases.call(lease, timeout).await.map(Some)
-    }
-}
-
-struct Queues(Cluster);
-
-impl Queues {
-    /// The gets are not nested, since etcd commits a txn that has nested ones even if it only reads.
-    async fn read(&self, prefixes: &[String], timeout: Duration) -> Result<Vec<Queue>> {
-        let get = |prefix: &String| TxnOp::get(&**prefix, Some(GetOptions::new().with_prefix()));
-        let txn = Txn::new().and_then(Vec::from_iter(prefixes.iter().map(get)));
-        let response = self.0.txn(txn, timeout).await?;
-        let (found, revision) = (all_gets(&response), revision(&response));
-        if found.len() != prefixes.len() {
-            return Err(Error::unreadable("a reply from etcd"));
-        }
-        Ok(found.into_iter().map(|keys| Queue { keys, revision }).collect())
-    }
-}
-
-impl BatchSender for Queues {
-    type Call = String;
-    type Reply = Queue;
-
-    const MAX_CALLS: usize = MAX_TXN_CALLS;
-    const MAX_IN_FLIGHT: usize = 2;
-    const MAY_SEND_INLINE: bool = true;
-
-    async fn send(&self, prefixes: Vec<String>, timeout: Duration) -> Result<Vec<Result<Queue>>> {
-        together_or_alone(&prefixes, |prefixes| self.read(prefixes, timeout)).await
     }
 }
 

@@ -1,12 +1,13 @@
 //! Leases on etcd. `entry.rs` describes how they are stored.
 
-mod batch;
 mod deletion;
 mod entry;
 mod lease;
 mod lease_groups;
 mod lookups;
+mod numbers;
 mod ops;
+mod queue_copy;
 mod queue_key;
 mod queue_watch;
 mod space;
@@ -130,7 +131,7 @@ impl Backend for EtcdBackend {
             leases.get(&found.lease()).copied().flatten(),
         ) {
             (Some(entry), Some(remaining)) => {
-                Holder::new(entry.mode, entry.token, entry.label, remaining)
+                Holder::new(entry.mode, entry.token, entry.label, remaining).owned_by(entry.owner)
             }
             (_, remaining) => {
                 let revision = Token::new(found.create_revision().unsigned_abs()).ok();

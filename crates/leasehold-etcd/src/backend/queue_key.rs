@@ -3,16 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use etcd_client::{Compare, CompareOp, GetOptions, KeyValue, PutOptions, Txn, TxnOp, TxnResponse};
-use leasehold::adapter::{Batcher, Request};
-use leasehold::{Error, Name, Result};
+use etcd_client::{Compare, CompareOp, GetOptions, KeyValue, PutOptions, TxnOp};
+use leasehold::adapter::{Request, subject_of};
+use leasehold::{Name, Result};
 use tokio::time::Instant;
 
 use super::deletion::Deletion;
 use super::entry;
 use super::lease::Lease;
-use super::ops::{Op, Ops, Reply};
+use super::ops::{Op, Reply};
 use super::space::Space;
+use crate::batch::{together_or_alone, unreadable};
+use crate::keys::revision;
 
 /// A holder that found the queue empty has the key `0`, whatever its client, so that a name that
 /// many processes use in turn leaves one deleted key behind. Others have `LEASE-NUMBER`.
@@ -71,27 +73,43 @@ impl QueueKey {
         }
     }
 
-    pub(super) fn acquire_txn(&self, lease: &Lease, joining: Joining) -> Txn {
-        let (queue, value) = (self.queue(), self.value());
-        let put = |number| {
-            TxnOp::put(
-                self.key_for(lease, number),
-                &*value,
-                Some(PutOptions::new().with_lease(lease.id)),
-            )
-        };
-        let if_empty = || {
-            let empty = Compare::create_revision(&*queue, CompareOp::Equal, 0).with_prefix();
-            Txn::new().when([empty]).and_then([put(None)])
-        };
-        match joining {
-            Joining::Never => if_empty(),
-            Joining::AndRead => if_empty().or_else([
-                put(self.number),
-                TxnOp::get(&*queue, Some(GetOptions::new().with_prefix())),
-            ]),
-            Joining::Blindly => Txn::new().and_then([put(self.number)]),
+    /// Succeeds if it takes an empty queue, or joins blindly.
+    pub(super) fn acquire(&self, lease: &Lease, joining: Joining) -> Op {
+        let op = Op { subject: subject_of(self.name()), ..Op::default() };
+        if joining == Joining::Blindly {
+            return Op { then: self.join(lease, joining), ..op };
         }
+        let empty = Compare::create_revision(self.queue(), CompareOp::Equal, 0).with_prefix();
+        let (then, or_else) = (vec![self.put(lease, None)], self.join(lease, joining));
+        Op { when: vec![empty], then, or_else, ..op }
+    }
+
+    /// Succeeds if it deletes the `earlier` key, and joins either way. etcd compares before it deletes,
+    /// and refuses to put a key that the same txn deletes, so this never takes the key `0`.
+    pub(super) fn acquire_after(
+        &self,
+        lease: &Lease,
+        joining: Joining,
+        earlier: (&Lease, &Self),
+    ) -> Op {
+        let mut op = earlier.1.release(earlier.0, earlier.1.number);
+        op.or_else = self.join(lease, joining);
+        op.then.extend(self.join(lease, joining));
+        op
+    }
+
+    fn join(&self, lease: &Lease, joining: Joining) -> Vec<TxnOp> {
+        let read = || TxnOp::get(self.queue(), Some(GetOptions::new().with_prefix()));
+        match joining {
+            Joining::Never => Vec::new(),
+            Joining::AndRead => vec![self.put(lease, self.number), read()],
+            Joining::Blindly => vec![self.put(lease, self.number)],
+        }
+    }
+
+    fn put(&self, lease: &Lease, number: Option<u32>) -> TxnOp {
+        let on_lease = PutOptions::new().with_lease(lease.id);
+        TxnOp::put(self.key_for(lease, number), self.value(), Some(on_lease))
     }
 
     /// The number of `found`, if it is this key.
@@ -103,20 +121,16 @@ impl QueueKey {
             .filter(|_| found.value() == self.value().as_bytes())
     }
 
-    fn is_ours(&self, key: &str) -> Txn {
-        Txn::new().when([Compare::value(key, CompareOp::Equal, self.value())])
+    fn release(&self, lease: &Lease, number: Option<u32>) -> Op {
+        let key = self.key_for(lease, number);
+        let when = vec![Compare::value(key.as_str(), CompareOp::Equal, self.value())];
+        let then = vec![TxnOp::delete(key, None)];
+        Op { subject: subject_of(self.name()), releases: true, when, then, ..Op::default() }
     }
 
-    async fn send(
-        &self,
-        batcher: &Batcher<Ops>,
-        txn: Txn,
-        timeout: Duration,
-    ) -> Result<(i64, TxnResponse)> {
-        match batcher.call(Op { name: self.name().clone(), premise: None, txn }, timeout).await? {
-            Reply::Applied { revision, response } => Ok((revision, response)),
-            Reply::Outdated(_) => Err(Error::unreadable("a reply from etcd")),
-        }
+    pub(super) fn was_deleted(&self, lease: &Lease, number: Option<u32>, revision: i64) {
+        let (key, value) = (self.key_for(lease, number), self.value());
+        lease.saw_deletion(Deletion { key, value, revision });
     }
 
     async fn delete(
@@ -126,11 +140,10 @@ impl QueueKey {
         number: Option<u32>,
         timeout: Duration,
     ) -> Result<bool> {
-        let key = self.key_for(lease, number);
-        let delete = self.is_ours(&key).and_then([TxnOp::delete(key.as_str(), None)]);
-        let (revision, response) = self.send(&space.releases, delete, timeout).await?;
+        let release = together_or_alone(&space.releases, || self.release(lease, number), timeout);
+        let Reply::Applied(response) = release.await? else { return Err(unreadable()) };
         if response.succeeded() {
-            lease.saw_deletion(Deletion { key, value: self.value(), revision });
+            self.was_deleted(lease, number, revision(&response));
         }
         Ok(response.succeeded())
     }
@@ -142,8 +155,10 @@ impl QueueKey {
         lease: &Lease,
         timeout: Duration,
     ) -> Result<bool> {
-        let is_ours = self.is_ours(&self.key_for(lease, self.number));
-        Ok(self.send(&space.renewals, is_ours, timeout).await?.1.succeeded())
+        let get = || vec![TxnOp::get(self.key_for(lease, self.number), None)];
+        let found = together_or_alone(&space.renewals, get, timeout).await?.gets;
+        let mut keys = found.iter().flat_map(|get| get.kvs());
+        Ok(keys.any(|found| self.recognize(lease, found) == Some(self.number)))
     }
 
     /// Deletes the key for good, and tells whether it was there.

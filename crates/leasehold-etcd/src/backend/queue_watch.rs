@@ -1,21 +1,24 @@
 //! A copy of one contended queue, kept by one standing watch, from which all of a client's waiters
 //! learn their turn without reading again.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use etcd_client::{KeyValue, WatchResponse};
-use leasehold::{Mode, Owner, Result};
+use leasehold::{Owner, Result};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::entry::Entry;
 use super::lookups::Lookups;
+use super::queue_copy::{Position, QueueCopy};
 use super::watch_stream::{REQUEST_TIMEOUT, WatchStream};
 
+/// Those in a longer queue rely on its watch alone, since each reading it would cost its square.
+pub(super) const LONG_QUEUE: usize = 16;
+/// While its length and its first key stay the same, a long queue is read only this often.
+const LONG_REREAD_INTERVAL: Duration = Duration::from_secs(10);
 const TICK: Duration = Duration::from_millis(400);
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 /// A watch cannot tell quiet from broken, so a quiet queue is read again. With many of them each
@@ -40,7 +43,7 @@ impl QueueWatches {
     }
 
     pub(super) fn length_of(&self, queue: &str) -> usize {
-        self.0.by_queue.lock().get(queue).map_or(0, |watch| watch.0.lock().entries.len())
+        self.0.by_queue.lock().get(queue).map_or(0, |watch| watch.0.lock().copy.len())
     }
 
     /// Follows `queue` for `owner` until the result is dropped.
@@ -50,7 +53,7 @@ impl QueueWatches {
         let watch = Arc::clone(watches.entry(Arc::clone(queue)).or_default());
         let changed = Arc::new(Notify::new());
         let mut state = watch.0.lock();
-        state.followers.insert(owner, Arc::clone(&changed));
+        state.copy.followers.insert(owner, Arc::clone(&changed));
         state.followed_lately = true;
         drop((state, watches));
         if is_new {
@@ -66,76 +69,9 @@ struct QueueWatch(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    /// Everything up to this revision is reflected.
-    revision: i64,
-    /// When the last full read was asked for.
-    read_at: Option<Instant>,
-    /// By create revision and key. Foreign keys have no owner.
-    entries: BTreeMap<(i64, Vec<u8>), (Mode, Option<Owner>)>,
-    created: HashMap<Vec<u8>, i64>,
-    followers: HashMap<Owner, Arc<Notify>>,
+    copy: QueueCopy,
     followed_lately: bool,
     stopped: bool,
-}
-
-impl State {
-    fn holders(&self) -> impl Iterator<Item = Owner> {
-        let count = leasehold::adapter::count_holders(self.entries.values().map(|(mode, _)| *mode));
-        self.entries.values().take(count).filter_map(|(_, owner)| *owner)
-    }
-
-    fn wake(&self, owner: Owner) {
-        self.followers.get(&owner).inspect(|changed| changed.notify_one());
-    }
-
-    fn remove(&mut self, key: &[u8]) {
-        let removed = self
-            .created
-            .remove_entry(key)
-            .and_then(|(key, created)| self.entries.remove(&(created, key)));
-        if let Some((_, Some(owner))) = removed {
-            self.wake(owner);
-        }
-    }
-
-    fn insert(&mut self, found: &KeyValue) {
-        let entry = Entry::read(found)
-            .map_or((Mode::Writer, None), |entry| (entry.mode, Some(entry.owner)));
-        self.created.insert(found.key().to_vec(), found.create_revision());
-        self.entries.insert((found.create_revision(), found.key().to_vec()), entry);
-    }
-
-    fn replace(&mut self, queue: &[KeyValue], revision: i64, read_at: Instant) {
-        (self.entries, self.created) = Default::default();
-        queue.iter().for_each(|found| self.insert(found));
-        (self.revision, self.read_at) = (revision, Some(read_at));
-        self.followers.values().for_each(|changed| changed.notify_one());
-    }
-
-    fn apply(&mut self, queue: &str, response: &WatchResponse) {
-        let known = self.revision;
-        let is_news = |changed: &&KeyValue| {
-            changed.mod_revision() > known && changed.key().starts_with(queue.as_bytes())
-        };
-        for changed in response.events().iter().filter_map(|event| event.kv()).filter(is_news) {
-            self.remove(changed.key());
-            // Only a deleted key has no create revision. The driver's `event_type` can panic.
-            if changed.create_revision() > 0 {
-                self.insert(changed);
-            }
-            self.revision = changed.mod_revision();
-        }
-        self.holders().for_each(|owner| self.wake(owner));
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Position {
-    Waits,
-    Holds,
-    Gone,
-    /// The watch ended with its runtime, so only the server can tell.
-    Unwatched,
 }
 
 pub(super) struct Follower {
@@ -148,18 +84,24 @@ impl Follower {
     /// For the key that was created at `revision`, which was known `at` that time.
     pub(super) fn position(&self, revision: i64, at: Instant) -> Position {
         let state = self.watch.0.lock();
-        let mut same_revision = state
-            .entries
-            .range((revision, Vec::new())..)
-            .take_while(|((created, _), _)| *created == revision);
-        // After a restore the revision may not come back, so a later read counts too.
-        let is_reflected = state.revision >= revision || state.read_at > Some(at);
-        match same_revision.any(|(_, (_, owner))| *owner == Some(self.owner)) {
-            _ if state.stopped => Position::Unwatched,
-            true if state.holders().any(|owner| owner == self.owner) => Position::Holds,
-            false if is_reflected => Position::Gone,
-            _ => Position::Waits,
+        if state.stopped {
+            Position::Unwatched
+        } else {
+            state.copy.position(self.owner, revision, at)
         }
+    }
+
+    pub(super) fn has_stopped(&self) -> bool {
+        self.watch.0.lock().stopped
+    }
+
+    pub(super) fn look<T>(&self, at: impl FnOnce(&QueueCopy) -> T) -> T {
+        at(&self.watch.0.lock().copy)
+    }
+
+    /// From now on, coming among the first `permits` entries is a change.
+    pub(super) fn wake_among_first(&self, permits: usize) {
+        self.watch.0.lock().copy.permits = permits;
     }
 
     pub(super) async fn changed(&self) {
@@ -169,7 +111,7 @@ impl Follower {
 
 impl Drop for Follower {
     fn drop(&mut self) {
-        let followers = &mut self.watch.0.lock().followers;
+        let followers = &mut self.watch.0.lock().copy.followers;
         if followers.get(&self.owner).is_some_and(|changed| Arc::ptr_eq(changed, &self.changed)) {
             followers.remove(&self.owner);
         }
@@ -207,7 +149,8 @@ impl Watcher {
     fn stop_if_idle(&self) -> bool {
         let mut watches = self.shared.by_queue.lock();
         let mut state = self.watch.0.lock();
-        state.stopped = !std::mem::take(&mut state.followed_lately) && state.followers.is_empty();
+        state.stopped =
+            !std::mem::take(&mut state.followed_lately) && state.copy.followers.is_empty();
         if state.stopped {
             watches.remove(&self.queue);
         }
@@ -221,10 +164,26 @@ impl Watcher {
         self.read().await?;
         loop {
             match timeout(self.reread_interval(), watch.next()).await {
-                Ok(response) => self.watch.0.lock().apply(&self.queue, &response?),
+                Ok(response) => self.watch.0.lock().copy.apply(&self.queue, &response?),
+                Err(_) if self.looks_unchanged().await? => {}
                 Err(_) => self.read().await?,
             }
         }
+    }
+
+    /// Tells without reading it whole, and only for a long queue.
+    async fn looks_unchanged(&self) -> Result<bool> {
+        let outline = |copy: &QueueCopy| {
+            let is_recent = copy.read_at?.elapsed() < LONG_REREAD_INTERVAL;
+            Some((copy.len(), copy.first()?.clone()))
+                .filter(|_| is_recent && copy.len() > LONG_QUEUE)
+        };
+        let Some((length, (created, key))) = outline(&self.watch.0.lock().copy) else {
+            return Ok(false);
+        };
+        let (count, first) =
+            self.shared.lookups.outline(&self.queue, &key, REQUEST_TIMEOUT).await?;
+        Ok(usize::try_from(count) == Ok(length) && first == Some(created))
     }
 
     fn reread_interval(&self) -> Duration {
@@ -234,7 +193,7 @@ impl Watcher {
     async fn read(&self) -> Result<()> {
         let asked = Instant::now();
         let queue = self.shared.lookups.queue(self.queue.to_string(), REQUEST_TIMEOUT).await?;
-        self.watch.0.lock().replace(&queue.keys, queue.revision, asked);
+        self.watch.0.lock().copy.replace(&queue.keys, queue.revision, asked);
         Ok(())
     }
 }
@@ -245,7 +204,7 @@ impl Drop for Watcher {
         let mut state = self.watch.0.lock();
         if !std::mem::replace(&mut state.stopped, true) {
             watches.remove(&self.queue);
-            state.followers.values().for_each(|changed| changed.notify_one());
+            state.copy.wake_all();
         }
     }
 }

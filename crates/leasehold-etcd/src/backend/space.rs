@@ -12,7 +12,8 @@ use super::lookups::Lookups;
 use super::ops::Ops;
 use super::queue_watch::QueueWatches;
 use super::watch_stream::WatchStream;
-use crate::cluster::Cluster;
+use crate::batch::Gets;
+use crate::cluster::{Cluster, MAX_REPLY_BYTES};
 use crate::layout::LAYOUT;
 
 pub(super) struct Space {
@@ -25,7 +26,9 @@ pub(super) struct Space {
     pub(super) offset: AtomicU64,
     leases: Registry<i64, LeaseGroups>,
     pub(super) acquires: Batcher<Ops>,
-    pub(super) renewals: Batcher<Ops>,
+    /// For the acquires of a name that this client has a crowd for. Each needs a txn of its own.
+    pub(super) crowds: Batcher<Ops<12>>,
+    pub(super) renewals: Batcher<Gets>,
     pub(super) releases: Batcher<Ops>,
     pub(super) lookups: Arc<Lookups>,
     pub(super) watches: QueueWatches,
@@ -35,9 +38,11 @@ impl Space {
     pub(super) fn new(cluster: &Cluster, stream: &Arc<WatchStream>, namespace: &Namespace) -> Self {
         let (cluster, urgent) = (cluster.clone(), cluster.urgent());
         let key_prefix = namespace.key_prefix();
-        let [acquires, renewals, releases] = [&cluster, &urgent, &cluster].map(|cluster| {
+        let [acquires, releases] = [(); 2].map(|()| {
             Batcher::new(Ops { cluster: cluster.clone(), key_prefix: key_prefix.clone() })
         });
+        let crowds = Batcher::new(Ops { cluster: cluster.clone(), key_prefix: key_prefix.clone() });
+        let renewals = Batcher::new(Gets { cluster: urgent.clone(), reply_bytes: MAX_REPLY_BYTES });
         let lookups = Arc::new(Lookups::new(&cluster));
         Self {
             layout: LayoutCheck::new(LAYOUT, namespace, "backend"),
@@ -48,6 +53,7 @@ impl Space {
             urgent,
             key_prefix,
             acquires,
+            crowds,
             renewals,
             releases,
             lookups,

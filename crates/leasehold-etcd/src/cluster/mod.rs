@@ -21,6 +21,7 @@ use tokio::time::{self, Instant};
 
 use self::config::Config;
 pub(crate) use self::link::Link;
+pub(crate) use self::txn::MAX_REPLY_BYTES;
 use crate::errors::{Cause, Failure};
 
 #[derive(Clone)]

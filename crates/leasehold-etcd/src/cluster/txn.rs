@@ -12,7 +12,7 @@ use crate::keys::{gets, revision};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// The driver's default of 4 MiB is too small for a batch of long queues.
-const MAX_REPLY_BYTES: usize = 256 << 20;
+pub(crate) const MAX_REPLY_BYTES: usize = 256 << 20;
 
 impl Cluster {
     /// Checks that a member with a leader answers and accepts the account.

@@ -1,5 +1,7 @@
 //! Marks and values on etcd. `record.rs` describes how they are stored.
 
+mod changes;
+mod claims;
 mod own_keys;
 mod reads;
 mod record;
@@ -11,8 +13,8 @@ use std::time::Duration;
 
 use etcd_client::{GetOptions, TxnOp};
 use leasehold::adapter::{
-    Finding, Head, KeyRange, Lane, Limits, Mark, MarkAge, Removal, Values, View, Write, Written,
-    async_trait,
+    Claimed, Finding, Head, KeyRange, Lane, Limits, Mark, MarkAge, Removal, Values, View, Write,
+    Written, async_trait,
 };
 use leasehold::{Fence, Name, Namespace, Page, Query, Result, Store, Value};
 
@@ -63,7 +65,11 @@ impl Store for EtcdStore {
     }
 
     async fn claim(&self, fence: &Fence, timeout: Duration) -> Result<Head> {
-        writes::claim(&self.requests, fence, timeout).await
+        Ok(claims::claim(&self.requests, fence, None, timeout).await?.head)
+    }
+
+    async fn claim_and_get(&self, fence: &Fence, key: &str, timeout: Duration) -> Result<Claimed> {
+        claims::claim(&self.requests, fence, Some(key), timeout).await
     }
 
     async fn head(&self, fence: &Fence, timeout: Duration) -> Result<Head> {

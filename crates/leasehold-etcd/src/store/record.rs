@@ -71,10 +71,10 @@ impl<'a> Record<'a> {
         &self,
         fence: Option<&Fence>,
         lane: Option<Lane>,
-        when: Vec<Compare>,
+        mut when: Vec<Compare>,
         then: Vec<TxnOp>,
     ) -> Txn {
-        let when = [fence.map(|fence| self.admits(fence)).unwrap_or_default(), when].concat();
+        when.extend(fence.into_iter().flat_map(|fence| self.admits(fence)));
         Txn::new().when(when).and_then(then).or_else(self.snapshot(lane))
     }
 
@@ -101,6 +101,27 @@ impl<'a> Record<'a> {
             TxnOp::put(self.key("writer"), writer_text(mark), None),
             TxnOp::put(self.key("reader"), reader, None),
         ]
+    }
+
+    /// Makes a writer's claim if its token is above the mark, or above the prune floor for a name with
+    /// none, and then reads the head and `key`. A txn cannot keep the reader token and renew the time
+    /// beside it, so that becomes 0: below the writer's, it admits nobody either way.
+    pub(super) fn outrank(&self, fence: &Fence, key: Option<&str>) -> Txn {
+        let (token, mark) = (fence.token().get(), || ["writer", "reader"].map(|it| self.key(it)));
+        let raise = || {
+            let gets = [self.head(None)].into_iter().chain(key.map(|key| self.data(key)));
+            let puts = self.put_mark(Mark::new(token, Some(fence.owner()), 0));
+            Vec::from_iter(puts.into_iter().chain(gets.map(|key| TxnOp::get(key, None))))
+        };
+        let is_pruned = Compare::value(self.prune_floor(), CompareOp::Greater, digits(token - 1));
+        let unless_pruned = Txn::new().when([is_pruned]).and_then([]).or_else(raise());
+        let if_unmarked = Txn::new()
+            .when(mark().map(|key| Compare::version(key, CompareOp::Equal, 0)))
+            .and_then([TxnOp::txn(unless_pruned)]);
+        Txn::new()
+            .when(mark().map(|key| Compare::value(key, CompareOp::Less, digits(token))))
+            .and_then(raise())
+            .or_else([TxnOp::txn(if_unmarked)])
     }
 
     pub(super) fn mark_is(&self, mark: Mark) -> Vec<Compare> {
@@ -208,12 +229,7 @@ impl Snapshot {
     pub(super) fn read(response: &TxnResponse) -> Result<Self> {
         let [writer, reader, head, floor] = gets(response)?.map(|mut found| found.pop());
         let mark = match (&writer, &reader) {
-            (Some(found), Some(reader)) => {
-                let (writer, owner) = fields(found)?;
-                let owner =
-                    Some(owner).filter(|owner| !owner.is_empty()).map(str::parse).transpose();
-                Mark::new(writer, owner.map_err(|_| unreadable(found))?, fields(reader)?.0)
-            }
+            (Some(writer), Some(reader)) => read_mark(writer, reader)?,
             (None, None) => Mark::floor(number(floor.as_ref())?),
             (Some(half), None) | (None, Some(half)) => return Err(unreadable(half)),
         };
@@ -225,6 +241,12 @@ impl Snapshot {
     pub(super) fn own_mark(&self) -> Option<Mark> {
         (self.mark_revision > 0).then_some(self.mark)
     }
+}
+
+pub(super) fn read_mark(writer: &KeyValue, reader: &KeyValue) -> Result<Mark> {
+    let (token, owner) = fields(writer)?;
+    let owner = Some(owner).filter(|owner| !owner.is_empty()).map(str::parse).transpose();
+    Ok(Mark::new(token, owner.map_err(|_| unreadable(writer))?, fields(reader)?.0))
 }
 
 /// Takes `TOKEN:REST` apart.

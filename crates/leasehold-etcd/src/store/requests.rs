@@ -4,10 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use etcd_client::{Compare, KeyValue, Txn, TxnOp, TxnResponse};
-use leasehold::adapter::{Head, Lane, LayoutCheck, Registry, Turns, View};
-use leasehold::{Error, ErrorKind, Namespace, Result};
+use leasehold::adapter::{Batcher, Head, Lane, LayoutCheck, Registry, Turns, View, subject_of};
+use leasehold::{Error, ErrorKind, Name, Namespace, Result};
 
+use super::changes::{Change, Changes};
 use super::record::{Record, Snapshot};
+use crate::batch::{Gets, together_or_alone};
 use crate::cluster::Cluster;
 use crate::keys::gets;
 use crate::layout::LAYOUT;
@@ -15,6 +17,9 @@ use crate::layout::LAYOUT;
 /// These leave room within etcd's defaults of 1.5 MiB and 128 operations for keys and the fence.
 pub(super) const MAX_VALUE_BYTES: usize = 1 << 20;
 pub(super) const MAX_OPERATIONS: usize = 100;
+/// A reply to shared reads has room for this many values of the largest size.
+pub(super) const VALUES_THAT_FIT: usize = 4;
+pub(super) const MAX_READ_BYTES: usize = (VALUES_THAT_FIT + 1) * MAX_VALUE_BYTES;
 /// Enough for etcd to sync many txns together, and few enough for it to answer each soon.
 const MAX_TXNS: u16 = 64;
 
@@ -22,13 +27,24 @@ const MAX_TXNS: u16 = 64;
 pub(super) struct Requests {
     pub(super) cluster: Cluster,
     layouts: Arc<Registry<Namespace, LayoutCheck>>,
+    /// For the application's own txns.
     pub(super) turns: Arc<Turns>,
+    changes: Batcher<Changes>,
+    pub(super) reads: Batcher<Gets>,
 }
 
 impl Requests {
     pub(super) fn new(url: &str) -> Result<Self> {
-        let turns = Arc::new(Turns::new(MAX_TXNS));
-        Ok(Self { cluster: Cluster::new(url)?, layouts: Arc::default(), turns })
+        let cluster = Cluster::new(url)?.in_turns(MAX_TXNS);
+        let changes = Batcher::new(Changes(cluster.clone()));
+        let reads = Batcher::new(Gets { cluster: cluster.clone(), reply_bytes: MAX_READ_BYTES });
+        Ok(Self {
+            cluster,
+            layouts: Arc::default(),
+            turns: Arc::new(Turns::new(MAX_TXNS)),
+            changes,
+            reads,
+        })
     }
 
     pub(super) async fn check_layout(
@@ -42,8 +58,17 @@ impl Requests {
         self.cluster.check_layout(&layout, writes, timeout).await
     }
 
-    pub(super) async fn txn(&self, txn: Txn, timeout: Duration) -> Result<TxnResponse> {
-        self.turns.run(timeout, self.cluster.txn(txn, timeout)).await
+    /// Sends a small txn, of about this many `bytes`, with those of other names.
+    pub(super) async fn change(
+        &self,
+        name: &Name,
+        bytes: usize,
+        is_urgent: bool,
+        txn: impl Fn() -> Txn,
+        timeout: Duration,
+    ) -> Result<TxnResponse> {
+        let change = || Change { subject: subject_of(name), bytes, is_urgent, txn: txn() };
+        together_or_alone(&self.changes, change, timeout).await
     }
 
     /// Runs `then` if the view's fence and `when` hold. A refusal is an error, and a failed `when`
@@ -58,7 +83,7 @@ impl Requests {
     ) -> Result<Result<TxnResponse, Head>> {
         self.check_layout(view.namespace(), false, timeout).await?;
         let txn = Record::of(view).guarded(view.fence(), lane, when, then);
-        admitted(view, self.txn(txn, timeout).await?)
+        admitted(view, self.cluster.txn(txn, timeout).await?)
     }
 
     /// Runs `gets` if the view's fence holds.
@@ -111,4 +136,8 @@ pub(super) fn doubt_if_applied(error: Error) -> Error {
         return Error::new(ErrorKind::Indeterminate, error.to_string()).with_source(error);
     }
     error
+}
+
+pub(super) fn contended() -> Error {
+    Error::new(ErrorKind::Unavailable, "other clients keep changing this name")
 }

@@ -1,37 +1,17 @@
-//! The txns that change a name: a claim, a write, and its removal.
+//! The txns that change a name's keys, or remove the name.
 
 use std::time::Duration;
 
-use etcd_client::Txn;
-use leasehold::adapter::{Head, Lane, Removal, View, Write, Written};
-use leasehold::{Error, ErrorKind, Fence, Result, Version};
+use leasehold::adapter::{Lane, Removal, View, Write, Written};
+use leasehold::{Fence, Result, Version};
 
-use super::record::{Record, Snapshot, revision_of};
-use super::requests::{Requests, doubt_if_applied};
+use super::changes::{MAX_SHARED_BYTES, MAX_SHARED_OPERATIONS};
+use super::record::{Record, revision_of};
+use super::requests::{Requests, admitted, contended, doubt_if_applied};
 use crate::keys::revision;
 
-/// How often one attempt starts over after a concurrent change before it leaves that to a retry.
-const MAX_RACES: usize = 8;
-
-pub(super) async fn claim(requests: &Requests, fence: &Fence, timeout: Duration) -> Result<Head> {
-    requests.check_layout(fence.namespace(), true, timeout).await?;
-    let (record, mut txn) = (Record::of(View::fenced(fence)), Txn::new());
-    txn = txn.and_then(record.snapshot(None));
-    for _ in 0..MAX_RACES {
-        let snapshot = Snapshot::read(&requests.txn(txn, timeout).await?)?;
-        let raised = snapshot.mark.claim(fence)?;
-        if raised == snapshot.mark {
-            return Ok(snapshot.head);
-        }
-        // Either way the next round sees the mark and the head as this txn left them.
-        let raise = [&record.put_mark(raised)[..], &record.snapshot(None)].concat();
-        txn = Txn::new()
-            .when(record.claimable(&snapshot, fence))
-            .and_then(raise)
-            .or_else(record.snapshot(None));
-    }
-    Err(contended())
-}
+/// The most operations that the fence, the head and the index add to a branch of a write's txn.
+const OWN_OPERATIONS: usize = 4;
 
 pub(super) async fn write(
     requests: &Requests,
@@ -42,27 +22,50 @@ pub(super) async fn write(
 ) -> Result<Written> {
     fence.require_writer()?;
     let (view, record) = (View::fenced(fence), Record::of(View::fenced(fence)));
-    let (mut when, mut then) = record.write(lane, write);
-    let mut old_state = None;
-    if let Some(state) = write.batch.state() {
-        let old = old_state.insert(requests.state(view, timeout).await?);
-        then.extend(record.move_in_index(old.as_ref(), state));
-        when.push(record.state_is(old.as_ref()));
-    }
-    let response = requests.guarded(view, lane, when, then, timeout).await;
-    match response.map_err(doubt_if_applied)? {
+    requests.check_layout(view.namespace(), false, timeout).await?;
+    let old_state = match write.batch.state() {
+        Some(_) => Some(Box::pin(requests.state(view, timeout)).await?),
+        None => None,
+    };
+    let txn = || {
+        let (mut when, mut then) = record.write(lane, write);
+        if let Some((old, state)) = old_state.as_ref().zip(write.batch.state()) {
+            then.extend(record.move_in_index(old.as_ref(), state));
+            when.push(record.state_is(old.as_ref()));
+        }
+        record.guarded(Some(fence), lane, when, then)
+    };
+    let (operations, bytes) = size(&record, write);
+    let response = if operations <= MAX_SHARED_OPERATIONS && bytes <= MAX_SHARED_BYTES {
+        requests.change(fence.name(), bytes, write.is_urgent, txn, timeout).await
+    } else {
+        requests.cluster.txn(txn(), timeout).await
+    };
+    match response.and_then(|response| admitted(view, response)).map_err(doubt_if_applied)? {
         Ok(response) => Ok(Written::Applied(Version::new(revision(&response).unsigned_abs()))),
         Err(head) if head.version != write.follows => Ok(Written::Moved(head)),
         Err(_) => match old_state {
             // A write in another lane came between, so the conditions may well hold.
             Some(old)
-                if revision_of(&old) != revision_of(&requests.state(view, timeout).await?) =>
+                if revision_of(&old)
+                    != revision_of(&Box::pin(requests.state(view, timeout)).await?) =>
             {
                 Err(contended())
             }
             _ => Ok(Written::Conflict),
         },
     }
+}
+
+/// The operations of a write's txn, and roughly its bytes.
+fn size(record: &Record<'_>, Write { batch, receipts, .. }: Write<'_>) -> (usize, usize) {
+    let operations = batch.conditions().len() + batch.changes().len() + OWN_OPERATIONS;
+    let keys = batch.conditions().map(|(key, _)| key).chain(batch.changes().map(|(key, _)| key));
+    let prefixes = (operations + OWN_OPERATIONS) * record.data("").len();
+    (
+        operations,
+        prefixes + keys.map(str::len).sum::<usize>() + batch.value_bytes() + receipts.len(),
+    )
 }
 
 pub(super) async fn prune(requests: &Requests, fence: &Fence, timeout: Duration) -> Result<()> {
@@ -86,8 +89,4 @@ pub(super) async fn remove(
     when.extend(removal.only_if_empty.then(|| record.is_empty()));
     let then = record.remove(state.as_ref(), removal.mark.highest());
     Ok(requests.guarded(view, None, when, then, timeout).await?.is_ok())
-}
-
-fn contended() -> Error {
-    Error::new(ErrorKind::Unavailable, "other clients keep changing this name")
 }

@@ -1,12 +1,16 @@
 -- What the operations of one script share.
 --
--- KEYS: the generation counter, the locks, then their queues.
--- ARGV: the prefix of wake-up channels; a letter for each lock's operation; a member and a TTL for
--- each lock; then a token for each renewal or revocation.
--- A renewal names its token: a late copy of an acquire may have given the member another.
+-- KEYS: the generation counter, the locks, their queues, then the spares of each semaphore.
+-- ARGV: the prefix of wake-up channels; a letter for each operation; a letter for the route of each;
+-- a member, a TTL and a detail for each; then the number of permits of each semaphore.
+--
+-- The detail of an acquire is a member to release first, if any, and that of a release the slot to
+-- pass on. A renewal names its token: a late copy of an acquire may have given the member another.
 
 local KEYS, ARGV, byte = KEYS, ARGV, string.byte
-local ACQUIRE, TRY, RENEW, RELEASE, REVOKE = byte('atnrx', 1, 5)
+local ACQUIRE, TRY, RENEW, RELEASE, REVOKE, TURN = byte('atnrxu', 1, 6)
+-- The only operation on its lock, or one for a semaphore. Any other letter is one of several.
+local ONLY, SEMAPHORE = byte('1s', 1, 2)
 local count = #ARGV[2]
 
 -- One INCRBY serves the whole batch. Lifting the counter to the clock keeps tokens rising when

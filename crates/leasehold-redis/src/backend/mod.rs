@@ -2,7 +2,9 @@
 
 mod ops;
 mod space;
+mod subject;
 mod ticket;
+mod waiters;
 mod wakeups;
 
 use std::fmt;
@@ -14,8 +16,9 @@ use leasehold::adapter::{Finding, Keyspace, Registry, Request, Ticket, async_tra
 use leasehold::{Backend, Holder, LockStatus, Mode, Name, Namespace, Page, Query, Result, Token};
 use redis::Cmd;
 
-use self::ops::{Op, Reply, Subject};
+use self::ops::{Op, Reply};
 use self::space::Space;
+use self::subject::Subject;
 use self::ticket::RedisTicket;
 use crate::admin::{self, Role};
 use crate::connection::{Call, ConnectionKind, Router, Script};
@@ -144,8 +147,12 @@ impl Backend for RedisBackend {
         timeout: Duration,
     ) -> Result<bool> {
         let space = self.space(keyspace);
-        let subject =
-            Subject { keys: space.keys(keyspace, name), member: String::new(), ttl_ms: 0 };
+        let subject = Subject {
+            keys: space.keys(keyspace, name),
+            member: String::new(),
+            ttl_ms: 0,
+            permits: None,
+        };
         Ok(matches!(
             space.apply(Op::Revoke(token.get()), Arc::new(subject), timeout).await?,
             Reply::Number(1)
@@ -167,8 +174,9 @@ fn holder((token, member, remaining_ms): (i64, Vec<u8>, i64)) -> Holder {
     let remaining = u64::try_from(remaining_ms).ok().map(Duration::from_millis);
     let ours = || {
         let mut fields = str::from_utf8(&member).ok()?.splitn(4, ':');
-        let (mode, label) = (Mode::from_letter(fields.nth(1)?)?, fields.nth(1)?);
-        Some(Holder::new(mode, Token::new(token.try_into().ok()?).ok()?, label, remaining?))
+        let (owner, mode) = (fields.next()?.parse().ok()?, Mode::from_letter(fields.next()?)?);
+        let token = Token::new(token.try_into().ok()?).ok()?;
+        Some(Holder::new(mode, token, fields.nth(1)?, remaining?).owned_by(owner))
     };
     ours().unwrap_or_else(|| Holder::foreign_with(&member, None, remaining))
 }

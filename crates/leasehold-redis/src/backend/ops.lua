@@ -1,42 +1,47 @@
--- Applies one operation each to several different locks.
+-- Applies operations to locks, in order.
 --
 -- Gives for each: a token if held, {token, milliseconds until a recheck} if queued, 1 if done,
--- 0 if busy or gone, or the text of an error.
+-- 0 if busy or gone, or the text of an error. `permits.lua` has one more answer.
 
 -- A writer that nobody waits for needs only its lock key, and few commands serve many of them.
-local any_queue = call('EXISTS', unpack(KEYS, count + 2)) > 0
-local letters, last_argument = ARGV[2], 2 + 2 * count
+local any_queue = call('EXISTS', unpack(KEYS, count + 2, 2 * count + 1)) > 0
+local letters, routes, semaphores = ARGV[2], ARGV[3], 0
 local values, apply
 local released, replies = {}, {}
 local is_primary = false
 
+local function held_by(i, member)
+  values = values or call('MGET', unpack(KEYS, 2, count + 1))
+  return values[i] and string.sub(values[i], -#member) == member
+end
+
 local function op_for(i)
-  local lock, queue = KEYS[1 + i], KEYS[1 + count + i]
-  local op, member, ttl, held = byte(letters, i), ARGV[1 + 2 * i], ARGV[2 + 2 * i], nil
-  if op == RENEW or op == REVOKE then
-    last_argument = last_argument + 1
-    held = tonumber(ARGV[last_argument])
-  end
-  local no_queue = not any_queue or (count > 1 and call('EXISTS', queue) == 0)
+  local lock, queue, op, route = KEYS[1 + i], KEYS[1 + count + i], byte(letters, i), byte(routes, i)
+  local member, ttl, detail = ARGV[1 + 3 * i], ARGV[2 + 3 * i], ARGV[3 + 3 * i]
+  local no_queue = route == ONLY and (not any_queue or (count > 1 and call('EXISTS', queue) == 0))
   if no_queue and (op == ACQUIRE or op == TRY) and not is_reader(member) then
-    local token = next_token()
-    if call('SET', lock, lock_value(token, member), 'NX', 'PX', ttl) then
+    local condition, token = detail ~= '' and held_by(i, detail) and 'XX' or 'NX', next_token()
+    if call('SET', lock, lock_value(token, member), condition, 'PX', ttl) then
       return token
     end
     -- Only one token is reserved for each operation.
     last_token = token - 1
   elseif no_queue and (op == RELEASE or op == RENEW) then
-    values = values or call('MGET', unpack(KEYS, 2, count + 1))
-    if not values[i] or string.sub(values[i], -#member) ~= member then
+    if not held_by(i, member) then
       return 0
     elseif op == RENEW then
-      return values[i] == lock_value(held, member) and call('PEXPIRE', lock, ttl) or 0
+      return values[i] == lock_value(tonumber(detail), member) and call('PEXPIRE', lock, ttl) or 0
     end
     released[#released + 1] = lock
     return 1
   end
   apply = apply or load_queue_ops()
-  return apply(lock, queue, op, member, ttl, held)
+  if route ~= SEMAPHORE then
+    return apply(lock, queue, op, member, ttl, detail)
+  end
+  semaphores = semaphores + 1
+  local spares, permits = KEYS[1 + 2 * count + semaphores], ARGV[3 + 3 * count + semaphores]
+  return apply(lock, queue, op, member, ttl, detail, spares, tonumber(permits))
 end
 
 for i = 1, count do

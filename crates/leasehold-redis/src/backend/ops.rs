@@ -3,13 +3,13 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use futures_util::future::join_all;
-use leasehold::adapter::{BatchSender, Keyspace};
-use leasehold::{Error, ErrorKind, Name, Result};
+use leasehold::adapter::{BatchSender, Turn};
+use leasehold::{Error, Result};
 use redis::{Cmd, Value};
 
+use super::subject::Subject;
 use crate::connection::{Call, ConnectionKind, Router, Script, parse, server_error};
-use crate::slots::{slot_of, tag};
+use crate::slots::tag;
 
 static OPS: LazyLock<Script> = LazyLock::new(|| {
     Script::new(&[
@@ -21,74 +21,67 @@ static OPS: LazyLock<Script> = LazyLock::new(|| {
         include_str!("../permissions.lua"),
         include_str!("queue.lua"),
         include_str!("queue_ops.lua"),
+        include_str!("permits.lua"),
+        include_str!("dispatch.lua"),
         "end",
         include_str!("ops.lua"),
     ])
 });
 
-/// The keys of one lock, all in one slot.
-pub(super) struct LockKeys {
-    /// `NAMESPACE/queue/{TAG}` and then the lock key.
-    queue: String,
-    lock_at: usize,
-    pub(super) slot: u16,
-}
-
-impl LockKeys {
-    pub(super) fn new(key_prefix: &str, keyspace: &Keyspace, name: &Name) -> Self {
-        let lock = [keyspace.lock_prefix(), name.as_str()].concat();
-        let slot = slot_of(lock.as_bytes());
-        let queue = [key_prefix, "queue/", tag(slot), &lock].concat();
-        Self { lock_at: queue.len() - lock.len(), queue, slot }
-    }
-
-    pub(super) fn lock(&self) -> &str {
-        self.queue.get(self.lock_at..).unwrap_or_default()
-    }
-
-    pub(super) fn queue(&self) -> &str {
-        &self.queue
-    }
-}
-
-/// What a ticket's operations have in common.
-pub(super) struct Subject {
-    pub(super) keys: LockKeys,
-    pub(super) member: String,
-    pub(super) ttl_ms: u64,
-}
-
-#[derive(Clone, Copy)]
 pub(super) enum Op {
-    Acquire,
-    Try,
+    Acquire {
+        may_queue: bool,
+        /// The ticket has asked before, so it may have a place to keep.
+        is_repeated: bool,
+        /// Is released first.
+        after: Option<Arc<Subject>>,
+    },
     Renew(u64),
-    Release,
+    /// With the slot that a semaphore's member passes on.
+    Release(Option<u32>),
     Revoke(u64),
+    /// Asks where a semaphore's member stands.
+    Turn,
 }
 
 impl Op {
-    pub(super) fn may_grant(self) -> bool {
-        matches!(self, Self::Acquire | Self::Try)
+    pub(super) fn may_grant(&self) -> bool {
+        matches!(self, Self::Acquire { .. })
     }
 
-    fn letter(self) -> u8 {
+    fn letter(&self) -> u8 {
         match self {
-            Self::Acquire => b'a',
-            Self::Try => b't',
+            Self::Acquire { may_queue: true, .. } => b'a',
+            Self::Acquire { may_queue: false, .. } => b't',
             Self::Renew(_) => b'n',
-            Self::Release => b'r',
+            Self::Release(_) => b'r',
             Self::Revoke(_) => b'x',
+            Self::Turn => b'u',
         }
+    }
+
+    fn append_detail(&self, command: &mut Cmd) {
+        match self {
+            Self::Acquire { after: Some(earlier), .. } => command.arg(&earlier.member),
+            Self::Renew(token) | Self::Revoke(token) => command.arg(token),
+            Self::Release(Some(slot)) => command.arg(slot),
+            _ => command.arg(""),
+        };
     }
 }
 
+#[derive(Clone, Copy)]
 pub(super) enum Reply {
     /// A token, 1 for done, or 0 for busy or gone.
     Number(u64),
     Queued {
         token: u64,
         recheck: Duration,
+    },
+    /// It holds the name of a semaphore.
+    Member {
+        token: u64,
+        turn: Turn,
     },
 }
 
@@ -118,29 +111,20 @@ impl BatchSender for Ops {
     const MAX_IN_FLIGHT: usize = 4;
     const MAY_SEND_INLINE: bool = true;
 
-    /// The script reads all of its locks before it changes any.
-    fn fits(batch: &[Self::Call], (_, next): &Self::Call) -> bool {
-        batch.iter().all(|(_, other)| other.keys.slot != next.keys.slot)
+    fn subject((_, subject): &Self::Call) -> Option<u64> {
+        Some(subject.keys.slot.into())
+    }
+
+    fn is_urgent((op, _): &Self::Call) -> bool {
+        match op {
+            Op::Acquire { is_repeated, after, .. } => *is_repeated || after.is_some(),
+            Op::Turn => false,
+            Op::Renew(_) | Op::Release(_) | Op::Revoke(_) => true,
+        }
     }
 
     async fn send(&self, batch: Vec<Self::Call>, timeout: Duration) -> Result<Vec<Result<Reply>>> {
-        let had_slots = self.router.has_slots();
-        // Redis checks all keys before the script starts: for the account, and for their slots.
-        let may_pass_alone = |error: &Error| match error.kind() {
-            ErrorKind::Denied => batch.len() > 1,
-            ErrorKind::Invalid => self.router.has_slots() && (batch.len() > 1 || !had_slots),
-            _ => false,
-        };
-        match self.send_together(&batch, timeout).await {
-            Err(error) if may_pass_alone(&error) => {
-                let alone = batch.chunks(1).map(|call| self.send_together(call, timeout));
-                let replies = Box::pin(join_all(alone)).await.into_iter();
-                Ok(replies
-                    .flat_map(|reply| reply.unwrap_or_else(|error| vec![Err(error)]))
-                    .collect())
-            }
-            replies => replies,
-        }
+        self.router.together_or_alone(&batch, |calls| self.send_together(calls, timeout)).await
     }
 }
 
@@ -150,26 +134,21 @@ impl Ops {
         batch: &[(Op, Arc<Subject>)],
         timeout: Duration,
     ) -> Result<Vec<Result<Reply>>> {
-        let (counter, slot) =
-            self.counter(batch.first().map_or(0, |(_, subject)| subject.keys.slot));
+        let subjects = || batch.iter().map(|(_, subject)| &**subject);
+        let semaphores = || subjects().filter(|subject| subject.permits.is_some());
+        let (counter, slot) = self.counter(subjects().next().map_or(0, |first| first.keys.slot));
         let arguments = |command: &mut Cmd| {
-            command.arg(1 + 2 * batch.len()).arg(&counter);
-            for (_, subject) in batch {
-                command.arg(subject.keys.lock());
-            }
-            for (_, subject) in batch {
-                command.arg(subject.keys.queue());
-            }
+            command.arg(1 + 2 * batch.len() + semaphores().count()).arg(&counter);
+            subjects().for_each(|subject| _ = command.arg(subject.keys.lock()));
+            subjects().for_each(|subject| _ = command.arg(subject.keys.queue()));
+            semaphores().for_each(|subject| _ = command.arg(subject.keys.spares()));
             command.arg(self.channel_prefix());
             command.arg(Vec::from_iter(batch.iter().map(|(op, _)| op.letter())));
-            for (_, subject) in batch {
-                command.arg(&subject.member).arg(subject.ttl_ms);
+            command.arg(routes(batch));
+            for (op, subject) in batch {
+                op.append_detail(command.arg(&subject.member).arg(subject.ttl_ms));
             }
-            for (op, _) in batch {
-                if let Op::Renew(token) | Op::Revoke(token) = op {
-                    command.arg(token);
-                }
-            }
+            semaphores().for_each(|subject| _ = command.arg(subject.permits));
         };
         let may_grant = batch.iter().any(|(op, _)| op.may_grant());
         match (Call { script: &OPS, slot, via: self.via, arguments })
@@ -184,9 +163,29 @@ impl Ops {
     }
 }
 
+/// The script's short route reads all of its locks at once, so it is not for a lock that comes twice.
+fn routes(batch: &[(Op, Arc<Subject>)]) -> Vec<u8> {
+    let slots = Vec::from_iter(batch.iter().map(|(_, subject)| subject.keys.slot));
+    let route = |(_, subject): &(Op, Arc<Subject>)| match subject.permits {
+        Some(_) => b's',
+        None if slots.iter().filter(|slot| **slot == subject.keys.slot).count() == 1 => b'1',
+        None => b'+',
+    };
+    batch.iter().map(route).collect()
+}
+
 fn reply(reply: Value) -> Result<Reply> {
-    match reply {
-        Value::BulkString(error) => Err(server_error(&String::from_utf8_lossy(&error))),
+    match &reply {
+        Value::BulkString(error) => Err(server_error(&String::from_utf8_lossy(error))),
+        Value::Array(fields) if fields.len() == 3 => {
+            let (token, recheck_ms, slot): (u64, i64, i64) = parse(reply)?;
+            let turn = match (u64::try_from(recheck_ms), u32::try_from(slot)) {
+                (Ok(ms), _) => Turn::Wait { recheck: Some(Duration::from_millis(ms)) },
+                (_, Ok(slot)) => Turn::Come(Some(slot)),
+                _ => Turn::Unknown,
+            };
+            Ok(Reply::Member { token, turn })
+        }
         Value::Array(_) => parse(reply).map(|(token, recheck_ms)| Reply::Queued {
             token,
             recheck: Duration::from_millis(recheck_ms),

@@ -14,15 +14,20 @@ local function longest_ms(queue)
   return math.max(1, -call('ZRANGE', queue, 0, 0, 'WITHSCORES')[2] - now_ms())
 end
 
-local function extend(queue, member, ttl)
+-- At maxmemory a script may go on once it has written, so a holder's PEXPIRE comes first.
+local function extend(queue, member, ttl, readers_lock)
+  local longest = math.max(longest_ms(queue), ttl)
+  if readers_lock then
+    call('PEXPIRE', readers_lock, longest)
+  end
   call('ZADD', queue, -(now_ms() + ttl), 'e' .. member)
-  call('PEXPIRE', queue, longest_ms(queue))
+  call('PEXPIRE', queue, longest)
 end
 
 -- An account that may not publish still works: its waiters find out by polling.
-local function announce(token, member, caller)
+local function announce(token, member, caller, suffix)
   if member ~= caller then
-    local message = string.format('%s:%d', string.sub(member, 1, 32), token)
+    local message = string.format('%s:%d%s', string.sub(member, 1, 32), token, suffix or '')
     redis.pcall('PUBLISH', ARGV[1] .. string.sub(member, 36, 51), message)
   end
 end
@@ -43,16 +48,19 @@ local function remove_readers(queue)
 end
 
 -- Lets in the readers at the front, and gives the highest token among them.
-local function admit_readers(lock, queue, admitted, caller)
-  local member, token = next_entry(queue, admitted)
+local function admit_readers(lock, queue, before, caller)
+  local admitted, member, token = before, next_entry(queue, before)
   while member and is_reader(member) do
     announce(token, member, caller)
     admitted = token
     member, token = next_entry(queue, admitted)
   end
-  call('PEXPIRE', queue, longest_ms(queue))
-  call('ZADD', queue, 0, 'readers')
-  call('SET', lock, lock_value(admitted, 'readers'), 'PX', longest_ms(queue))
+  if admitted > before then
+    local longest = longest_ms(queue)
+    call('PEXPIRE', queue, longest)
+    call('ZADD', queue, 0, 'readers')
+    call('SET', lock, lock_value(admitted, 'readers'), 'PX', longest)
+  end
   return true, admitted, 'readers'
 end
 
@@ -107,10 +115,7 @@ local function refresh(lock, queue, member, ttl, token, holder)
   if not own then
     return nil
   end
-  extend(queue, member, ttl)
   local holds = holder == 'readers' and own <= token
-  if holds then
-    call('PEXPIRE', lock, longest_ms(queue))
-  end
+  extend(queue, member, ttl, holds and lock)
   return own, holds
 end

@@ -1,5 +1,4 @@
--- The operations in full, for a lock that has a queue or needs one. Gives the function that
--- applies one.
+-- The operations in full, for a lock that has a queue or needs one.
 
 local function acquire(lock, queue, member, ttl, may_queue)
   local taken, token, holder = settle(lock, queue, member)
@@ -12,7 +11,9 @@ local function acquire(lock, queue, member, ttl, may_queue)
     own, holds = next_token(), not blocked
     call('ZADD', queue, own, 'q' .. member)
     extend(queue, member, ttl)
-    if holds then
+    if holds and is_reader(member) then
+      admit_readers(lock, queue, token or 0, member)
+    elseif holds then
       settle(lock, queue, member)
     end
   end
@@ -32,7 +33,12 @@ local function release(lock, queue, member)
     found = expiry_of(queue, member) > now_ms()
     remove(queue, member)
   end
-  settle(lock, queue)
+  if select(3, settle(lock, queue)) == 'readers' then
+    -- Its lease may have been the longest.
+    local longest = longest_ms(queue)
+    call('PEXPIRE', lock, longest)
+    call('PEXPIRE', queue, longest)
+  end
   return found and 1 or 0
 end
 
@@ -44,24 +50,15 @@ local function revoke(lock, queue, wanted)
   return token == wanted and release(lock, queue, holder) or 0
 end
 
-local permitted = false
-
-return function(lock, queue, op, member, ttl, token)
-  if not permitted then
-    require_commands({
-      { 'TIME' }, { 'GET', lock }, { 'SET', lock, '' }, { 'DEL', lock }, { 'PEXPIRE', lock, 1 },
-      { 'PTTL', lock }, { 'ZADD', queue, 0, '' }, { 'ZREM', queue, '' }, { 'ZSCORE', queue, '' },
-      { 'ZRANGE', queue, 0, 0 }, { 'ZRANGEBYSCORE', queue, 0, 0 }, { 'ZREVRANGEBYSCORE', queue, 0, 0 },
-      { 'INCRBY', KEYS[1], 0 },
-    })
-    permitted = true
-  end
+local function apply_to_lock(lock, queue, op, member, ttl, detail)
   if op == RELEASE then
     return release(lock, queue, member)
   elseif op == RENEW then
-    return renew(lock, queue, member, ttl, token)
+    return renew(lock, queue, member, ttl, tonumber(detail))
   elseif op == REVOKE then
-    return revoke(lock, queue, token)
+    return revoke(lock, queue, tonumber(detail))
+  elseif detail ~= '' then
+    release(lock, queue, detail)
   end
   return acquire(lock, queue, member, ttl, op == ACQUIRE)
 end

@@ -6,7 +6,8 @@ use std::time::Duration;
 use leasehold::adapter::{Batcher, Keyspace, LayoutCheck};
 use leasehold::{Name, Namespace, Result};
 
-use super::ops::{LockKeys, Op, Ops, Reply, Subject};
+use super::ops::{Op, Ops, Reply};
+use super::subject::{LockKeys, Subject};
 use super::wakeups::Wakeups;
 use crate::connection::{ConnectionKind, Router};
 use crate::layout::LAYOUT;
@@ -14,6 +15,7 @@ use crate::layout::LAYOUT;
 pub(super) struct Space {
     pub(super) layout: LayoutCheck,
     pub(super) ops: Batcher<Ops>,
+    /// Of holders' leases and of waiters' places.
     renewals: Batcher<Ops>,
     /// Only if grants wait for replicas, which releases must not.
     pub(super) grants: Option<Batcher<Ops>>,
@@ -48,9 +50,9 @@ impl Space {
         subject: Arc<Subject>,
         timeout: Duration,
     ) -> Result<Reply> {
-        let batcher = match (op, &self.grants) {
-            (Op::Renew(_), _) => &self.renewals,
-            (_, Some(grants)) if op.may_grant() => grants,
+        let batcher = match (&op, &self.grants) {
+            (Op::Acquire { .. }, Some(grants)) => grants,
+            (Op::Renew(_) | Op::Acquire { is_repeated: true, .. }, _) => &self.renewals,
             _ => &self.ops,
         };
         let router = &batcher.sender().router;

@@ -1,16 +1,15 @@
 //! One subscription that tells all of a client's waiters when their turn has come.
 
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use leasehold::{ErrorKind, Owner};
-use parking_lot::Mutex;
-use tokio::sync::{Notify, OwnedMutexGuard};
+use leasehold::ErrorKind;
+use tokio::sync::OwnedMutexGuard;
 use tokio::time::{Instant, interval_at, sleep, timeout};
 
+use super::waiters::Waiters;
 use crate::connection::{Router, Subscription};
 
 /// How often the subscription is pinged, and closed if nobody has waited since.
@@ -19,14 +18,6 @@ const TICK: Duration = Duration::from_secs(1);
 const LINK_TIMEOUT: Duration = Duration::from_secs(3);
 /// After a subscription has broken. One that is refused is tried again after a tick.
 const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
-
-/// Where a waiter's message arrives.
-#[derive(Default)]
-pub(super) struct Mailbox {
-    /// The token of the last grant that was announced.
-    pub(super) granted: AtomicU64,
-    pub(super) arrived: Notify,
-}
 
 enum Ending {
     /// Nobody waits.
@@ -39,8 +30,9 @@ pub(super) struct Wakeups {
     pub(super) client: String,
     channel: String,
     router: Router,
-    mailboxes: Mutex<HashMap<Owner, Arc<Mailbox>>>,
+    pub(super) waiters: Arc<Waiters>,
     wanted: AtomicBool,
+    is_subscribed: AtomicBool,
     listening: Arc<tokio::sync::Mutex<()>>,
 }
 
@@ -48,17 +40,12 @@ impl Wakeups {
     pub(super) fn new(router: Router, channel_prefix: &str) -> Arc<Self> {
         let client = format!("{:016x}", rand::random::<u64>());
         let channel = format!("{channel_prefix}{client}");
-        let (mailboxes, wanted, listening) = Default::default();
-        Arc::new(Self { client, channel, router, mailboxes, wanted, listening })
+        let (waiters, wanted, is_subscribed, listening) = Default::default();
+        Arc::new(Self { client, channel, router, waiters, wanted, is_subscribed, listening })
     }
 
-    /// To be called before asking to queue, since the message can overtake the reply.
-    pub(super) fn expect(&self, owner: Owner, mailbox: &Arc<Mailbox>) {
-        self.mailboxes.lock().insert(owner, Arc::clone(mailbox));
-    }
-
-    pub(super) fn forget(&self, owner: Owner) {
-        self.mailboxes.lock().remove(&owner);
+    pub(super) fn is_subscribed(&self) -> bool {
+        self.is_subscribed.load(Ordering::Relaxed)
     }
 
     /// Subscribes, unless that is done. Waiters call this at every recheck, which keeps it so.
@@ -82,23 +69,24 @@ impl Wakeups {
                 }
             };
             sleep(pause).await;
-            if self.mailboxes.lock().is_empty() {
+            if self.waiters.is_empty() {
                 break;
             }
         }
         drop(listening);
         // Whoever began to wait as this task was ending starts another.
-        self.wake_all();
+        self.waiters.wake_all();
     }
 
     async fn deliver(&self, Subscription { mut messages, mut link }: Subscription) -> Ending {
+        self.is_subscribed.store(true, Ordering::Relaxed);
         // Anything announced before now was missed.
-        self.wake_all();
+        self.waiters.wake_all();
         let watch_link = async {
             let mut ticks = interval_at(Instant::now() + TICK, TICK);
             loop {
                 ticks.tick().await;
-                if !self.wanted.swap(false, Ordering::Relaxed) && self.mailboxes.lock().is_empty() {
+                if !self.wanted.swap(false, Ordering::Relaxed) && self.waiters.is_empty() {
                     return Ending::Unwanted;
                 }
                 if timeout(LINK_TIMEOUT, link.ping()).await.is_err() {
@@ -108,25 +96,14 @@ impl Wakeups {
         };
         let read = async {
             while let Some(message) = messages.next().await {
-                self.wake(message.get_payload_bytes());
+                self.waiters.deliver(message.get_payload_bytes());
             }
         };
-        tokio::select! {
+        let ending = tokio::select! {
             ending = watch_link => ending,
             () = read => Ending::Broken,
-        }
-    }
-
-    fn wake(&self, message: &[u8]) -> Option<()> {
-        let (owner, token) = str::from_utf8(message).ok()?.split_once(':')?;
-        let mailbox = self.mailboxes.lock().get(&owner.parse().ok()?).cloned()?;
-        mailbox.granted.store(token.parse().ok()?, Ordering::Release);
-        mailbox.arrived.notify_one();
-        Some(())
-    }
-
-    fn wake_all(&self) {
-        let mailboxes: Vec<_> = self.mailboxes.lock().values().cloned().collect();
-        mailboxes.iter().for_each(|mailbox| mailbox.arrived.notify_one());
+        };
+        self.is_subscribed.store(false, Ordering::Relaxed);
+        ending
     }
 }

@@ -3,6 +3,7 @@
 //! The `redis` crate's cluster and Sentinel clients are not used. They resend after a dropped
 //! connection, have no deadline per request, and stay with a primary that was demoted.
 
+mod batches;
 mod config;
 mod diagnosis;
 mod dialer;

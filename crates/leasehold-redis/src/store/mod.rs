@@ -5,13 +5,14 @@ mod index;
 mod own_keys;
 mod reply;
 mod requests;
+mod script;
 
 use std::fmt;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use leasehold::adapter::{
-    Finding, Head, KeyRange, Lane, Mark, MarkAge, Removal, Values, View, Write, Written,
+    Claimed, Finding, Head, KeyRange, Lane, Mark, MarkAge, Removal, Values, View, Write, Written,
     async_trait,
 };
 use leasehold::{Fence, Name, Namespace, Page, Query, Result, Store, Value};
@@ -71,11 +72,15 @@ impl fmt::Debug for RedisStore {
 #[async_trait]
 impl Store for RedisStore {
     async fn claim(&self, fence: &Fence, timeout: Duration) -> Result<Head> {
-        self.requests.claim(fence, timeout).await
+        Ok(self.requests.claim(fence, None, timeout).await?.head)
+    }
+
+    async fn claim_and_get(&self, fence: &Fence, key: &str, timeout: Duration) -> Result<Claimed> {
+        self.requests.claim(fence, Some(key), timeout).await
     }
 
     async fn head(&self, fence: &Fence, timeout: Duration) -> Result<Head> {
-        self.requests.run(View::fenced(fence), "head", None::<&str>, timeout).await?.head()
+        self.requests.read(View::fenced(fence), "head", None::<&str>, timeout).await?.head()
     }
 
     async fn get(&self, view: View<'_>, key: &str, timeout: Duration) -> Result<Option<Value>> {
@@ -92,7 +97,7 @@ impl Store for RedisStore {
         range: &KeyRange,
         timeout: Duration,
     ) -> Result<Vec<String>> {
-        self.requests.run(view, "keys", (lex_bounds(range), range.limit), timeout).await?.field()
+        self.requests.read(view, "keys", (lex_bounds(range), range.limit), timeout).await?.field()
     }
 
     async fn write(&self, fence: &Fence, write: Write<'_>, timeout: Duration) -> Result<Written> {
@@ -144,10 +149,7 @@ impl Store for RedisStore {
         fence.require_writer()?;
         let (view, name) = (View::fenced(fence), fence.name().as_str());
         let state = self.requests.state(view, timeout).await?;
-        self.requests
-            .run_indexing(view, "prune", (name, &state), &[&state], timeout)
-            .await
-            .map(drop)
+        self.requests.remove(view, ("prune", (name, &state)), &state, timeout).await.map(drop)
     }
 
     async fn mark(
@@ -157,7 +159,7 @@ impl Store for RedisStore {
         timeout: Duration,
     ) -> Result<Option<Mark>> {
         self.requests
-            .run(View::unfenced(namespace, name), "mark", None::<&str>, timeout)
+            .read(View::unfenced(namespace, name), "mark", None::<&str>, timeout)
             .await?
             .mark()
     }
@@ -168,8 +170,7 @@ impl Store for RedisStore {
         let state = self.requests.state(view, timeout).await?;
         let owner = mark.owner.map(|owner| owner.to_string()).unwrap_or_default();
         let rest = (name.as_str(), &state, mark.writer, owner, mark.reader, only_if_empty);
-        Ok(self.requests.run_indexing(view, "remove", rest, &[&state], timeout).await?.status
-            == "ok")
+        Ok(self.requests.remove(view, ("remove", rest), &state, timeout).await?.status == "ok")
     }
 
     async fn inspect(&self, _: &Namespace, timeout: Duration) -> Vec<Finding> {

@@ -1,51 +1,69 @@
--- KEYS after the hash: the name's keys in order, the slot's prune floor, and the slot's indexes
--- of the state that the name leaves and the one that it enters.
--- ARGV after the fence: the operation and its arguments.
+-- The operations on one name. `batch.lua` sets these for each:
+-- the name's keys in order, the slot's prune floor, the slot's indexes of the state that the name
+-- leaves and the one that it enters; and where in ARGV the operation's own arguments are.
+local keys, prune_floor, old_index, new_index, first, last
 
-local keys, prune_floor, old_index, new_index = KEYS[2], KEYS[3], KEYS[4], KEYS[5]
-local operation = ARGV[4]
+local ARGV = ARGV
+-- What the script's reply has room for. Each value that is read counts against it.
+local room = tonumber(ARGV[1])
+local now_ms, has_written, is_permitted
 
 local function head(status)
-  local fields = call('HMGET', record, 'head', 'receipts')
-  return { status, tonumber(fields[1]), fields[2] or '' }
+  return { status, tonumber(mark[4]), mark[5] or '' }
 end
 
-local function claim()
-  local first_head = false
+-- A version and a value. Version 0 is none.
+local function read_value(key)
+  local found = call('HMGET', record, 'n:' .. key, 'v:' .. key)
+  found[1], found[2] = tonumber(found[1] or 0), found[2] or ''
+  room = room - #found[2]
+  return found
+end
+
+-- Gives the head, and the value of `key` if there is room for it.
+local function claim(key)
   if not mark[1] then
     local pruned = call('HMGET', prune_floor, 'token', 'head')
-    writer, first_head = tonumber(pruned[1] or 0), pruned[2] or 0
+    writer, mark[4] = tonumber(pruned[1] or 0), pruned[2] or 0
   end
   if not passes() then
     if token <= writer or (mode == 'w' and token <= reader) then
       return refusal()
     end
-    local fields = { 'claimed_at', 0, 'writer', writer, 'reader', token }
-    if mode == 'w' then
-      fields = { 'claimed_at', 0, 'writer', token, 'owner', owner }
+    if not now_ms then
+      local time = call('TIME')
+      now_ms = string.format('%d', time[1] * 1000 + math.floor(time[2] / 1000))
     end
-    local time = call('TIME')
-    fields[2] = time[1] * 1000 + math.floor(time[2] / 1000)
-    if first_head then
-      fields[7], fields[8] = 'head', first_head
+    local own = ARGV[first - 3]
+    local fields = mode == 'w' and { 'claimed_at', now_ms, 'writer', own, 'owner', owner }
+      or { 'claimed_at', now_ms, 'writer', writer, 'reader', own }
+    if not mark[1] then
+      fields[7], fields[8] = 'head', mark[4]
     end
     call('HSET', record, unpack(fields))
+    has_written = true
   end
-  return head('ok')
+  local reply = head('ok')
+  if key and room > 0 then
+    local found = read_value(key)
+    reply[4] = room > 0 and found or nil
+  end
+  return reply
 end
 
--- Gives the head, then a version and a value for each of the first keys. Version 0 is none.
-local function get(enough_bytes)
-  local values, bytes = {}, 0
-  for i = 6, #ARGV do
-    local found = call('HMGET', record, 'n:' .. ARGV[i], 'v:' .. ARGV[i])
-    values[i - 5] = { tonumber(found[1] or 0), found[2] or '' }
-    bytes = bytes + #values[i - 5][2]
-    if bytes >= enough_bytes then
+-- Gives the head, then the values of the first keys.
+local function get()
+  if room <= 0 then
+    return { 'later' }
+  end
+  local values = {}
+  for i = first, last do
+    values[#values + 1] = read_value(ARGV[i])
+    if room <= 0 then
       break
     end
   end
-  return { 'ok', tonumber(call('HGET', record, 'head')) or false, values }
+  return { 'ok', tonumber(mark[4]) or false, values }
 end
 
 -- A script that fails keeps its earlier writes, so whatever could fail is tried first.
@@ -55,10 +73,13 @@ local function check_writable()
     call('ZCARD', old_index)
     call('ZCARD', new_index)
   end
-  require_commands({
-    { 'HSET', record, '', '' }, { 'HDEL', record, '' }, { 'ZADD', keys, 0, '' }, { 'ZREM', keys, '' },
-    new_index and { 'ZADD', new_index, 0, '' },
-  })
+  if new_index or not is_permitted then
+    require_commands({
+      { 'HSET', record, '', '' }, { 'HDEL', record, '' }, { 'ZADD', keys, 0, '' }, { 'ZREM', keys, '' },
+      new_index and { 'ZADD', new_index, 0, '' },
+    })
+    is_permitted = true
+  end
 end
 
 -- Versions are drawn from the name's head, so a write in a lane moves it too. The newest receipt
@@ -93,7 +114,7 @@ local function write(name, lane, follows, receipts, old_state, state)
   if current[2] ~= tonumber(follows) then
     return current
   end
-  for i = 11, #ARGV, 3 do
+  for i = first + 6, last, 3 do
     if ARGV[i] == '?' and (call('HGET', record, 'n:' .. ARGV[i + 1]) or '') ~= ARGV[i + 2] then
       return { 'conflict' }
     end
@@ -109,11 +130,12 @@ local function write(name, lane, follows, receipts, old_state, state)
     call('HSET', record, 'head', version, 'receipts', pin_newest_receipt(own[2], own[3]),
       'n:' .. lane, version, 'v:' .. lane, receipts)
   end
-  for i = 11, #ARGV, 3 do
+  has_written = true
+  for i = first + 6, last, 3 do
     local key = ARGV[i + 1]
     if ARGV[i] == '+' then
       call('HSET', record, 'v:' .. key, ARGV[i + 2], 'n:' .. key, version)
-      call('ZADD', keys, 0, key)
+      call('ZADD', keys, '0', key)
     elseif ARGV[i] == '-' then
       call('HDEL', record, 'v:' .. key, 'n:' .. key)
       call('ZREM', keys, key)
@@ -124,7 +146,7 @@ local function write(name, lane, follows, receipts, old_state, state)
     call('ZADD', new_index, 0, name)
     call('HSET', record, 'state', state)
   end
-  return { 'ok', tonumber(version) }
+  return { 'ok', own[2] + 1 }
 end
 
 local function prune(name, state)
@@ -149,33 +171,28 @@ local function remove(name, state, seen_writer, seen_owner, seen_reader, only_if
   return prune(name, state)
 end
 
-local function run()
+local function run(operation)
   if operation == 'claim' then
-    return claim()
+    return claim(first <= last and ARGV[first])
   elseif not passes() then
     return refusal()
+  elseif operation == 'write' then
+    return write(unpack(ARGV, first, first + 5))
+  elseif operation == 'get' then
+    return get()
   elseif operation == 'head' then
     return head('ok')
   elseif operation == 'mark' then
     return mark[1] and { 'ok', writer, mark[2], reader } or { 'ok' }
   elseif operation == 'state' then
     return { 'ok', call('HGET', record, 'state') or '' }
-  elseif operation == 'get' then
-    return get(tonumber(ARGV[5]))
   elseif operation == 'keys' then
-    return { 'ok', call('ZRANGEBYLEX', keys, ARGV[5], ARGV[6], 'LIMIT', 0, ARGV[7]) }
-  elseif operation == 'write' then
-    return write(unpack(ARGV, 5, 10))
+    return { 'ok', call('ZRANGEBYLEX', keys, ARGV[first], ARGV[first + 1], 'LIMIT', 0, ARGV[first + 2]) }
+  elseif is_replica('HDEL', record) then
+    -- The test counts as a write, after which Redis lets a script pass maxmemory. Only a prune may.
+    return replica_refusal()
   elseif operation == 'remove' then
-    return remove(unpack(ARGV, 5, 10))
+    return remove(unpack(ARGV, first, last))
   end
-  return prune(ARGV[5], ARGV[6])
+  return prune(ARGV[first], ARGV[first + 1])
 end
-
--- The test for a replica counts as a write, after which Redis lets a script pass maxmemory. So what
--- adds data runs before it, and a prune after it.
-local reply = (operation == 'claim' or operation == 'write') and run()
-if is_replica('HDEL', record) then
-  return replica_refusal()
-end
-return reply or run()

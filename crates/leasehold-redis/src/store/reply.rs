@@ -1,6 +1,6 @@
 //! What the store's scripts answer.
 
-use leasehold::adapter::{Head, Mark, Values, View, Written};
+use leasehold::adapter::{Claimed, Head, Mark, Values, View, Written};
 use leasehold::{Error, ErrorKind, Result, Version};
 use redis::{FromRedisValue, Value};
 
@@ -25,7 +25,7 @@ impl Reply {
             ("raced", _) => {
                 Err(Error::new(ErrorKind::Unavailable, "the name's state changed meanwhile"))
             }
-            ("ok" | "moved" | "conflict" | "rejected" | "failed", _) => Ok(reply),
+            ("ok" | "moved" | "conflict" | "later" | "rejected" | "failed", _) => Ok(reply),
             _ => Err(Error::unreadable("a reply from Redis")),
         }
     }
@@ -44,6 +44,14 @@ impl Reply {
         Ok(Head::new(self.field()?, self.field()?))
     }
 
+    pub(super) fn claimed(mut self) -> Result<Claimed> {
+        let head = Head::new(self.field()?, self.field()?);
+        Ok(match self.raw_field() {
+            Value::Nil => Claimed::unread(head),
+            found => Claimed::new(head, value(found)?),
+        })
+    }
+
     pub(super) fn mark(mut self) -> Result<Option<Mark>> {
         let Some(writer) = self.field()? else { return Ok(None) };
         let owner = self.field::<Option<String>>()?.map(|owner| owner.parse()).transpose();
@@ -53,10 +61,7 @@ impl Reply {
 
     pub(super) fn values(mut self) -> Result<Values> {
         let head = self.field()?;
-        let values = self.field::<Vec<Value>>()?.into_iter().map(|pair| {
-            let (version, bytes) = parse(pair)?;
-            Ok((version > 0).then(|| leasehold::Value::new(bytes, Version::new(version))))
-        });
+        let values = self.field::<Vec<Value>>()?.into_iter().map(value);
         Ok(Values::new(values.collect::<Result<_>>()?, head))
     }
 
@@ -67,4 +72,10 @@ impl Reply {
             _ => self.field().map(|version| Written::Applied(Version::new(version))),
         }
     }
+}
+
+/// From a version and the bytes.
+fn value(pair: Value) -> Result<Option<leasehold::Value>> {
+    let (version, bytes) = parse(pair)?;
+    Ok((version > 0).then(|| leasehold::Value::new(bytes, Version::new(version))))
 }

@@ -1,32 +1,28 @@
-//! Runs `operations.lua`: after the layout's check, and a bounded number of calls at once.
+//! Sends the store's operations: after the layout's check, and small ones together.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
-use leasehold::adapter::{Head, Lane, LayoutCheck, Registry, Turns, Values, View, Write, Written};
+use leasehold::adapter::{
+    Batcher, Claimed, Lane, LayoutCheck, Registry, Turns, Values, View, Write, Written,
+};
 use leasehold::{Error, ErrorKind, Fence, Namespace, Owner, Result};
 use parking_lot::Mutex;
 use redis::{Cmd, ToRedisArgs};
 
-use super::arguments::{fence_arguments, key_in_slot, slot_of_name};
+use super::arguments::{fence_arguments, slot_of_name};
 use super::reply::Reply;
-use crate::connection::{
-    BLOCKING_POOL_SIZE, Call, ConnectionKind, POOL_SIZE, Router, Script, is_out_of_memory,
-};
+use super::script::{Operation, Operations};
+use crate::connection::{BLOCKING_POOL_SIZE, POOL_SIZE, Router, is_out_of_memory};
 use crate::layout::LAYOUT;
-
-static OPERATIONS: LazyLock<Script> = LazyLock::new(|| {
-    Script::new(&[
-        include_str!("fence.lua"),
-        include_str!("../permissions.lua"),
-        include_str!("../primary.lua"),
-        include_str!("operations.lua"),
-    ])
-});
+use crate::slots::tag;
 
 /// Requests that are pipelined on the shared connection at once.
 const MAX_PIPELINED: u16 = 512;
+/// Larger operations would save next to nothing in a shared script, and hold up the others.
+const MAX_SHARED_BYTES: usize = 16 << 10;
+const MAX_SHARED_KEYS: usize = 16;
 const MAX_UNCONFIRMED: usize = 4096;
 /// Redis must hold a write in order to refuse it. One that is larger is not sent again to a full server.
 const LARGE_BYTES: usize = 1 << 20;
@@ -34,38 +30,77 @@ const LARGE_BYTES: usize = 1 << 20;
 #[derive(Clone)]
 pub(super) struct Requests {
     pub(super) router: Router,
-    layouts: Arc<Registry<Namespace, LayoutCheck>>,
-    pub(super) queues: Arc<Queues>,
+    spaces: Arc<Registry<Namespace, Space>>,
+    pub(super) queues: Queues,
     /// The latest fences of which a claim was not confirmed. It may have reached a primary that has
     /// since been replaced, and that now passes the fence to data which its successor never had.
     unconfirmed: Arc<Mutex<VecDeque<Owner>>>,
 }
 
 /// Where callers wait for each kind of connection.
+#[derive(Clone)]
 pub(super) struct Queues {
-    pub(super) shared: Turns,
+    pub(super) shared: Arc<Turns>,
     /// For the pool that the application's own writes take, or with `replicas=N` all writes.
-    pub(super) pooled: Turns,
+    pub(super) pooled: Arc<Turns>,
+}
+
+struct Space {
+    key_prefix: String,
+    layout: LayoutCheck,
+    plain: Batcher<Operations>,
+    /// Only if the URL requires replicas.
+    replicated: Option<Batcher<Operations>>,
+}
+
+/// How an operation is sent.
+#[derive(Clone, Copy, Default)]
+struct Manner<'a> {
+    /// A script has to be given its keys, so also those of the indexes of these.
+    states: &'a [&'a str],
+    waits_for_replicas: bool,
+    may_share: bool,
+    is_urgent: bool,
 }
 
 impl Requests {
     pub(super) fn new(url: &str) -> Result<Self> {
         let router = Router::new(url)?;
         let pooled = if router.required_replicas() > 0 { BLOCKING_POOL_SIZE } else { POOL_SIZE };
-        let queues = Queues { shared: Turns::new(MAX_PIPELINED), pooled: Turns::new(pooled) };
-        let (layouts, unconfirmed) = Default::default();
-        Ok(Self { router, layouts, queues: Arc::new(queues), unconfirmed })
+        let [shared, pooled] = [MAX_PIPELINED, pooled].map(|size| Arc::new(Turns::new(size)));
+        let (spaces, unconfirmed) = Default::default();
+        Ok(Self { router, spaces, queues: Queues { shared, pooled }, unconfirmed })
     }
 
-    pub(super) async fn claim(&self, fence: &Fence, timeout: Duration) -> Result<Head> {
-        let reply = self.run(View::fenced(fence), "claim", None::<&str>, timeout).await;
+    fn space(&self, namespace: &Namespace) -> Arc<Space> {
+        let batcher = |replicated_under, turns: &Arc<Turns>| {
+            let (router, turns) = (self.router.clone(), Arc::clone(turns));
+            Batcher::new(Operations { router, replicated_under, turns })
+        };
+        self.spaces.get_or(namespace, || Space {
+            key_prefix: namespace.key_prefix(),
+            layout: LayoutCheck::new(LAYOUT, namespace, "store"),
+            plain: batcher(None, &self.queues.shared),
+            replicated: (self.router.required_replicas() > 0)
+                .then(|| batcher(Some(namespace.key_prefix()), &self.queues.pooled)),
+        })
+    }
+
+    pub(super) async fn claim(
+        &self,
+        fence: &Fence,
+        key: Option<&str>,
+        timeout: Duration,
+    ) -> Result<Claimed> {
+        let manner = Manner { waits_for_replicas: true, may_share: true, ..Manner::default() };
+        let reply = self.send(View::fenced(fence), ("claim", key), manner, timeout).await;
         let is_in_doubt = reply.as_ref().is_err_and(|it| it.kind() == ErrorKind::Indeterminate);
         if is_in_doubt && self.router.required_replicas() > 0 && !self.must_confirm_reads(fence) {
             let mut unconfirmed = self.unconfirmed.lock();
             unconfirmed.truncate(MAX_UNCONFIRMED);
             unconfirmed.push_front(fence.owner());
         }
-        reply?.head()
+        reply?.claimed()
     }
 
     /// Only a server that the replicas still follow can confirm one.
@@ -79,19 +114,19 @@ impl Requests {
         writes: bool,
         timeout: Duration,
     ) -> Result<()> {
-        let layout =
-            self.layouts.get_or(namespace, || LayoutCheck::new(LAYOUT, namespace, "store"));
-        self.router.check_layout(&layout, writes, timeout).await
+        self.router.check_layout(&self.space(namespace).layout, writes, timeout).await
     }
 
-    pub(super) async fn run(
+    /// For an operation that only reads.
+    pub(super) async fn read(
         &self,
         view: View<'_>,
         operation: &str,
         rest: impl ToRedisArgs,
         timeout: Duration,
     ) -> Result<Reply> {
-        self.run_indexing(view, operation, rest, &[], timeout).await
+        let manner = Manner { may_share: operation != "keys", ..Manner::default() };
+        self.send(view, (operation, rest), manner, timeout).await
     }
 
     pub(super) async fn get(
@@ -100,56 +135,67 @@ impl Requests {
         keys: &[&str],
         timeout: Duration,
     ) -> Result<Values> {
-        let rest = (Values::ENOUGH_BYTES, keys);
-        let found = self.run(view, "get", rest, timeout).await?.values()?;
+        let get = async |manner: Manner<'_>| {
+            let reply = self.send(view, ("get", keys), manner, timeout).await?;
+            if reply.status != "later" {
+                return reply.values();
+            }
+            let alone = Manner { may_share: false, ..manner };
+            Box::pin(self.send(view, ("get", keys), alone, timeout)).await?.values()
+        };
+        let manner = Manner { may_share: keys.len() <= MAX_SHARED_KEYS, ..Manner::default() };
+        let found = get(manner).await?;
         let must_wait = view.is_durable() && self.router.required_replicas() > 0;
         if !must_wait || found.values.iter().all(Option::is_none) {
             return Ok(found);
         }
         drop(found);
         // Read again, since only a wait on the same connection is sure to be for the same server.
-        self.send(view, ("get", rest), &[], true, timeout).await?.values()
+        Box::pin(get(Manner { waits_for_replicas: true, ..manner })).await
     }
 
-    /// A script has to be given its keys, so also those of the indexes of `states`.
-    pub(super) async fn run_indexing(
+    /// For an operation that takes the name out of the index of `state`.
+    pub(super) async fn remove(
         &self,
         view: View<'_>,
-        operation: &str,
-        rest: impl ToRedisArgs,
-        states: &[&str],
+        operation: (&str, impl ToRedisArgs),
+        state: &str,
         timeout: Duration,
     ) -> Result<Reply> {
-        let writes = matches!(operation, "claim" | "write" | "prune" | "remove");
-        self.send(view, (operation, rest), states, writes, timeout).await
+        let manner = Manner { states: &[state], waits_for_replicas: true, ..Manner::default() };
+        self.send(view, operation, manner, timeout).await
     }
 
     async fn send(
         &self,
         view: View<'_>,
         (operation, rest): (&str, impl ToRedisArgs),
-        states: &[&str],
-        waits_for_replicas: bool,
+        Manner { states, waits_for_replicas, may_share, is_urgent }: Manner<'_>,
         timeout: Duration,
     ) -> Result<Reply> {
-        self.check_layout(view.namespace(), operation == "claim", timeout).await?;
+        let space = self.space(view.namespace());
+        self.router.check_layout(&space.layout, operation == "claim", timeout).await?;
         let waits_for_replicas =
             waits_for_replicas || view.fence().is_some_and(|fence| self.must_confirm_reads(fence));
+        let batcher = space.replicated.as_ref().filter(|_| waits_for_replicas);
+        let batcher = batcher.unwrap_or(&space.plain);
         let (name, slot) = (view.name().as_str(), slot_of_name(view.name()));
         let keys = [("data/", name), ("keys/", name), ("floor/", "")]
             .into_iter()
             .chain(states.iter().map(|state| ("index/", *state)));
-        let keys: Vec<String> =
-            keys.map(|(kind, ending)| key_in_slot(view, kind, ending)).collect();
-        let arguments = |command: &mut Cmd| {
-            command.arg(keys.len()).arg(&keys).arg(fence_arguments(view)).arg(operation).arg(&rest);
+        let keys: Vec<String> = keys
+            .map(|(kind, ending)| [&space.key_prefix, kind, tag(slot), ending].concat())
+            .collect();
+        let all = (fence_arguments(view), operation, rest);
+        // A script stays within one slot, so with slots only the connection coalesces calls.
+        let reply = if may_share && !self.router.has_slots() {
+            let mut arguments = Cmd::with_capacity(16, 256);
+            arguments.arg(all);
+            batcher.call(Operation { slot, keys, arguments, is_urgent }, timeout).await
+        } else {
+            Box::pin(batcher.sender().run_alone(slot, &keys, all, timeout)).await
         };
-        let call = Call { script: &OPERATIONS, slot, via: ConnectionKind::Commands, arguments };
-        let key_prefix = waits_for_replicas.then(|| view.namespace().key_prefix());
-        let is_pooled = waits_for_replicas && self.router.required_replicas() > 0;
-        let turns = if is_pooled { &self.queues.pooled } else { &self.queues.shared };
-        let request = call.run_replicated(&self.router, key_prefix.as_deref(), timeout);
-        Reply::read(turns.run(timeout, request).await?, view)
+        Reply::read(reply?, view)
     }
 
     pub(super) async fn write_after(
@@ -160,7 +206,8 @@ impl Requests {
         timeout: Duration,
     ) -> Result<Written> {
         fence.require_writer()?;
-        let (view, Write { batch, follows, receipts, .. }) = (View::fenced(fence), write);
+        let (view, Write { batch, follows, receipts, is_urgent, .. }) =
+            (View::fenced(fence), write);
         let conditions = Vec::from_iter(batch.conditions().map(|(key, version)| {
             ("?", key, version.map(|version| version.to_string()).unwrap_or_default())
         }));
@@ -168,17 +215,21 @@ impl Requests {
             (if value.is_some() { "+" } else { "-" }, key, value.unwrap_or_default())
         }));
         let old_state = match batch.state() {
-            Some(_) => self.state(view, timeout).await?,
+            Some(_) => Box::pin(self.state(view, timeout)).await?,
             None => String::new(),
         };
         let states = [&old_state, batch.state().unwrap_or_default()];
         let head = (lane.map(Lane::key).unwrap_or_default(), follows, receipts);
         let rest = (fence.name().as_str(), head, &states, conditions, changes);
-        let indexed = if batch.state().is_some() { &states[..] } else { &[] };
-        let size =
-            || batch.changes().filter_map(|(_, value)| value).map(<[u8]>::len).sum::<usize>();
-        match self.run_indexing(view, "write", rest, indexed, timeout).await {
-            Err(error) if is_out_of_memory(&error) && size() > LARGE_BYTES => {
+        let (size, keys) = (batch.value_bytes(), batch.conditions().len() + batch.changes().len());
+        let manner = Manner {
+            states: if batch.state().is_some() { &states } else { &[] },
+            waits_for_replicas: true,
+            may_share: size <= MAX_SHARED_BYTES && keys <= MAX_SHARED_KEYS,
+            is_urgent,
+        };
+        match self.send(view, ("write", rest), manner, timeout).await {
+            Err(error) if is_out_of_memory(&error) && size > LARGE_BYTES => {
                 Err(error.without_retry())
             }
             reply => reply?.written(),
@@ -187,6 +238,6 @@ impl Requests {
 
     /// Empty if the name has none.
     pub(super) async fn state(&self, view: View<'_>, timeout: Duration) -> Result<String> {
-        self.run(view, "state", None::<&str>, timeout).await.map_err(Error::without_doubt)?.field()
+        self.read(view, "state", None::<&str>, timeout).await.map_err(Error::without_doubt)?.field()
     }
 }

@@ -32,7 +32,7 @@ pub struct SqliteBackend(Arc<Shared>);
 struct Shared {
     queues: Arc<Queues>,
     ops: Batcher<Ops>,
-    /// Apart, so that they do not queue behind a flood of acquisitions.
+    /// Of holders' leases and of waiters' places. Apart, so that they do not queue behind a flood of acquisitions.
     renewals: Batcher<Ops>,
     poller: Arc<Poller>,
 }

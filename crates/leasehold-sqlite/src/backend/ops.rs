@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use leasehold::adapter::{BatchSender, Queue, Request, Standing, Term};
+use leasehold::adapter::{BatchSender, Queue, Request, Standing, Term, subject_of};
 use leasehold::{Error, Result, Token};
 use tokio::time::Instant;
 
@@ -32,6 +32,14 @@ impl BatchSender for Ops {
 
     const MAX_CALLS: usize = 64;
     const MAX_IN_FLIGHT: usize = 1;
+
+    fn subject((_, request): &Self::Call) -> Option<u64> {
+        Some(subject_of(&request.name))
+    }
+
+    fn is_urgent((op, _): &Self::Call) -> bool {
+        !matches!(op, Op::Acquire)
+    }
 
     async fn send(
         &self,

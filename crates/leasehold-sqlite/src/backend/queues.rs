@@ -9,6 +9,7 @@ use leasehold::adapter::KeyRange;
 use leasehold::{LockStatus, Name, Result, Token};
 use sqlx::pool::PoolConnection;
 use sqlx::{Connection, Sqlite, query, query_scalar};
+use tokio::sync::OwnedMutexGuard;
 
 use super::clock::Clock;
 use super::generation::{Generation, Reading};
@@ -26,12 +27,13 @@ pub(super) struct Change {
     pub(super) presence: Arc<Presence>,
     stored: Generation,
     file: Arc<Opened>,
+    turn: Option<OwnedMutexGuard<()>>,
 }
 
 impl Change {
     /// One that `gives_term` to a holder or a waiter is counted and shown to other processes.
     pub(super) async fn commit(self, gives_term: bool) -> Result<()> {
-        let Self { mut transaction, last_token, presence, stored, file, .. } = self;
+        let Self { mut transaction, last_token, presence, stored, file, turn: _turn, .. } = self;
         let (last_token, count) = (last_token.ok(), stored.changes + i64::from(gives_term));
         if gives_term || last_token != stored.last_token.ok() {
             let save = query(
@@ -78,6 +80,7 @@ impl Queues {
 
     pub(super) async fn begin(&self, timeout: Duration) -> Result<Change> {
         let (file, own) = (self.file.open(timeout).await?, &self.clock);
+        let turn = file.database.short_turn().await;
         let mut transaction = file.database.writer(timeout).await?;
         let (stored, presence) = (Generation::load(&mut transaction, own).await?, file.presence());
         file.check_knows_all(&presence, stored.changes)?;
@@ -85,7 +88,7 @@ impl Queues {
         let reading = stored.expire(&mut transaction, own, reading).await?;
         self.offset_ms.store(reading.offset_ms, Ordering::Relaxed);
         let last_token = stored.last_token.clone();
-        Ok(Change { transaction, reading, last_token, presence, stored, file })
+        Ok(Change { transaction, reading, last_token, presence, stored, file, turn })
     }
 
     pub(super) async fn raise_floor(&self, floor: Token, timeout: Duration) -> Result<()> {

@@ -55,7 +55,9 @@ impl SqliteTicket {
 #[async_trait]
 impl Ticket for SqliteTicket {
     async fn acquire(&self, timeout: Duration) -> Result<Attempt> {
-        match self.send(&self.shared.ops, Op::Acquire, timeout).await {
+        let has_place = self.queued_token().is_some();
+        let batcher = if has_place { &self.shared.renewals } else { &self.shared.ops };
+        match self.send(batcher, Op::Acquire, timeout).await {
             Ok(Outcome::Holds(token, term)) => Ok(Attempt::Held { token, term }),
             Ok(Outcome::Waits(token, term)) => {
                 self.queued_token.store(token.get(), Ordering::Relaxed);

@@ -1,19 +1,22 @@
 //! Marks and values in a SQLite file.
 
+mod changes;
 mod rows;
 mod transactions;
 
+use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use leasehold::adapter::{
-    Finding, Head, KeyRange, Lane, Layout, Mark, MarkAge, Removal, Values, View, Write, Written,
-    async_trait, time_left,
+    Claimed, Finding, Head, KeyRange, Lane, Layout, Mark, MarkAge, Removal, Values, View, Write,
+    Written, async_trait, time_left,
 };
 use leasehold::{Fence, Name, Namespace, Page, Query, Result, Store, Value};
 use sqlx::{Connection, SqlitePool};
 
+use self::changes::Changes;
 use self::rows::Rows;
 use crate::admin;
 use crate::database::{Database, Schema, commit, signed};
@@ -28,8 +31,8 @@ static SCHEMA: Schema = Schema {
 };
 
 /// Keeps data and enforces fences for processes on one host. The file must be on a local disk.
-#[derive(Clone, Debug)]
-pub struct SqliteStore(Arc<Database>);
+#[derive(Clone)]
+pub struct SqliteStore(Arc<Database>, Arc<Changes>);
 
 impl SqliteStore {
     /// Uses the file at `path`, which is opened, or created, on first use. Its tables are named
@@ -39,12 +42,12 @@ impl SqliteStore {
     /// `Invalid` if `path` cannot be a file, as when its folder is missing, or if processes could
     /// miss each other's writes there, as on a network file system.
     pub fn new(path: impl AsRef<Path>) -> Result<Self> {
-        Ok(Self(Arc::new(Database::at(path.as_ref(), &SCHEMA)?)))
+        Database::at(path.as_ref(), &SCHEMA).map(Self::on)
     }
 
     /// Uses the application's `pool`. Its file should be in WAL mode with `synchronous=FULL`.
     pub fn from_pool(pool: SqlitePool) -> Self {
-        Self(Arc::new(Database::from_pool(pool, &SCHEMA)))
+        Self::on(Database::from_pool(pool, &SCHEMA))
     }
 
     /// The pool on which transactions begin. Call this inside a tokio runtime.
@@ -52,43 +55,27 @@ impl SqliteStore {
         self.0.pool()
     }
 
-    async fn write_after(
-        &self,
-        fence: &Fence,
-        lane: Option<Lane>,
-        write: Write<'_>,
-        timeout: Duration,
-    ) -> Result<Written> {
-        let mut transaction = self.0.writer(timeout).await?;
-        let mut rows = Rows::of(&mut transaction, fence);
-        let (mark, mut head) = rows.mark().await?;
-        mark.admit_write(fence)?;
-        if let Some(lane) = lane {
-            head = Head::of_lane(rows.value(&lane.key()).await?);
-        }
-        if head.version != write.follows {
-            return Ok(Written::Moved(head));
-        }
-        let Some(version) = rows.apply(write.batch).await? else { return Ok(Written::Conflict) };
-        match lane {
-            Some(lane) => rows.set_lane(lane, version, write.receipts).await?,
-            None => rows.set_head(version, write.receipts).await?,
-        }
-        commit(transaction).await.map(|()| Written::Applied(version))
+    fn on(database: Database) -> Self {
+        let database = Arc::new(database);
+        let changes = Arc::new(Changes::new(&database));
+        Self(database, changes)
+    }
+}
+
+impl fmt::Debug for SqliteStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("SqliteStore").field(&self.0).finish()
     }
 }
 
 #[async_trait]
 impl Store for SqliteStore {
     async fn claim(&self, fence: &Fence, timeout: Duration) -> Result<Head> {
-        let mut transaction = self.0.writer(timeout).await?;
-        let mut rows = Rows::of(&mut transaction, fence);
-        let (mark, head) = rows.mark().await?;
-        let raised = mark.claim(fence)?;
-        if raised != mark {
-            rows.set_mark(raised).await?;
-        }
-        commit(transaction).await.map(|()| head)
+        Ok(self.1.claim(fence, None, timeout).await?.head)
+    }
+
+    async fn claim_and_get(&self, fence: &Fence, key: &str, timeout: Duration) -> Result<Claimed> {
+        self.1.claim(fence, Some(key), timeout).await
     }
 
     async fn head(&self, fence: &Fence, timeout: Duration) -> Result<Head> {
@@ -133,7 +120,7 @@ impl Store for SqliteStore {
     }
 
     async fn write(&self, fence: &Fence, write: Write<'_>, timeout: Duration) -> Result<Written> {
-        self.write_after(fence, None, write, timeout).await
+        self.1.write(fence, None, write, timeout).await
     }
 
     async fn write_in_lane(
@@ -143,7 +130,7 @@ impl Store for SqliteStore {
         write: Write<'_>,
         timeout: Duration,
     ) -> Result<Option<Written>> {
-        self.write_after(fence, Some(lane), write, timeout).await.map(Some)
+        self.1.write(fence, Some(lane), write, timeout).await.map(Some)
     }
 
     async fn names(

@@ -123,6 +123,17 @@ impl<'a> Rows<'a> {
         Ok(row.map(|(bytes, version)| Value::new(bytes, Version::new(version))))
     }
 
+    /// 0 if there is no value.
+    pub(super) async fn size(&mut self, key: &str) -> Result<usize> {
+        let size = query_scalar(
+            "SELECT length(value) FROM leasehold_values WHERE (namespace, name, key) = (?, ?, ?)",
+        );
+        let size = size.bind(self.namespace).bind(self.name).bind(key);
+        let size: Option<u32> =
+            size.fetch_optional(&mut *self.connection).await.map_err(failure)?;
+        Ok(size.unwrap_or(0) as usize)
+    }
+
     pub(super) async fn keys(&mut self, range: &KeyRange) -> Result<Vec<String>> {
         // A blob sorts above all text.
         let keys = query_scalar(

@@ -1,58 +1,46 @@
 //! Coalesces concurrent calls into one request, with no timer and no delay for a lone caller.
 
-use std::collections::VecDeque;
+use std::future::poll_fn;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 use tokio::runtime::{self, Handle};
 use tokio::sync::oneshot;
 use tokio::task::yield_now;
+use tokio::time::Instant;
 
+use super::batch_sender::BatchSender;
 use super::detach_on_drop::DetachOnDrop;
+use super::fair_queue::{FairQueue, Offered};
 use crate::error::{Error, ErrorKind, Result};
+use crate::retry::{Progress, excuse};
 
 /// Bounds the queue when the server is slower than the callers.
 const MAX_QUEUED: usize = 1 << 20;
 
-/// Sends many calls as one request.
-pub trait BatchSender: Send + Sync + 'static {
-    /// What one caller asks.
-    type Call: Send + 'static;
-    /// What one caller gets.
-    type Reply: Send + 'static;
-
-    /// The most calls in one request.
-    const MAX_CALLS: usize;
-    /// The most requests under way at once for each runtime, besides one from a caller that found none.
-    const MAX_IN_FLIGHT: usize;
-    /// Whether a lone call may be sent from its caller's future, which saves two task switches. The
-    /// caller can stop polling that at any await, so a request must keep no lock at the server meanwhile.
-    const MAY_SEND_INLINE: bool = false;
-
-    /// Whether `call` may share a request with `batch`, which is not empty.
-    fn fits(_batch: &[Self::Call], _call: &Self::Call) -> bool {
-        true
-    }
-
-    /// Sends one request and gives a reply for each call, in order. The outer error goes to all.
-    fn send(
-        &self,
-        batch: Vec<Self::Call>,
-        timeout: Duration,
-    ) -> impl Future<Output = Result<Vec<Result<Self::Reply>>>> + Send;
-}
-
 /// A queue of calls for a [`BatchSender`]. Its tasks run only while there are calls.
+///
+/// While the server keeps answering, a wait in this queue is not charged to the caller's timeout.
 pub struct Batcher<S: BatchSender>(Arc<Shared<S>>);
+
+impl<S: BatchSender> Clone for Batcher<S> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
 
 struct Shared<S: BatchSender> {
     sender: S,
     state: Mutex<State<S>>,
+    progress: Arc<Progress>,
 }
 
 struct State<S: BatchSender> {
-    queue: VecDeque<Queued<S>>,
+    /// The urgent calls, and the others.
+    queues: [FairQueue<Queued<S>>; 2],
     /// The runtime of each. They are counted apart, since a runtime can idle with its workers unfinished.
     workers: Vec<runtime::Id>,
     /// A caller that found nothing under way is sending its own call.
@@ -67,7 +55,9 @@ impl<S: BatchSender> State<S> {
     }
 }
 
-type ReplyTo<S> = oneshot::Sender<Result<<S as BatchSender>::Reply>>;
+/// With the time at which its call left the queue.
+type Answer<S> = (Result<<S as BatchSender>::Reply>, Instant);
+type ReplyTo<S> = oneshot::Sender<Answer<S>>;
 
 struct Queued<S: BatchSender> {
     call: S::Call,
@@ -79,11 +69,11 @@ impl<S: BatchSender> Batcher<S> {
     /// An empty queue.
     pub fn new(sender: S) -> Self {
         let state = Mutex::new(State {
-            queue: VecDeque::new(),
+            queues: Default::default(),
             workers: Vec::new(),
             has_lone_caller: false,
         });
-        Self(Arc::new(Shared { sender, state }))
+        Self(Arc::new(Shared { sender, state, progress: Arc::default() }))
     }
 
     /// What the calls go to.
@@ -100,7 +90,7 @@ impl<S: BatchSender> Batcher<S> {
     /// A call whose future is dropped is not sent, unless it is under way already.
     pub async fn call(&self, call: S::Call, timeout: Duration) -> Result<S::Reply> {
         let Some(turn) = LoneTurn::take(&self.0) else {
-            return self.enqueue(call, timeout)?.await.unwrap_or_else(|_| Err(no_reply()));
+            return self.await_answer(self.enqueue(call, timeout)?).await;
         };
         DetachOnDrop::new(turn.send(call, timeout)).await
     }
@@ -117,18 +107,34 @@ impl<S: BatchSender> Batcher<S> {
         DetachOnDrop::new(async move { shared.send_alone(call, timeout).await }).await
     }
 
-    fn enqueue(
+    /// It needs no timer: the caller's deadline polls this before it ends the operation.
+    fn await_answer(
         &self,
-        call: S::Call,
-        timeout: Duration,
-    ) -> Result<oneshot::Receiver<Result<S::Reply>>> {
+        mut answer: oneshot::Receiver<Answer<S>>,
+    ) -> impl Future<Output = Result<S::Reply>> {
+        let mut excused_until = Instant::now();
+        poll_fn(move |context| {
+            let (answer, mut moved_at) = (answer.poll_unpin(context), self.0.progress.latest());
+            if let Poll::Ready(Ok((_, sent_at))) = answer {
+                moved_at = moved_at.min(Some(sent_at));
+            }
+            if let Some(moved_at) = moved_at.filter(|moved_at| *moved_at > excused_until) {
+                excuse(moved_at - std::mem::replace(&mut excused_until, moved_at));
+            }
+            answer.map(|answer| answer.map_or_else(|_| Err(no_reply()), |(reply, _)| reply))
+        })
+    }
+
+    fn enqueue(&self, call: S::Call, timeout: Duration) -> Result<oneshot::Receiver<Answer<S>>> {
         let ((reply_to, reply), here) = (oneshot::channel(), Handle::current().id());
         let mut state = self.0.state.lock();
-        if state.queue.len() >= MAX_QUEUED {
+        let [urgent, others] = &mut state.queues;
+        let queue = if S::is_urgent(&call) { urgent } else { others };
+        if queue.len() >= MAX_QUEUED {
             let message = format!("{MAX_QUEUED} requests are waiting for the server already");
             return Err(Error::new(ErrorKind::Unavailable, message));
         }
-        state.queue.push_back(Queued { call, timeout, reply_to });
+        queue.push(S::subject(&call), Queued { call, timeout, reply_to });
         if state.workers.iter().filter(|runtime| **runtime == here).count() < S::MAX_IN_FLIGHT {
             state.workers.push(here);
             drop(state);
@@ -181,44 +187,60 @@ impl<S: BatchSender> Worker<S> {
         loop {
             // Callers that are ready to run, as those just answered are, get into this batch.
             yield_now().await;
-            let Some((batch, timeout, callers)) = self.next_batch() else { return };
-            match self.shared.sender.send(batch, timeout).await {
-                Ok(replies) => callers.into_iter().zip(replies).for_each(|(caller, reply)| {
-                    let _ = caller.send(reply);
-                }),
-                Err(error) => callers.into_iter().for_each(|caller| {
-                    let _ = caller.send(Err(error.clone()));
-                }),
+            let Some(Outgoing { calls, timeout, callers }) = self.next_batch() else { return };
+            let (Shared { sender, progress, .. }, sent_at) = (&*self.shared, Instant::now());
+            let replies = progress.follow(sender.send(calls, timeout)).await;
+            let replies = replies
+                .unwrap_or_else(|error| callers.iter().map(|_| Err(error.clone())).collect());
+            if replies.iter().any(|reply| !reply.as_ref().is_err_and(Error::is_transient)) {
+                progress.note();
+            }
+            for (caller, reply) in callers.into_iter().zip(replies) {
+                let _ = caller.send((reply, sent_at));
             }
         }
     }
 
-    #[allow(clippy::type_complexity)]
-    fn next_batch(&mut self) -> Option<(Vec<S::Call>, Duration, Vec<ReplyTo<S>>)> {
+    fn next_batch(&mut self) -> Option<Outgoing<S>> {
         let mut state = self.shared.state.lock();
-        let room = state.queue.len().min(S::MAX_CALLS);
-        let (mut batch, mut callers) = (Vec::with_capacity(room), Vec::with_capacity(room));
-        let (mut timeout, mut passed_over) = (Duration::MAX, Vec::new());
-        while batch.len() < S::MAX_CALLS && passed_over.len() < S::MAX_CALLS {
-            let Some(queued) = state.queue.pop_front() else { break };
-            if queued.reply_to.is_closed() {
-                continue;
-            }
-            if batch.is_empty() || S::fits(&batch, &queued.call) {
-                timeout = timeout.min(queued.timeout);
-                batch.push(queued.call);
-                callers.push(queued.reply_to);
-            } else {
-                passed_over.push(queued);
-            }
+        let room = state.queues.iter().map(FairQueue::len).sum::<usize>().min(S::MAX_CALLS);
+        let (calls, callers) = (Vec::with_capacity(room), Vec::with_capacity(room));
+        let mut batch = Outgoing { calls, timeout: Duration::MAX, callers };
+        for queue in &mut state.queues {
+            queue.offer(S::MAX_CALLS - batch.calls.len(), |queued| batch.take(queued));
         }
-        passed_over.into_iter().rev().for_each(|queued| state.queue.push_front(queued));
-        if batch.is_empty() {
+        if batch.calls.is_empty() {
             // Under the same lock as the last look, so that no call is left without a worker.
             state.forget_worker(self.counted_on.take());
             return None;
         }
-        Some((batch, timeout, callers))
+        Some(batch)
+    }
+}
+
+struct Outgoing<S: BatchSender> {
+    calls: Vec<S::Call>,
+    timeout: Duration,
+    callers: Vec<ReplyTo<S>>,
+}
+
+impl<S: BatchSender> Outgoing<S> {
+    fn take(&mut self, queued: Queued<S>) -> Offered<Queued<S>> {
+        if queued.reply_to.is_closed() {
+            return Offered::Discarded;
+        }
+        let shortest = self.timeout.min(queued.timeout);
+        let may_join = || {
+            (S::MAY_MIX_TIMEOUTS || self.timeout.max(queued.timeout) / 2 <= shortest)
+                && S::fits(&self.calls, &queued.call)
+        };
+        if !self.calls.is_empty() && !may_join() {
+            return Offered::HandedBack(queued);
+        }
+        self.timeout = shortest;
+        self.calls.push(queued.call);
+        self.callers.push(queued.reply_to);
+        Offered::Taken
     }
 }
 
@@ -231,16 +253,11 @@ impl<S: BatchSender> Drop for Worker<S> {
         }
         let mut state = self.shared.state.lock();
         state.forget_worker(self.counted_on);
-        let stranded = if state.workers.is_empty() {
-            std::mem::take(&mut state.queue)
-        } else {
-            VecDeque::new()
-        };
+        let stranded = state.workers.is_empty().then(|| std::mem::take(&mut state.queues));
         drop(state);
-        for queued in stranded {
-            let _ = queued
-                .reply_to
-                .send(Err(Error::new(ErrorKind::Unavailable, "a runtime has shut down")));
+        for queued in stranded.into_iter().flatten().flat_map(FairQueue::into_items) {
+            let error = Error::new(ErrorKind::Unavailable, "a runtime has shut down");
+            let _ = queued.reply_to.send((Err(error), Instant::now()));
         }
     }
 }

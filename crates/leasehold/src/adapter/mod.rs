@@ -18,8 +18,10 @@
 //!
 //! [`Queue`] has the rules that a [`Backend`] applies, and [`Mark`] those of a [`Store`].
 
+mod batch_sender;
 mod batcher;
 mod detach_on_drop;
+mod fair_queue;
 pub(crate) mod layout;
 mod own_task;
 mod registry;
@@ -28,7 +30,8 @@ mod url;
 
 pub use async_trait::async_trait;
 
-pub use self::batcher::{BatchSender, Batcher};
+pub use self::batch_sender::{BatchSender, subject_of};
+pub use self::batcher::Batcher;
 pub use self::layout::{Layout, LayoutCheck};
 pub use self::own_task::in_own_task;
 pub use self::registry::Registry;
@@ -38,11 +41,12 @@ pub use crate::contract::backend::{Attempt, Backend, Keyspace, Request, Ticket};
 pub use crate::contract::batch::Limits;
 pub use crate::contract::finding::{Finding, Verdict};
 pub use crate::contract::mark::Mark;
+pub use crate::contract::member::{Member, Turn};
 pub use crate::contract::queue::{Queue, QueueEntry, Standing, count_holders};
 pub use crate::contract::sql::SqlStore;
 pub use crate::contract::store::Store;
 pub use crate::contract::store_types::{
-    Head, Lane, MarkAge, Removal, Values, View, Write, Written,
+    Claimed, Head, Lane, MarkAge, Removal, Values, View, Write, Written,
 };
 pub use crate::contract::timing::Term;
 pub use crate::error::quoted;

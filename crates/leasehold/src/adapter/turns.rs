@@ -51,6 +51,11 @@ impl Turns {
         Self { free: Semaphore::new(at_once.into()), answers: AtomicU64::new(0) }
     }
 
+    /// Whether a request would have to wait just now.
+    pub fn are_taken(&self) -> bool {
+        self.free.available_permits() == 0
+    }
+
     /// Runs `request` when its turn has come. Its own timeout must start when it is first polled.
     ///
     /// # Errors

@@ -7,6 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::finding::Finding;
+use super::member::Member;
 use super::status::LockStatus;
 use super::timing::Term;
 use crate::error::{Error, Result};
@@ -155,6 +156,21 @@ pub trait Ticket: Send + Sync + 'static {
     /// - **Not applied:** after `Unavailable`, `Denied` or `Invalid`. Core takes a later `false` to
     ///   mean that the lease had been lost, unless an earlier try was `Indeterminate`.
     async fn release(&self, timeout: Duration) -> Result<bool>;
+
+    /// A ticket for `request` whose first [`Ticket::acquire`] releases this one in the same request.
+    /// Both are writers' for one name, and this one has been granted. With `None`, the default, the
+    /// acquire follows the release a round trip later. It makes no request.
+    ///
+    /// If that acquire succeeds, this entry must be gone. After an error core releases it as usual.
+    fn followed_by(self: Arc<Self>, _request: &Request) -> Option<Arc<dyn Ticket>> {
+        None
+    }
+
+    /// This entry as a [`Member`], once it holds and if its request has [`Request::permits`]. With
+    /// `None`, the default, permits are granted one at a time. It makes no request.
+    fn member(self: Arc<Self>) -> Option<Arc<dyn Member>> {
+        None
+    }
 }
 
 /// Where an acquisition stands.
@@ -198,13 +214,15 @@ pub struct Request {
     pub label: Arc<str>,
     /// Whether to wait in the queue if the lock is taken.
     pub queue: bool,
+    /// The number of permits, if this is a reader that makes its caller a [`Member`] of a semaphore.
+    pub permits: Option<u32>,
 }
 
 impl Request {
     /// A writer's request to queue for `name` under a new owner, for tests of an adapter.
     pub fn new(keyspace: Keyspace, name: Name, ttl: Duration) -> Self {
         let (mode, owner) = (Mode::Writer, Owner::random());
-        Self { keyspace, name, mode, owner, ttl, label: "test".into(), queue: true }
+        Self { keyspace, name, mode, owner, ttl, label: "test".into(), queue: true, permits: None }
     }
 }
 

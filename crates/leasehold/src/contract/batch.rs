@@ -130,7 +130,8 @@ impl Batch {
         merged
     }
 
-    pub(crate) fn value_bytes(&self) -> usize {
+    /// For stores: the size of all its values together.
+    pub fn value_bytes(&self) -> usize {
         self.changes.values().flatten().map(Vec::len).sum()
     }
 

@@ -4,6 +4,7 @@ pub(crate) mod backend;
 pub(crate) mod batch;
 pub(crate) mod finding;
 pub(crate) mod mark;
+pub(crate) mod member;
 pub(crate) mod queue;
 pub(crate) mod sql;
 pub(crate) mod status;

@@ -121,10 +121,18 @@ impl<T: Copy + Ord + Add<Duration, Output = T> + Sub<Output = Duration>> Queue<T
     pub fn status(&self, name: &Name, now: T) -> Option<LockStatus> {
         let describe = |entry: &QueueEntry<T>| {
             Holder::new(entry.mode, entry.token, &*entry.label, entry.expires - now)
+                .owned_by(entry.owner)
         };
         let holders = Vec::from_iter(self.holders(now).map(describe));
         let waiters = self.live(now).count() - holders.len();
         (!holders.is_empty()).then(|| LockStatus::new(name.clone(), holders, waiters))
+    }
+
+    /// How many [members](crate::adapter::Member) are ahead of `owner`'s. `None` if that holds no
+    /// lock, or if one of them has another label.
+    pub fn members_ahead(&self, owner: Owner, now: T) -> Option<usize> {
+        let (ahead, own) = self.holders(now).enumerate().find(|(_, entry)| entry.owner == owner)?;
+        self.live(now).take(ahead).all(|entry| entry.label == own.label).then_some(ahead)
     }
 
     /// How long until an entry ahead of `owner`'s expires. Nobody announces that, so a waiter has to

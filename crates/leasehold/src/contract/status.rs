@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::fence::{Mode, Token};
+use crate::fence::{Mode, Owner, Token};
 use crate::name::Name;
 
 /// A lock that is not free, at one moment.
@@ -42,6 +42,23 @@ pub struct Holder {
     /// What a holder from another library has stored, and the server's number for that entry. It is
     /// shown only as a [`Leader`](crate::Leader), since for a plain lock it is a random id.
     pub(crate) foreign_entry: Option<(String, Option<Token>)>,
+    pub(crate) owner: HiddenOwner,
+}
+
+/// Is neither shown nor compared.
+#[derive(Clone, Copy, Default, Eq)]
+pub(crate) struct HiddenOwner(pub(crate) Option<Owner>);
+
+impl PartialEq for HiddenOwner {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl std::fmt::Debug for HiddenOwner {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("..")
+    }
 }
 
 impl Holder {
@@ -54,7 +71,15 @@ impl Holder {
             remaining: Some(remaining),
             permit: None,
             foreign_entry: None,
+            owner: HiddenOwner::default(),
         }
+    }
+
+    /// Tells whose entry it is. A backend that has [members](crate::adapter::Member) must, so that
+    /// revoking a permit can end its membership too.
+    #[must_use]
+    pub fn owned_by(self, owner: Owner) -> Self {
+        Self { owner: HiddenOwner(Some(owner)), ..self }
     }
 
     /// A holder that uses another lock library.
@@ -66,6 +91,7 @@ impl Holder {
             remaining,
             permit: None,
             foreign_entry: None,
+            owner: HiddenOwner::default(),
         }
     }
 

@@ -10,7 +10,7 @@ use futures_util::future::try_join_all;
 use super::batch::{Limits, Value};
 use super::finding::Finding;
 use super::mark::Mark;
-use super::store_types::{Head, Lane, MarkAge, Removal, Values, View, Write, Written};
+use super::store_types::{Claimed, Head, Lane, MarkAge, Removal, Values, View, Write, Written};
 use crate::error::{Error, Result};
 use crate::fence::Fence;
 use crate::name::{Name, Namespace};
@@ -43,6 +43,17 @@ pub trait Store: Debug + Send + Sync + 'static {
     ///   until a later claim shuts it out.
     /// - **Not applied:** after any error but `Indeterminate` and `Incompatible`.
     async fn claim(&self, fence: &Fence, timeout: Duration) -> Result<Head>;
+
+    /// Like [`Store::claim`], and reads `key` in the same request. The store may leave the value
+    /// unread, as the default does, and should if it is large. The caller then reads it.
+    ///
+    /// - **Atomic:** as [`Store::claim`]. The read sees every write that was committed before the claim
+    ///   took effect, also while the claim waited for it. The claim is durable before the answer.
+    /// - **Resent:** as [`Store::claim`], which core may send in its place.
+    /// - **Not applied:** as [`Store::claim`].
+    async fn claim_and_get(&self, fence: &Fence, _key: &str, timeout: Duration) -> Result<Claimed> {
+        self.claim(fence, timeout).await.map(Claimed::unread)
+    }
 
     /// Checks `fence` and gives the name's head.
     ///
@@ -209,6 +220,10 @@ impl<S: Store + ?Sized> Store for Arc<S> {
 
     async fn claim(&self, fence: &Fence, timeout: Duration) -> Result<Head> {
         (**self).claim(fence, timeout).await
+    }
+
+    async fn claim_and_get(&self, fence: &Fence, key: &str, timeout: Duration) -> Result<Claimed> {
+        (**self).claim_and_get(fence, key, timeout).await
     }
 
     async fn head(&self, fence: &Fence, timeout: Duration) -> Result<Head> {

@@ -100,6 +100,28 @@ impl Head {
     }
 }
 
+/// What [`Store::claim_and_get`](crate::Store::claim_and_get) has found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Claimed {
+    /// The name's head.
+    pub head: Head,
+    /// What the key holds, if it was read.
+    pub read: Option<Option<Value>>,
+}
+
+impl Claimed {
+    /// A claim that has read its key.
+    pub fn new(head: Head, value: Option<Value>) -> Self {
+        Self { head, read: Some(value) }
+    }
+
+    /// A claim that leaves the read to its caller.
+    pub fn unread(head: Head) -> Self {
+        Self { head, read: None }
+    }
+}
+
 /// A further head of a name, to which a handle moves when others keep moving the name's own.
 ///
 /// A store keeps it like a value under [`Lane::key`]: the bytes are the receipts, and the value's
@@ -132,12 +154,14 @@ pub struct Write<'a> {
     pub follows: u64,
     /// Opaque bytes to keep in the new head. They tell a writer whether its lost write was applied.
     pub receipts: &'a [u8],
+    /// It records an effect that has run, so a store that queues requests sends it before new work.
+    pub is_urgent: bool,
 }
 
 impl<'a> Write<'a> {
     /// Puts a write together.
     pub fn new(batch: &'a Batch, follows: u64, receipts: &'a [u8]) -> Self {
-        Self { batch, follows, receipts }
+        Self { batch, follows, receipts, is_urgent: false }
     }
 }
 

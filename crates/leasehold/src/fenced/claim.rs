@@ -1,6 +1,7 @@
 //! Claiming a store with one lock.
 
 use super::handle::Fenced;
+use crate::contract::batch::Value;
 use crate::contract::store::Store;
 use crate::error::{ErrorKind, Result};
 use crate::lease::guard::Guard;
@@ -10,6 +11,9 @@ use crate::meter::{self, Access};
 
 /// One raised token floor is enough unless the backend goes backwards again meanwhile.
 pub(crate) const MAX_CLAIMS: u32 = 5;
+
+/// What a key holds, if a claim has read it.
+type Read = Option<Option<Value>>;
 
 impl<A> Acquire<A> {
     /// Acquires the lock and claims it at `store`, shutting out all earlier holders.
@@ -22,13 +26,21 @@ impl<A> Acquire<A> {
     /// # Cancel safety
     /// As for [`Acquire`].
     pub async fn claim<S: Store + Clone>(self, store: &S) -> Result<Fenced<S, A>> {
+        Ok(self.claim_reading(store, None).await?.0)
+    }
+
+    pub(super) async fn claim_reading<S: Store + Clone>(
+        self,
+        store: &S,
+        key: Option<&str>,
+    ) -> Result<(Fenced<S, A>, Read)> {
         let deadline = self.deadline();
         let (mut claims, mut slot) = (1, None);
         loop {
             let guard = self.acquire(slot, deadline).await?;
             // A refusal may raise the token floor of this permit's slot alone, so the next try returns to it.
             slot = guard.permit();
-            match guard.claim_as(store).await {
+            match guard.claim_reading(store, key).await {
                 Err(error) if error.kind() == ErrorKind::Fenced && claims < MAX_CLAIMS => {
                     claims += 1
                 }
@@ -63,12 +75,23 @@ impl Guard {
     }
 
     pub(crate) async fn claim_as<S: Store + Clone, A>(&self, store: &S) -> Result<Fenced<S, A>> {
+        Ok(self.claim_reading(store, None).await?.0)
+    }
+
+    async fn claim_reading<S: Store + Clone, A>(
+        &self,
+        store: &S,
+        key: Option<&str>,
+    ) -> Result<(Fenced<S, A>, Read)> {
         self.check()?;
         let fenced = Fenced::held(store.clone(), self.clone(), self.timeout());
-        let Err(error) = fenced.raise_mark().await else { return self.check().map(|()| fenced) };
+        let error = match fenced.raise_mark(key).await {
+            Ok(read) => return self.check().map(|()| (fenced, read)),
+            Err(error) => error,
+        };
         if error.kind() == ErrorKind::Fenced {
             meter::refused(Access::Claim);
-            self.give_way(error.clone()).await?;
+            Box::pin(self.give_way(error.clone())).await?;
         }
         Err(error)
     }

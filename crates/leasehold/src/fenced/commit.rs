@@ -22,6 +22,7 @@ pub(super) async fn commit<S: Store>(link: &Link<S>, line: &mut Line, jobs: Vec<
     let mut groups = vec![writes];
     while let Some(mut group) = groups.pop() {
         group.retain(|job| !job.reply_to.is_closed());
+        line.is_urgent = group.iter().any(|job| job.purpose == Purpose::Record);
         let written = match group.as_slice() {
             [] => continue,
             [only] => line.write(link, &only.batch, timeout).await,

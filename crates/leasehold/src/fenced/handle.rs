@@ -14,6 +14,7 @@ use super::write_queue::Purpose;
 use super::writer::Writer;
 use crate::contract::batch::{Batch, Value, Version};
 use crate::contract::store::Store;
+use crate::contract::store_types::Claimed;
 use crate::error::{Error, Result};
 use crate::fence::{Fence, Token};
 use crate::lease::guard::Guard;
@@ -184,13 +185,24 @@ impl<S: Store, A> Fenced<S, A> {
         self.link.note(access, error);
     }
 
+    /// Also gives what `key` holds, if the store has read it along.
     #[tracing::instrument(name = "leasehold.claim", skip_all, fields(name = %self.fence().name(), token = self.token().get()))]
-    pub(crate) async fn raise_mark(&self) -> Result<()> {
-        let known = self.link.known_head();
-        let head = retry(self.timeout, |timeout| self.store().claim(self.fence(), timeout)).await?;
+    pub(crate) async fn raise_mark(&self, mut key: Option<&str>) -> Result<Option<Option<Value>>> {
+        let (known, store, fence) = (self.link.known_head(), self.store(), self.fence());
+        let claim = |timeout| {
+            // Only once: the value may be why an attempt ran out of time, and a read allows for that.
+            let key = key.take();
+            async move {
+                match key {
+                    Some(key) => store.claim_and_get(fence, key, timeout).await,
+                    None => store.claim(fence, timeout).await.map(Claimed::unread),
+                }
+            }
+        };
+        let Claimed { head, read } = retry(self.timeout, claim).await?;
         self.link.see_head(known, head.version)?;
         self.writer.start_from(head);
-        Ok(())
+        Ok(read)
     }
 }
 
@@ -208,7 +220,7 @@ impl<S: Store> Fenced<S> {
     /// # Errors
     /// `Fenced`, with the [token to beat](Error::token_to_beat) that the holder needs.
     pub async fn claim(self) -> Result<Self> {
-        self.access(Access::Claim, self.raise_mark()).await?;
+        self.access(Access::Claim, self.raise_mark(None)).await?;
         Ok(self)
     }
 

@@ -37,6 +37,8 @@ pub(super) struct Line {
     /// Since a write last went through at the first try.
     losses: u32,
     answered_at: Option<Instant>,
+    /// For the next writes. See [`Write::is_urgent`].
+    pub(super) is_urgent: bool,
 }
 
 impl Line {
@@ -49,6 +51,7 @@ impl Line {
             is_unsettled: false,
             losses: 0,
             answered_at: None,
+            is_urgent: false,
         }
     }
 
@@ -172,6 +175,7 @@ impl Line {
         self.last = self.last.next();
         let receipts = Receipts::read(self.head(), fence.token())?.with(self.last);
         let write = Write::new(batch, self.head().version, &receipts);
+        let write = Write { is_urgent: self.is_urgent, ..write };
         let (was_unsettled, known) = (self.is_unsettled, link.known_head());
         let written = loop {
             link.check_locally()?;

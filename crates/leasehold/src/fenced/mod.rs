@@ -19,5 +19,6 @@ pub(crate) mod revoke;
 mod slow_link;
 mod transactions;
 pub(crate) mod unfenced;
+mod update;
 mod write_queue;
 mod writer;

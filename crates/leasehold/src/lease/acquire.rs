@@ -7,7 +7,9 @@ use tokio::runtime::Handle;
 use tokio::time::{Instant, timeout, timeout_at};
 use tracing::Instrument;
 
+use super::cleanup::Cleanup;
 use super::client::Client;
+use super::departures::{Departure, all_over};
 use super::entry::{Entry, LEAVE_WITHIN};
 use super::guard::Guard;
 use super::hold::Hold;
@@ -30,6 +32,10 @@ pub(crate) struct Settings {
     pub(crate) label: Arc<str>,
     /// Whether it counts in the metrics. Those that users do not see do not.
     pub(crate) is_metered: bool,
+    /// See [`Request::permits`].
+    pub(crate) permits: Option<u32>,
+    /// The lease gets an owner that is [kin](Owner::is_kin) to this one.
+    pub(crate) kin: Option<Owner>,
 }
 
 /// Takes one client's leases, and has them renewed.
@@ -43,15 +49,53 @@ impl Leases {
         Self { client: Arc::new(client), renewers: Renewers::default() }
     }
 
-    /// Tries once even if `deadline` has passed.
+    /// Tries once even if `deadline` has passed. It is not `Busy` because of this client's own releases.
     pub(crate) async fn acquire(
         &self,
         name: &Name,
         settings: &Settings,
         deadline: Option<Instant>,
     ) -> Result<Guard> {
-        let (client, owner) = (&self.client, Owner::random());
-        let Settings { mode, ttl, max_hold, is_metered, .. } = *settings;
+        let mut earlier = self.client.departures.in_the_way(name, settings.mode);
+        loop {
+            match self.enter(name, settings, deadline, &mut earlier).await {
+                Err(error) if error.kind() == ErrorKind::Busy && !earlier.is_empty() => {
+                    self.await_departures(name, &std::mem::take(&mut earlier)).await?;
+                }
+                entered => return entered,
+            }
+        }
+    }
+
+    /// Whether a release of `name`, or of a part of it, goes on in the background.
+    pub(crate) fn is_releasing(&self, name: &Name) -> bool {
+        !self.client.departures.of_all_parts(name).is_empty()
+    }
+
+    /// Waits for those that go on now.
+    pub(crate) async fn await_own_releases(&self, name: &Name) -> Result<()> {
+        self.await_departures(name, &self.client.departures.of_all_parts(name)).await
+    }
+
+    async fn await_departures(&self, name: &Name, earlier: &[Departure<Cleanup>]) -> Result<()> {
+        timeout(self.client.timeout, all_over(earlier)).await.map_err(|_| {
+            let message =
+                format!("the backend has not confirmed this client's release of {name:?}");
+            Error::new(ErrorKind::Unavailable, message)
+        })
+    }
+
+    /// Clears `earlier` if those releases are over before it asks.
+    async fn enter(
+        &self,
+        name: &Name,
+        settings: &Settings,
+        deadline: Option<Instant>,
+        earlier: &mut Vec<Departure<Cleanup>>,
+    ) -> Result<Guard> {
+        let (client, owner) =
+            (&self.client, settings.kin.map_or_else(Owner::random, Owner::new_kin));
+        let Settings { mode, ttl, max_hold, is_metered, permits, .. } = *settings;
         let request = Request {
             keyspace: client.keyspace.clone(),
             name: name.clone(),
@@ -60,12 +104,25 @@ impl Leases {
             ttl,
             label: Arc::clone(&settings.label),
             queue: deadline.is_none_or(|deadline| Instant::now() < deadline),
+            permits,
         };
         let runtime = Handle::try_current()
             .map_err(|_| Error::invalid("leasehold needs a tokio runtime: call it inside one"))?;
         let span = tracing::info_span!("leasehold.acquire", %name, token = tracing::field::Empty);
-        let ticket = client.backend.ticket(request);
-        let mut entry = Entry::new(Arc::clone(client), runtime.clone(), Arc::clone(&ticket), ttl);
+        let along = match earlier.as_slice() {
+            [only] => Cleanup::take_along(only, &request),
+            _ => None,
+        };
+        let (predecessor, ticket) = along.unzip();
+        if ticket.is_none()
+            && !earlier.is_empty()
+            && timeout(LEAVE_WITHIN, all_over(earlier)).await.is_ok()
+        {
+            earlier.clear();
+        }
+        let ticket = ticket.unwrap_or_else(|| client.backend.ticket(request));
+        let mut entry = Entry::new(Arc::clone(client), runtime.clone(), Arc::clone(&ticket), ttl)
+            .following(predecessor);
 
         let Some((token, term)) =
             await_grant(&mut entry, deadline).instrument(span.clone()).await?

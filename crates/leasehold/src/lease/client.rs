@@ -8,6 +8,8 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::cleanup::Cleanup;
+use super::departures::Departures;
 use super::token_floor::{check_floor, check_plausible};
 use crate::contract::backend::{Backend, Keyspace};
 use crate::contract::status::LockStatus;
@@ -25,6 +27,8 @@ pub(crate) struct Client {
     pub(crate) label: Arc<str>,
     /// The releases that go on in the background.
     pub(crate) cleanups: TaskTracker,
+    /// Those of them whose locks were held.
+    pub(super) departures: Departures<Cleanup>,
     /// The places in queues that neither a renewer nor a cleanup answers for.
     pub(crate) entries: TaskTracker,
     pub(crate) closing: CancellationToken,
@@ -46,7 +50,7 @@ impl Client {
             tracker.close();
             tracker
         });
-        let (closing, unreleased_until) = Default::default();
+        let (departures, closing, unreleased_until) = Default::default();
         Self {
             backend,
             keyspace,
@@ -54,6 +58,7 @@ impl Client {
             ttl,
             label,
             cleanups,
+            departures,
             entries,
             closing,
             unreleased_until,

@@ -6,19 +6,18 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
-use tokio::time::{self, Instant};
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
+use super::cleanup::Cleanup;
 use super::client::Client;
 use crate::contract::backend::{Attempt, Ticket};
 use crate::error::{Error, ErrorKind, Result};
-use crate::fence::Token;
+use crate::fence::{Mode, Token};
+use crate::name::Name;
 use crate::retry::Retry;
 
 /// How long a waiter that gives up waits for its entry to go, so that its next try does not meet it.
 pub(crate) const LEAVE_WITHIN: Duration = Duration::from_millis(250);
-/// After this long a cleanup leaves the entry to expire.
-const MAX_CLEANUP: Duration = Duration::from_secs(60);
 
 pub(crate) struct Entry {
     client: Arc<Client>,
@@ -28,6 +27,12 @@ pub(crate) struct Entry {
     /// Kept here so that a cleanup can await it: a release that overtook it would remove nothing.
     acquiring: Option<BoxFuture<'static, Result<Attempt>>>,
     may_exist: bool,
+    /// What it has held.
+    held: Option<(Name, Mode)>,
+    /// Let go only after this entry, so that whoever waits for both finds both free.
+    companion: Option<Box<dyn Send + Sync>>,
+    /// The release that the first acquire takes along.
+    predecessor: Option<Box<Cleanup>>,
     /// Keeps a shutdown waiting.
     _counted: TaskTrackerToken,
 }
@@ -41,12 +46,35 @@ impl Entry {
         ttl: Duration,
     ) -> Self {
         let _counted = client.entries.token();
-        Self { client, runtime, ticket, ttl, acquiring: None, may_exist: false, _counted }
+        let (acquiring, may_exist, held, companion, predecessor) = Default::default();
+        Self {
+            client,
+            runtime,
+            ticket,
+            ttl,
+            acquiring,
+            may_exist,
+            held,
+            companion,
+            predecessor,
+            _counted,
+        }
     }
 
     /// An entry that the backend has granted.
-    pub(crate) fn granted(mut self) -> Self {
-        self.may_exist = true;
+    pub(super) fn granted(
+        mut self,
+        name: Name,
+        mode: Mode,
+        companion: Option<Box<dyn Send + Sync>>,
+    ) -> Self {
+        (self.may_exist, self.held, self.companion) = (true, Some((name, mode)), companion);
+        self
+    }
+
+    /// An entry whose ticket came from [`Cleanup::take_along`].
+    pub(super) fn following(mut self, predecessor: Option<Cleanup>) -> Self {
+        self.predecessor = predecessor.map(Box::new);
         self
     }
 
@@ -75,6 +103,9 @@ impl Entry {
                 self.acquiring.insert(Box::pin(async move { ticket.acquire(timeout).await }));
             let result = retry.attempt(|_| acquiring).await;
             self.acquiring = None;
+            if let Some(unreleased) = self.predecessor.take().filter(|_| result.is_err()) {
+                unreleased.spawn(&self.runtime());
+            }
             self.may_exist |= match &result {
                 Ok(attempt) => !matches!(attempt, Attempt::Busy),
                 Err(error) => !matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Denied),
@@ -98,26 +129,25 @@ impl Entry {
 
     /// Releases in a task of its own, if there is anything to release.
     pub(crate) fn release_in_background(&mut self) -> Option<JoinHandle<()>> {
+        if let Some(unreleased) = self.predecessor.take() {
+            unreleased.spawn(&self.runtime());
+        }
         let acquiring = self.acquiring.take();
         if !std::mem::take(&mut self.may_exist) && acquiring.is_none() {
             return None;
         }
-        let (client, ticket, ttl) = (Arc::clone(&self.client), Arc::clone(&self.ticket), self.ttl);
-        let cleanup = async move {
-            if let Some(acquiring) = acquiring {
-                let _ = time::timeout(client.timeout, acquiring).await;
-            }
-            let mut retry = Retry::new(ttl.min(MAX_CLEANUP).max(client.timeout))
-                .attempts_within(client.attempt_timeout(ttl));
-            if let Err(error) = retry.run(|timeout| ticket.release(timeout)).await {
-                tracing::warn!(%error, "could not release a lock; its lease will expire");
-                let mut until = client.unreleased_until.lock();
-                *until = (*until).max(Some(Instant::now() + ttl));
-            }
-        };
-        // A runtime that has shut down drops the task, and the lease expires.
-        let runtime = Handle::try_current().unwrap_or_else(|_| self.runtime.clone());
-        Some(self.client.cleanups.spawn_on(cleanup, &runtime))
+        let mut cleanup =
+            Cleanup::new(Arc::clone(&self.client), Arc::clone(&self.ticket), self.ttl);
+        (cleanup.acquiring, cleanup.companion) = (acquiring, self.companion.take());
+        Some(match self.held.take() {
+            Some((name, mode)) => cleanup.spawn_listed(&self.runtime(), name, mode),
+            None => cleanup.spawn(&self.runtime()),
+        })
+    }
+
+    /// One that has shut down drops a cleanup, and the lease expires.
+    fn runtime(&self) -> Handle {
+        Handle::try_current().unwrap_or_else(|_| self.runtime.clone())
     }
 }
 

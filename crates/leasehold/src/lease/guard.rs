@@ -11,6 +11,7 @@ use tokio::time::Instant;
 use super::entry::LEAVE_WITHIN;
 use super::hold::{Companion, Ending, Hold};
 use super::renewer::Renewer;
+use crate::contract::member::Member;
 use crate::error::{Error, Result};
 use crate::fence::{Fence, Token};
 use crate::name::Name;
@@ -39,6 +40,10 @@ impl Guard {
 
     pub(crate) fn timeout(&self) -> Duration {
         self.0.renewer.client.timeout
+    }
+
+    pub(crate) fn member(&self) -> Option<Arc<dyn Member>> {
+        Arc::clone(&self.0.hold.ticket).member()
     }
 
     /// The name of the lock.

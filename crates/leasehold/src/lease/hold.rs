@@ -190,12 +190,12 @@ impl Hold {
         }
     }
 
-    /// Drops the companion, and gives this hold's entry at the backend. Either release that or drop it,
+    /// Gives this hold's entry at the backend, with the companion. Either release that or drop it,
     /// which releases it in the background.
     pub(super) fn begin_release(&self, client: &Arc<Client>) -> Entry {
-        let _companion = self.take_companion();
-        let ticket = Arc::clone(&self.ticket);
-        Entry::new(Arc::clone(client), self.runtime.clone(), ticket, self.term().ttl()).granted()
+        let (ticket, companion) = (Arc::clone(&self.ticket), self.take_companion());
+        let entry = Entry::new(Arc::clone(client), self.runtime.clone(), ticket, self.term().ttl());
+        entry.granted(self.fence.name().clone(), self.fence.mode(), companion.map(|it| it as _))
     }
 
     pub(super) fn error(&self, ending: &Ending) -> Error {

@@ -1,7 +1,9 @@
 //! One plain lease: acquiring, renewing and releasing it, the same way on every backend.
 
 pub(crate) mod acquire;
+mod cleanup;
 pub(crate) mod client;
+mod departures;
 pub(crate) mod entry;
 pub(crate) mod guard;
 mod hold;

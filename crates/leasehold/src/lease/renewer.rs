@@ -19,7 +19,7 @@ use crate::retry::backoff;
 
 /// Enough for adapters to fill their batches, few enough to bound memory.
 const MAX_RENEWALS_IN_FLIGHT: usize = 1024;
-/// The task outlives the last hold by up to this long, so that a busy client need not restart it.
+/// The task outlives the last hold by up to twice this, so that a busy client need not restart it.
 const MAX_SLEEP: Duration = Duration::from_millis(500);
 
 /// A lease is renewed on the runtime that acquired it, since another may stop or shut down.
@@ -70,6 +70,8 @@ struct Schedule {
     by_time: BTreeMap<(Instant, Owner), Arc<Hold>>,
     /// When the task next checks the schedule; `None` while there is no task.
     next_check: Option<Instant>,
+    /// A hold has come since the last check.
+    is_in_use: bool,
 }
 
 impl Schedule {
@@ -89,6 +91,7 @@ impl Renewer {
         let due = hold.term().renew_at().min(hold.release_at());
         let mut schedule = self.schedule.lock();
         schedule.insert(hold, due);
+        schedule.is_in_use = true;
         let next_check = schedule.next_check;
         schedule.next_check = Some(next_check.map_or(due, |next_check| next_check.min(due)));
         drop(schedule);
@@ -153,7 +156,7 @@ impl RenewalLoop {
     fn take_due(&mut self, room: usize) -> Option<(Vec<Arc<Hold>>, Instant)> {
         let now = Instant::now();
         let mut schedule = self.renewer.schedule.lock();
-        if schedule.by_time.is_empty() {
+        if !std::mem::take(&mut schedule.is_in_use) && schedule.by_time.is_empty() {
             *schedule = Schedule::default();
             self.finished = true;
             return None;

@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout};
 
 use super::multi::AcquireAll;
 use super::request::Acquire;
-use super::semaphore;
+use super::semaphore::members;
 use crate::contract::backend::{Backend, Keyspace};
 use crate::contract::finding::Finding;
 use crate::contract::status::LockStatus;
@@ -85,7 +85,7 @@ impl Locks {
     /// `Invalid` for a bad name, `Unavailable` or `Denied` from the backend.
     pub async fn status(&self, name: impl AsRef<str>) -> Result<Option<LockStatus>> {
         match self.client().status(&Name::new(name.as_ref())?).await? {
-            Some(lock) => semaphore::unfold(self.client(), lock).await.map(Some),
+            Some(lock) => members::unfold(self.client(), lock).await.map(Some),
             None => Ok(None),
         }
     }
@@ -101,7 +101,7 @@ impl Locks {
             retry_read(self.timeout(), |timeout| backend.list(keyspace, query, timeout)).await?;
         let locks = items.into_iter().filter(|lock| lock.name.part().is_none());
         Ok(Page {
-            items: try_join_all(locks.map(|lock| semaphore::unfold(self.client(), lock))).await?,
+            items: try_join_all(locks.map(|lock| members::unfold(self.client(), lock))).await?,
             next,
         })
     }

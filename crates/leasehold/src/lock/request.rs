@@ -144,6 +144,8 @@ impl<A> Acquire<A> {
             max_hold: self.max_hold,
             label: Arc::clone(self.label.as_ref().unwrap_or(&self.leases.client.label)),
             is_metered: true,
+            permits: None,
+            kin: None,
         };
         Ok((name, settings))
     }

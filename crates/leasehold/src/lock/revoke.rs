@@ -1,7 +1,6 @@
 //! Taking a lock from its holder.
 
 use super::locks::Locks;
-use super::semaphore;
 use crate::error::Result;
 use crate::fence::{Fence, Mode, Owner, Token};
 use crate::lease::client::Client;
@@ -22,13 +21,14 @@ impl Locks {
         self.end_lease(&holder).await.map(|()| true)
     }
 
-    /// The holder's fence but for its owner, which backends do not tell.
+    /// The holder's fence. Its owner is made up if the backend does not tell it.
     pub(crate) async fn find_holder(&self, name: &str, token: Token) -> Result<Option<Fence>> {
         let Some(lock) = self.status(name).await? else { return Ok(None) };
         let holder = lock.holders.iter().find(|holder| holder.token == Some(token));
         Ok(holder.map(|holder| {
-            let slot = holder.permit.map(|number| semaphore::slot(&lock.name, number));
-            self.ownerless(slot.as_ref().unwrap_or(&lock.name), holder.mode, token)
+            let name = holder.permit.map_or(lock.name.clone(), |number| lock.name.slot(number));
+            let owner = holder.owner.0.unwrap_or_else(Owner::random);
+            Fence::new(self.namespace().clone(), name, holder.mode, token, owner)
         }))
     }
 
@@ -38,8 +38,28 @@ impl Locks {
 
     /// It was there just now. If it is not found, a resend or its own release has removed it.
     pub(crate) async fn end_lease(&self, holder: &Fence) -> Result<()> {
+        self.remove_holder(holder.name(), holder.token()).await?;
+        if holder.name().slot_number().is_some()
+            && let Err(error) = self.end_membership(holder).await
+        {
+            tracing::warn!(%error, "a revoked permit is passed on only once its holder notices");
+        }
+        Ok(())
+    }
+
+    /// The next member's turn would come only when the holder of `slot` has noticed, or has expired.
+    async fn end_membership(&self, slot: &Fence) -> Result<()> {
+        let name = Name::new(slot.name().base())?;
+        let members = self.client().status(&name).await?.into_iter().flat_map(|lock| lock.holders);
+        let mut own = members.filter(|it| it.owner.0.is_some_and(|it| it.is_kin(slot.owner())));
+        match own.find_map(|member| member.token) {
+            Some(token) => self.remove_holder(&name, token).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn remove_holder(&self, name: &Name, token: Token) -> Result<()> {
         let Client { backend, keyspace, timeout, .. } = &**self.client();
-        let revoke = |timeout| backend.revoke(keyspace, holder.name(), holder.token(), timeout);
-        retry(*timeout, revoke).await.map(drop)
+        retry(*timeout, |timeout| backend.revoke(keyspace, name, token, timeout)).await.map(drop)
     }
 }

@@ -1,6 +1,7 @@
 //! The in-memory backend.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,6 +12,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use crate::contract::backend::{Attempt, Backend, Keyspace, Request, Ticket};
+use crate::contract::member::{Member, Turn};
 use crate::contract::queue::{Queue, Standing};
 use crate::contract::status::LockStatus;
 use crate::contract::timing::Term;
@@ -46,8 +48,9 @@ pub struct MemoryBackend(Arc<Mutex<State>>);
 struct State {
     last_token: u64,
     queues: BTreeMap<(Keyspace, Name), Queue>,
-    /// The tickets that have been told to wait, and not woken since.
-    waiters: BTreeMap<Owner, Arc<Notify>>,
+    /// The tickets that have been told to wait, and not woken since. Each waits to be among this many
+    /// of the first holders.
+    waiters: BTreeMap<Owner, (usize, Arc<Notify>)>,
 }
 
 impl State {
@@ -64,8 +67,13 @@ impl State {
         }
         let mut queue = self.queues.remove(&key).unwrap_or_default();
         let result = change(&mut queue, &mut self.last_token, now);
-        let granted = queue.holders(now).filter_map(|holder| self.waiters.remove(&holder.owner));
-        granted.for_each(|waiter| waiter.notify_one());
+        for (ahead, holder) in queue.holders(now).enumerate() {
+            if let Entry::Occupied(waiter) = self.waiters.entry(holder.owner)
+                && ahead < waiter.get().0
+            {
+                waiter.remove().1.notify_one();
+            }
+        }
         if !queue.is_free(now) {
             self.queues.insert(key, queue);
         }
@@ -185,7 +193,7 @@ impl Ticket for MemoryTicket {
                 })
             })?;
         if matches!(attempt, Attempt::Queued { .. }) {
-            state.waiters.insert(request.owner, Arc::clone(&self.granted));
+            state.waiters.insert(request.owner, (usize::MAX, Arc::clone(&self.granted)));
         }
         Ok(attempt)
     }
@@ -209,6 +217,32 @@ impl Ticket for MemoryTicket {
 
     async fn release(&self, _: Duration) -> Result<bool> {
         Ok(self.change(Queue::release))
+    }
+
+    fn member(self: Arc<Self>) -> Option<Arc<dyn Member>> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl Member for MemoryTicket {
+    async fn turn(&self, _: Duration) -> Result<Turn> {
+        let (Request { keyspace, name, owner, permits, .. }, mut state) =
+            (&self.request, self.state.lock());
+        let (ahead, recheck) = state.change(keyspace, name, |queue, _, now| {
+            (queue.members_ahead(*owner, now), queue.next_expiry_ahead(*owner, now))
+        });
+        let Some((ahead, permits)) = ahead.zip(*permits) else { return Ok(Turn::Unknown) };
+        if ahead >= permits as usize {
+            state.waiters.insert(*owner, (permits as usize, Arc::clone(&self.granted)));
+            return Ok(Turn::Wait { recheck });
+        }
+        let is_free = |number: &u32| state.status(keyspace, &name.slot(*number)).is_none();
+        Ok(Turn::Come((0..permits).find(is_free)))
+    }
+
+    async fn called(&self) {
+        self.granted.notified().await;
     }
 }
 

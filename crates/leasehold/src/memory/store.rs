@@ -11,7 +11,9 @@ use parking_lot::Mutex;
 use crate::contract::batch::{Value, Version};
 use crate::contract::mark::Mark;
 use crate::contract::store::Store;
-use crate::contract::store_types::{Head, Lane, MarkAge, Removal, Values, View, Write, Written};
+use crate::contract::store_types::{
+    Claimed, Head, Lane, MarkAge, Removal, Values, View, Write, Written,
+};
 use crate::error::Result;
 use crate::fence::Fence;
 use crate::name::{Name, Namespace};
@@ -129,6 +131,11 @@ impl Store for MemoryStore {
             }
             Ok(record.head.clone())
         })
+    }
+
+    async fn claim_and_get(&self, fence: &Fence, key: &str, timeout: Duration) -> Result<Claimed> {
+        let head = self.claim(fence, timeout).await?;
+        Ok(Claimed::new(head, self.get(View::fenced(fence), key, timeout).await?))
     }
 
     async fn head(&self, fence: &Fence, _: Duration) -> Result<Head> {

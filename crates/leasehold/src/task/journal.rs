@@ -5,13 +5,14 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::json::{Json, decode, encode};
+use super::json::Json;
 use super::record::{Record, index};
 use crate::contract::batch::{Batch, Version};
 use crate::contract::store::Store;
 use crate::error::{Error, Result, quoted};
 use crate::fenced::handle::Fenced;
 use crate::fenced::reads::Reads;
+use crate::json::{decode, encode};
 use crate::page::{Page, Query};
 
 pub(super) const STEPS: &str = "\u{1f}step/";

@@ -6,7 +6,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
+use crate::json::{decode, unserializable};
 
 /// A stored input or result, as JSON. It keeps the text, so passing it on loses no digit.
 #[derive(Clone, Serialize, Deserialize)]
@@ -48,24 +49,4 @@ impl fmt::Debug for Json {
 
 pub(super) fn to_text<T: Serialize + ?Sized>(value: &T) -> Result<Box<RawValue>> {
     serde_json::value::to_raw_value(value).map_err(unserializable)
-}
-
-fn unserializable(error: serde_json::Error) -> Error {
-    Error::invalid(format!("the value cannot be written as JSON: {error}"))
-}
-
-pub(super) fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
-    Json::new(value).map(Json::into_bytes)
-}
-
-/// serde's own message may quote the value, so it goes in the source alone.
-pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    serde_json::from_slice(bytes).map_err(|error| {
-        let message = format!(
-            "a stored value is not a {} (column {}); it is kept, so make the type read it",
-            std::any::type_name::<T>(),
-            error.column()
-        );
-        Error::new(ErrorKind::Incompatible, message).with_source(error)
-    })
 }

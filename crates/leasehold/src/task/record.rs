@@ -5,12 +5,13 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::json::{Json, decode, encode};
+use super::json::Json;
 use crate::adapter::layout::Layout;
 use crate::contract::batch::{Batch, Version};
 use crate::contract::store::Store;
 use crate::error::{Error, Result};
 use crate::fenced::reads::Reads;
+use crate::json::{decode, encode};
 
 const LAYOUT: Layout = Layout::new(1, 1);
 

@@ -13,13 +13,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::digest::digest;
 use super::journal::settle;
-use super::json::{Json, encode};
+use super::json::Json;
 use super::record::{CHECKPOINT, INPUT, Phase, RESULT, Record, load_json, now_ms, to_ms};
 use super::step::Step;
 use crate::contract::batch::Version;
 use crate::contract::store::Store;
 use crate::error::{Error, ErrorKind, Result, quoted};
 use crate::fenced::handle::Fenced;
+use crate::json::encode;
 use crate::name::{Name, check_text};
 
 pub(super) const DEFAULT_MAX_UNCLEAN_ENDS: u32 = 10;

@@ -6,13 +6,14 @@ use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use super::digest::digest;
-use super::json::{Json, encode};
+use super::json::Json;
 use super::record::{INPUT, Phase, RESULT, Record, from_ms, load_json};
 use super::running::{DEFAULT_MAX_UNCLEAN_ENDS, Saved, Task};
 use crate::contract::store::Store;
 use crate::error::{Error, ErrorKind, Result};
 use crate::fenced::handle::Fenced;
 use crate::fenced::unfenced::Unfenced;
+use crate::json::encode;
 use crate::lock::locks::Locks;
 use crate::lock::request::Acquire;
 use crate::name::Name;

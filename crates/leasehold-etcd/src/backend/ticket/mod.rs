@@ -1,19 +1,23 @@
 //! One acquisition on etcd, from its key in the queue to its release.
 
 mod acquire;
+mod member;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use leasehold::adapter::{Attempt, Request, Term, Ticket, async_trait};
+use leasehold::adapter::{Attempt, Member, Request, Term, Ticket, async_trait};
 use leasehold::{Error, ErrorKind, Result, Token};
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
+use self::member::Membership;
 use super::entry;
 use super::lease::Lease;
 use super::lease_groups::Seat;
+use super::queue_copy::Position;
 use super::queue_key::{Landing, QueueKey};
-use super::queue_watch::{Follower, Position};
+use super::queue_watch::Follower;
 use super::space::Space;
 
 pub(super) struct EtcdTicket {
@@ -29,8 +33,11 @@ pub(super) struct EtcdTicket {
 #[derive(Default)]
 struct State {
     key: Option<(Arc<Lease>, QueueKey)>,
-    /// Only while it waits.
+    /// Only while it waits, for the lock or for a slot.
     follower: Option<Arc<Follower>>,
+    membership: Option<Box<Membership>>,
+    /// Is released by the first acquire.
+    predecessor: Option<Arc<EtcdTicket>>,
     /// The lease answers for the key now, and frees its number.
     orphaned: bool,
 }
@@ -62,10 +69,32 @@ impl EtcdTicket {
         }
     }
 
+    /// The create revision of its key, and when that became known.
+    fn landed(&self) -> Option<(i64, Instant)> {
+        match self.state.lock().key.as_ref()?.1.landing {
+            Landing::Known { revision, at } => Some((revision, at)),
+            _ => None,
+        }
+    }
+
+    fn follower(&self) -> Option<Arc<Follower>> {
+        self.state.lock().follower.clone()
+    }
+
     fn position(&self) -> Option<Position> {
-        let state = self.state.lock();
-        let Landing::Known { revision, at } = state.key.as_ref()?.1.landing else { return None };
-        Some(state.follower.as_ref()?.position(revision, at))
+        let (revision, at) = self.landed()?;
+        Some(self.follower()?.position(revision, at))
+    }
+
+    /// Waits for as long as the watch shows one of these positions, and gives the token if it then holds.
+    async fn await_grant(&self, while_at: &[Position]) -> Option<Token> {
+        let follower = self.follower()?;
+        while while_at.contains(&self.position()?) {
+            follower.changed().await;
+        }
+        self.position().filter(|position| *position == Position::Holds)?;
+        self.state.lock().follower.take_if(|_| self.request.permits.is_none());
+        self.queued_token()
     }
 }
 
@@ -76,17 +105,7 @@ impl Ticket for EtcdTicket {
     }
 
     async fn woken(&self) -> Option<Token> {
-        let follower = self.state.lock().follower.clone()?;
-        while self.position()? == Position::Waits {
-            follower.changed().await;
-        }
-        let (_, key) = self.key()?;
-        let (Position::Holds, Landing::Known { revision, .. }) = (self.position()?, key.landing)
-        else {
-            return None;
-        };
-        self.state.lock().follower = None;
-        entry::token(revision, key.offset).ok()
+        self.await_grant(&[Position::Unseen, Position::Waits]).await
     }
 
     fn queued_token(&self) -> Option<Token> {
@@ -117,6 +136,18 @@ impl Ticket for EtcdTicket {
             key.remove(&self.space, &lease, timeout).await.inspect_err(|_| self.orphan())?;
         self.clear();
         Ok(found)
+    }
+
+    fn followed_by(self: Arc<Self>, request: &Request) -> Option<Arc<dyn Ticket>> {
+        // A single try would have to know that the queue is empty but for this key.
+        self.landed().filter(|_| request.queue)?;
+        let next = Self::new(Arc::clone(&self.space), request.clone());
+        next.state.lock().predecessor = Some(self);
+        Some(Arc::new(next))
+    }
+
+    fn member(self: Arc<Self>) -> Option<Arc<dyn Member>> {
+        self.request.permits.map(|_| self as _)
     }
 }
 

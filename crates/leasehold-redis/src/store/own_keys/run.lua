@@ -1,10 +1,11 @@
 -- Runs the application's script or commands if the fence passes.
 --
--- KEYS after the hash are the application's. ARGV after the fence is either "script", its source
+-- KEYS after the name's hash are the application's. ARGV after the fence is either "script", its source
 -- and its arguments, or "commands" and, for each, its number of words and the words.
 -- What they return or raise travels inside our reply, so it cannot pass for a status or for a
 -- redirection. "rejected" changed nothing; "failed" may have, and tells which command it was.
 
+read_mark(KEYS[1], 1)
 if not passes() then
   return refusal()
 end
