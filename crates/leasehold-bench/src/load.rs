@@ -12,13 +12,15 @@ use crate::Result;
 /// One way of taking a lock and letting it go.
 #[async_trait]
 pub trait Contender: Send + Sync {
-    /// Acquires, calls [`hold`], and releases. Gives how long the acquisition took.
+    /// Acquires, calls [`hold`], and releases. Gives how long the acquisition took, or a whole update.
     async fn cycle(&self, name: &str, held_for: Duration) -> Result<Duration>;
 }
 
-/// Sleeps on a thread, since tokio's timer would round a millisecond up to two.
+/// A short one sleeps on a thread, since tokio's timer would round a millisecond up to two.
 pub async fn hold(time: Duration) -> Result<()> {
-    if !time.is_zero() {
+    if time >= Duration::from_millis(10) {
+        sleep(time).await;
+    } else if !time.is_zero() {
         tokio::task::spawn_blocking(move || std::thread::sleep(time)).await?;
     }
     Ok(())

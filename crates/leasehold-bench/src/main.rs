@@ -31,6 +31,10 @@ pub struct Options {
     #[arg(long, default_value_t = 5, value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..=100))]
     rounds: usize,
 
+    /// Put the server this far away, such as 20ms, for updates, peers, permits, crowds and pairs
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    round_trip: Option<Duration>,
+
     /// Shrink the workloads a hundredfold, to try the benchmark itself
     #[arg(long)]
     quick: bool,
@@ -93,7 +97,7 @@ async fn main() -> Result<()> {
         )?;
         chart::draw(
             &folder.join("updates.svg"),
-            "Acquire, claim, read, write, release: milliseconds",
+            "Milliseconds for one update",
             "ms per update",
             &report.figures,
         )?;

@@ -1,5 +1,6 @@
 //! The workloads, a file for each kind.
 
+mod crowds;
 mod large_values;
 mod peers;
 mod scale;
@@ -17,12 +18,18 @@ use crate::{Options, Result};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Workload {
+    /// The whole job of lock, read, write and unlock, beside unfenced locks
+    Updates,
     /// Cycles of acquire and release, beside other locks
     Peers,
+    /// A busy semaphore, beside a polled sorted set
+    Permits,
+    /// Permits, waiters and readers in their hundreds, 20 ms from the server
+    Crowds,
+    /// One task's updates, on every backend and store
+    Pairs,
     /// A fenced PostgreSQL transaction beside a plain one
     Transactions,
-    /// Acquire, claim, read, write and release, on every backend and store
-    Updates,
     /// One name after many cycles
     Aging,
     /// The server's work with a long queue
@@ -45,9 +52,15 @@ pub enum Workload {
 impl Workload {
     pub async fn run(self, options: &Options, report: &mut Report) -> Result<()> {
         match self {
-            Self::Peers => peers::cycles(options, report).await,
+            Self::Updates => {
+                peers::updates(options, report).await?;
+                updates::sqlite(options, report).await
+            }
+            Self::Peers => peers::locks(options, report).await,
+            Self::Permits => peers::permits(options, report).await,
+            Self::Crowds => crowds::crowds(options, report).await,
+            Self::Pairs => updates::pairs(options, report).await,
             Self::Transactions => updates::transactions(options, report).await,
-            Self::Updates => updates::updates(options, report).await,
             Self::Aging => scale::aging(options, report).await,
             Self::Waiters => scale::waiters(options, report).await,
             Self::Held => scale::held(options, report).await,

@@ -1,10 +1,11 @@
-//! Cycles of acquire and release, beside other locks on the same server.
+//! Updates, bare locks and permits, beside others on the same server.
 
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
 use integration_tests::{Kind, Target};
 
-use crate::contenders::Who;
+use crate::contenders::{Job, Who};
 use crate::figures::Goal::{AtLeast, AtMost};
 use crate::figures::{Report, ratios};
 use crate::gauges;
@@ -16,6 +17,7 @@ enum Shape {
     Alone,
     OwnNames,
     Contended,
+    Pool,
 }
 
 impl Shape {
@@ -24,42 +26,67 @@ impl Shape {
             Self::Alone => "1 task",
             Self::OwnNames => "256 tasks",
             Self::Contended => "16 on one name",
+            Self::Pool => "100 for 256 tasks",
         }
     }
 
-    async fn load(self, who: Who, url: &str) -> Result<Load> {
-        let mut load = Load::alone(who.connect(url).await?, who.name());
-        match self {
-            Self::Alone => {}
-            Self::OwnNames => (load.tasks, load.own_names) = (256, true),
-            Self::Contended => {
-                (load.tasks, load.held_for) = (16, Duration::from_millis(1));
-                while load.clients.len() < load.tasks {
-                    load.clients.push(who.connect(url).await?);
-                }
-            }
-        }
-        Ok(load)
+    async fn load(self, who: Who, job: Job, url: &str) -> Result<Load> {
+        let (tasks, clients, held_ms) = match self {
+            Self::Alone => (1, 1, 0),
+            Self::OwnNames => (256, 1, 0),
+            Self::Contended => (16, 16, 1),
+            Self::Pool => (256, 8, 20),
+        };
+        Ok(Load {
+            clients: try_join_all((0..clients).map(|_| who.connect(job, url))).await?,
+            tasks,
+            name: who.name().to_owned(),
+            own_names: self == Self::OwnNames,
+            held_for: Duration::from_millis(held_ms),
+        })
     }
 }
 
-pub async fn cycles(options: &Options, report: &mut Report) -> Result<()> {
-    let (rslock, lua) = (Who::Rslock, Who::LuaLock);
-    compare(Kind::Redis, Shape::Alone, &[(rslock, Some(0.8)), (lua, Some(1.5))], options, report)
-        .await?;
-    compare(Kind::Redis, Shape::OwnNames, &[(rslock, Some(2.0)), (lua, None)], options, report)
-        .await?;
-    compare(Kind::Redis, Shape::Contended, &[(rslock, Some(1.0))], options, report).await?;
-    for (shape, least) in [(Shape::Alone, 1.0), (Shape::OwnNames, 5.0), (Shape::Contended, 2.0)] {
-        compare(Kind::Etcd, shape, &[(Who::LockApi, Some(least))], options, report).await?;
+pub async fn updates(options: &Options, report: &mut Report) -> Result<()> {
+    for (kind, peer, shape, least) in [
+        (Kind::Redis, Who::Rslock, Shape::Alone, 1.0),
+        (Kind::Redis, Who::Rslock, Shape::OwnNames, 1.0),
+        (Kind::Etcd, Who::LockApi, Shape::Alone, 0.8),
+        (Kind::Etcd, Who::LockApi, Shape::OwnNames, 3.0),
+    ] {
+        compare((kind, Job::Update, shape), &[(peer, Some(least))], options, report).await?;
     }
     Ok(())
 }
 
+pub async fn locks(options: &Options, report: &mut Report) -> Result<()> {
+    let (rslock, lua) = (Who::Rslock, Who::LuaLock);
+    for (kind, shape, peers) in [
+        (Kind::Redis, Shape::Alone, &[(rslock, Some(0.8)), (lua, Some(1.5))][..]),
+        (Kind::Redis, Shape::OwnNames, &[(rslock, Some(2.0)), (lua, None)]),
+        (Kind::Redis, Shape::Contended, &[(rslock, Some(1.0))]),
+        (Kind::Etcd, Shape::Alone, &[(Who::LockApi, Some(1.0))]),
+        (Kind::Etcd, Shape::OwnNames, &[(Who::LockApi, Some(5.0))]),
+        (Kind::Etcd, Shape::Contended, &[(Who::LockApi, Some(2.0))]),
+    ] {
+        compare((kind, Job::Lock, shape), peers, options, report).await?;
+    }
+    Ok(())
+}
+
+pub async fn permits(options: &Options, report: &mut Report) -> Result<()> {
+    compare(
+        (Kind::Redis, Job::Permit, Shape::Pool),
+        &[(Who::SortedSet, Some(0.7))],
+        options,
+        report,
+    )
+    .await
+}
+
 /// `peers` come with the least ratio of our rate to theirs.
 async fn compare(
-    kind: Kind,
-    shape: Shape,
+    (kind, job, shape): (Kind, Job, Shape),
     peers: &[(Who, Option<f64>)],
     options: &Options,
     report: &mut Report,
@@ -67,10 +94,11 @@ async fn compare(
     if !options.wants(kind) {
         return Ok(());
     }
-    let server = Target::durable(kind).await;
+    let server =
+        Target::durable(kind).await.at_distance(options.round_trip.unwrap_or_default()).await;
     let mut entrants: Vec<(Who, Load, Vec<Sample>)> = Vec::new();
     for who in [Who::Leasehold].into_iter().chain(peers.iter().map(|(who, _)| *who)) {
-        entrants.push((who, shape.load(who, &server.backend_url()).await?, Vec::new()));
+        entrants.push((who, shape.load(who, job, &server.backend_url()).await?, Vec::new()));
     }
     for round in 0..options.rounds {
         // Each goes first in turn.
@@ -82,7 +110,12 @@ async fn compare(
         }
     }
 
-    let workload = format!("{}, {}", kind.name(), shape.name());
+    let what = match job {
+        Job::Lock => "lock",
+        Job::Update => "update",
+        Job::Permit => "permits",
+    };
+    let workload = format!("{} {what}, {}", kind.name(), shape.name());
     for (who, _, samples) in &entrants {
         report.add(
             &workload,
@@ -131,7 +164,7 @@ async fn compare(
             &workload,
             measure,
             column(ours, |sample| (sample.gauge_per_cycle * 10.0).round() / 10.0),
-            Some(AtMost(2.0)),
+            Some(AtMost(if job == Job::Update { 3.0 } else { 2.0 })),
         );
     }
     Ok(())

@@ -1,14 +1,21 @@
 //! leasehold with its defaults, and its peers with their best settings.
 
+mod permits;
+mod updates;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use etcd_client::LockOptions;
+use etcd_client::{LockOptions, LockResponse};
 use leasehold::adapter::async_trait;
-use leasehold::{Locks, Owner, Store};
+use leasehold::{Locks, Owner};
+use redis::aio::MultiplexedConnection;
 use redis::io::tcp::TcpSettings;
 use redis::{ConnectionInfo, IntoConnectionInfo, Script};
 
+use self::permits::{Permits, SortedSet};
+use self::updates::{LockApiUpdate, RslockUpdate};
+pub use self::updates::{StepByStep, Update};
 use crate::Result;
 use crate::load::{Contender, hold};
 
@@ -21,6 +28,15 @@ pub enum Who {
     Rslock,
     LuaLock,
     LockApi,
+    SortedSet,
+}
+
+/// What one cycle does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Job {
+    Lock,
+    Update,
+    Permit,
 }
 
 impl Who {
@@ -30,25 +46,39 @@ impl Who {
             Self::Rslock => "rslock",
             Self::LuaLock => "Lua lock",
             Self::LockApi => "Lock API",
+            Self::SortedSet => "sorted set",
         }
     }
 
-    pub async fn connect(self, url: &str) -> Result<Arc<dyn Contender>> {
-        Ok(match self {
-            Self::Leasehold => Arc::new(Locks::new(leasehold_connect::backend(url)?)),
-            Self::Rslock => {
-                let mut manager = rslock::LockManager::new(vec![without_delay(url)?]);
-                manager.set_retry(u32::MAX, POLL);
-                Arc::new(manager)
+    pub async fn connect(self, job: Job, url: &str) -> Result<Arc<dyn Contender>> {
+        let locks = || leasehold_connect::backend(url).map(Locks::new);
+        Ok(match (self, job) {
+            (Self::Leasehold, Job::Lock) => Arc::new(locks()?),
+            (Self::Leasehold, Job::Update) => {
+                Arc::new(Update(locks()?, leasehold_connect::store(url)?))
             }
-            Self::LuaLock => Arc::new(LuaLock::new(url)?),
-            Self::LockApi => {
-                let mut client =
-                    etcd_client::Client::connect([url.trim_start_matches("etcd://")], None).await?;
-                Arc::new(LockApi { lease: client.lease_grant(3600, None).await?.id(), client })
+            (Self::Leasehold, Job::Permit) => Arc::new(Permits(locks()?)),
+            (Self::Rslock, Job::Lock) => Arc::new(rslock(url)?),
+            (Self::Rslock, Job::Update) => {
+                Arc::new(RslockUpdate(rslock(url)?, connection(url).await?))
             }
+            (Self::LuaLock, Job::Lock) => Arc::new(LuaLock::new(url)?),
+            (Self::LockApi, Job::Lock) => Arc::new(LockApi::new(url).await?),
+            (Self::LockApi, Job::Update) => Arc::new(LockApiUpdate(LockApi::new(url).await?)),
+            (Self::SortedSet, Job::Permit) => Arc::new(SortedSet::new(connection(url).await?)),
+            _ => return Err(format!("{} does not do this job", self.name()).into()),
         })
     }
+}
+
+fn rslock(url: &str) -> Result<rslock::LockManager> {
+    let mut manager = rslock::LockManager::new(vec![without_delay(url)?]);
+    manager.set_retry(u32::MAX, POLL);
+    Ok(manager)
+}
+
+async fn connection(url: &str) -> Result<MultiplexedConnection> {
+    Ok(redis::Client::open(without_delay(url)?)?.get_multiplexed_async_connection().await?)
 }
 
 fn without_delay(url: &str) -> Result<ConnectionInfo> {
@@ -66,24 +96,6 @@ impl Contender for Locks {
         let (guard, wait) = timed(self.lock(name)).await;
         hold(held_for).await?;
         Ok(guard?.release().await.map(|()| wait)?)
-    }
-}
-
-/// All that a user pays: acquire, claim, read, write, release.
-pub struct Update(pub Locks, pub Arc<dyn Store>);
-
-#[async_trait]
-impl Contender for Update {
-    async fn cycle(&self, name: &str, _: Duration) -> Result<Duration> {
-        let (held, wait) = timed(self.0.lock(name).claim(&self.1)).await;
-        let held = held?;
-        let count = held
-            .get("count")
-            .await?
-            .and_then(|bytes| bytes.try_into().ok())
-            .map_or(0, u64::from_be_bytes);
-        held.put("count", (count + 1).to_be_bytes()).await?;
-        Ok(held.release().await.map(|()| wait)?)
     }
 }
 
@@ -142,14 +154,25 @@ struct LockApi {
     lease: i64,
 }
 
+impl LockApi {
+    async fn new(url: &str) -> Result<Self> {
+        let mut client =
+            etcd_client::Client::connect([url.trim_start_matches("etcd://")], None).await?;
+        Ok(Self { lease: client.lease_grant(3600, None).await?.id(), client })
+    }
+
+    async fn lock(&self, name: &str) -> Result<LockResponse> {
+        let on_lease = LockOptions::new().with_lease(self.lease);
+        Ok(self.client.lock_client().lock(name, Some(on_lease)).await?)
+    }
+}
+
 #[async_trait]
 impl Contender for LockApi {
     async fn cycle(&self, name: &str, held_for: Duration) -> Result<Duration> {
-        let mut locks = self.client.lock_client();
-        let (lock, wait) =
-            timed(locks.lock(name, Some(LockOptions::new().with_lease(self.lease)))).await;
+        let (lock, wait) = timed(self.lock(name)).await;
         hold(held_for).await?;
-        locks.unlock(lock?.key()).await?;
+        self.client.lock_client().unlock(lock?.key()).await?;
         Ok(wait)
     }
 }
