@@ -5,13 +5,17 @@ use std::sync::Arc;
 use integration_tests::{Kind, SOON, Target, attached, fence, unique};
 use leasehold::adapter::{Lane, View, Write};
 use leasehold::{Backend, Batch, MemoryBackend, MemoryStore, Mode, Store};
+use leasehold_conformance::fault::{Faulty, Plan};
 
 type Pair = (Arc<dyn Backend>, Arc<dyn Store>);
 
-/// The backend that a module of tests is named after.
+/// The backend that a module of tests is named after. The minimal one has no optional method.
 async fn backend(id: &str) -> Arc<dyn Backend> {
     match id {
         "memory" => Arc::new(MemoryBackend::new()),
+        "minimal" => {
+            Arc::new(Faulty::new(MemoryBackend::new(), Plan::new()).without_optional_methods())
+        }
         _ => Target::shared(Kind::from_id(id)).await.backend(),
     }
 }
@@ -32,7 +36,7 @@ mod backend {
         )*};
     }
 
-    on!(memory, sqlite, redis, redis_cluster, etcd);
+    on!(minimal, memory, sqlite, redis, redis_cluster, etcd);
 }
 
 mod store {
@@ -87,7 +91,7 @@ mod takeover {
 /// The contract tests let a store do without these, and ours must not.
 async fn assert_optional_methods(store: impl Store) {
     let fence = fence(&unique("optional"), Mode::Writer, 1);
-    store.claim(&fence, SOON).await.unwrap();
+    assert_eq!(store.claim_and_get(&fence, "key", SOON).await.unwrap().read, Some(None));
     let batch = Batch::new();
     let written = store.write_in_lane(&fence, Lane::new(0), Write::new(&batch, 0, b""), SOON);
     assert!(written.await.unwrap().is_some());

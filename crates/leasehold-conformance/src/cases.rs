@@ -57,6 +57,7 @@ macro_rules! backend_tests {
                 a_writer_that_leaves_or_dies_lets_the_readers_behind_it_in,
                 dead_readers_expire_alone_whether_they_hold_or_wait,
                 a_reader_is_renewed_and_revoked_on_its_own,
+                a_crowd_of_readers_is_let_in_without_waiting,
             }
             permits on two_threads {
                 no_slot_has_two_holders_under_load,
@@ -68,6 +69,13 @@ macro_rules! backend_tests {
                 dead_holders_and_waiters_give_their_permits_back,
                 a_waiter_that_was_cut_off_still_counts_once_it_has_a_permit,
                 a_permit_is_lost_with_its_membership,
+            }
+            members on two_threads {
+                permits_that_come_free_together_go_to_the_first_waiters,
+                a_slow_waiter_keeps_its_permit_and_holds_up_no_other,
+                the_revoked_permit_of_a_dead_holder_is_passed_on_at_once,
+                a_plain_reader_takes_up_no_permit,
+                clients_that_take_no_turns_share_the_same_permits,
             }
             election on two_threads {
                 candidates_lead_in_order_and_observers_see_each,
@@ -135,6 +143,12 @@ macro_rules! store_tests {
                 a_batch_may_reach_the_operation_limit,
                 several_keys_are_read_in_order_with_the_head,
                 concurrent_callers_of_a_handle_each_get_their_own_answer,
+            }
+            updates on two_threads {
+                a_claim_that_reads_is_a_claim_and_a_read,
+                a_claim_reads_the_last_write_before_it,
+                requests_at_once_each_get_their_own_answer,
+                large_values_are_read_whole_beside_other_names,
             }
             resends on two_threads {
                 a_resent_write_finds_the_head_moved,
@@ -207,6 +221,12 @@ macro_rules! takeover_test {
             takeover on two_threads {
                 the_store_refuses_a_holder_that_stalled_past_its_lease,
                 a_backend_that_is_behind_the_mark_recovers_unaided,
+            }
+            updates on two_threads {
+                updates_take_turns_and_count_once_despite_lost_replies,
+                the_next_request_is_not_busy_because_of_an_update,
+                a_waiter_comes_between_two_updates_of_one_client,
+                an_update_that_was_overtaken_writes_nothing,
             }
             composed on two_threads {
                 a_reader_shuts_out_an_old_writer_and_is_shut_out_by_the_next,

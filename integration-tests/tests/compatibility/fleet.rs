@@ -34,6 +34,22 @@ async fn both_exclude_and_fence_each_other(kind: Kind) {
     }
 }
 
+run_on!(both_count_permits_together: redis, etcd);
+async fn both_count_permits_together(kind: Kind) {
+    let script = r#"
+        echo 'echo + >>log; sleep 0.1; echo - >>log' >hold
+        for command in $old leasehold $old leasehold $old leasehold; do
+            (for n in 1 2 3; do $command run pool --permits 2 -- sh hold || exit; done) &
+        done
+        wait; cat log"#;
+    let log = sh(&dumps::empty(kind).await, script).await;
+    let holders = log.lines().scan(0, |holders, line| {
+        *holders += if line == "+" { 1 } else { -1 };
+        Some(*holders)
+    });
+    assert_eq!((log.lines().count(), holders.max() <= Some(2)), (36, true), "{log}");
+}
+
 run_on!(both_run_steps_of_one_task_at_once: redis, etcd, sqlite, postgres);
 /// The release may lose the race for its own steps, as it does beside itself. Nothing is repeated.
 async fn both_run_steps_of_one_task_at_once(kind: Kind) {

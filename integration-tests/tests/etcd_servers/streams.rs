@@ -23,6 +23,8 @@ async fn watchers(etcd: &Etcd) -> f64 {
 async fn waiting_for_one_of_ten_permits_starves_no_renewal() {
     let etcd = with_streams(8).await;
     let (locks, others) = (client(&etcd.url()), patient_client(&etcd.url()));
+    // Behind a plain reader, a waiter has to queue for every slot.
+    let _reader = others.lock("pool").shared().ttl(LONG_TTL).await.unwrap();
     let mut permits = Vec::new();
     for _ in 0..10 {
         permits.push(others.lock("pool").permits(10).ttl(LONG_TTL).await.unwrap());

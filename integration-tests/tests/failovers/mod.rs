@@ -6,3 +6,4 @@ mod intents;
 mod replaced_primary;
 mod replicated;
 mod stalled_sessions;
+mod updates;

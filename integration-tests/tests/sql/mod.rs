@@ -28,5 +28,6 @@ mod tls;
 mod transactions;
 mod trigger;
 mod twins;
+mod updates;
 mod upgrade;
 mod urls;

@@ -6,6 +6,7 @@ pub mod election;
 pub mod exclusion;
 pub mod floor;
 pub mod lease;
+pub mod members;
 pub mod model;
 pub mod multi;
 pub mod names;

@@ -14,6 +14,7 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use tokio::time::{Instant, sleep};
 
+use super::permits::has_members;
 use super::{DEAD_TTL, Setup, Waiter};
 use crate::support::{TIMEOUT, fails_with, soon};
 
@@ -261,9 +262,9 @@ impl<'a> Lock<'a> {
         (holders, status.waiters)
     }
 
-    /// A semaphore counts a waiter a moment before it reaches the queue lock, which fixes its place.
+    /// Without members, a semaphore counts a waiter a moment before the queue lock fixes its place.
     async fn waiters_have_their_places(&self) -> bool {
-        if !self.is_semaphore {
+        if !self.is_semaphore || has_members(self.setup) {
             return true;
         }
         let Setup { backend, keyspace, .. } = self.setup;

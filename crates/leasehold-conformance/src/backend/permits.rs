@@ -13,18 +13,18 @@ use tokio::time::{sleep, timeout};
 use super::{DEAD_TTL, SHORT_TTL, Setup, Waiter, listed, try_once};
 use crate::support::{TIMEOUT, eventually, fails_with, name, set_of, soon};
 
-fn pool(locks: &Locks, permits: u32) -> Acquire {
+pub(super) fn pool(locks: &Locks, permits: u32) -> Acquire {
     locks.lock("pool").permits(permits)
 }
 
-fn has_members(setup: &Setup) -> bool {
+pub(super) fn has_members(setup: &Setup) -> bool {
     let mut request = Request::new(setup.keyspace.clone(), name("pool"), SHORT_TTL);
     (request.mode, request.permits) = (Mode::Reader, Some(1));
     setup.backend.ticket(request).member().is_some()
 }
 
 /// A waiter's place is its membership, or else at the queue lock, which it reaches a moment later.
-async fn line_up(setup: &Setup, acquire: Acquire) -> Waiter {
+pub(super) async fn line_up(setup: &Setup, acquire: Acquire) -> Waiter {
     let line = if has_members(setup) { "pool" } else { "pool\u{1f}gate" };
     let line = Name::from_stored(line).unwrap();
     let length = async || {

@@ -107,3 +107,18 @@ pub async fn a_reader_is_renewed_and_revoked_on_its_own(setup: Setup) {
     kept.release().await.unwrap();
     assert!(writer.granted().await.token() > revoked.token());
 }
+
+pub async fn a_crowd_of_readers_is_let_in_without_waiting(setup: Setup) {
+    let read = |_| setup.locks.lock("prices").shared().wait(Duration::ZERO).into_future();
+    let readers = try_join_all((0..60).map(read)).await.unwrap();
+    let mut tokens = Vec::from_iter(readers.iter().map(|reader| reader.token()));
+    tokens.sort_unstable();
+    assert!(tokens.is_sorted_by(|earlier, later| earlier < later));
+    assert_eq!(setup.tokens("prices").await, tokens);
+
+    let writer = setup.enqueue("prices", setup.locks.lock("prices")).await;
+    fails_with(Busy, read(0).await);
+    drop(readers);
+    writer.granted().await.release().await.unwrap();
+    setup.await_all_free().await;
+}

@@ -23,6 +23,7 @@ impl<T, H: Hook> Faulty<T, H> {
 
     /// Keeps the traits' defaults for the optional methods, like an adapter that has only the
     /// required ones. A store then has no lanes and reads one key at a time, but keeps its limits.
+    /// A backend grants permits one at a time.
     pub fn without_optional_methods(self) -> Faulty<T, H, false> {
         Faulty { inner: self.inner, hook: self.hook }
     }

@@ -4,6 +4,7 @@ pub mod cancelling;
 pub mod composed;
 pub mod revoking;
 pub mod takeover;
+pub mod updates;
 pub mod wild;
 
 use std::sync::Arc;

@@ -9,6 +9,7 @@ pub mod races;
 pub mod readers;
 pub mod removal;
 pub mod resends;
+pub mod updates;
 pub mod values;
 
 use std::collections::BTreeSet;

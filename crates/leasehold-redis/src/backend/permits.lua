@@ -70,19 +70,3 @@ local function leave(lock, queue, spares, member, permits, slot)
   end
   return found
 end
-
-local function apply_to_semaphore(lock, queue, op, member, ttl, detail, spares, permits)
-  local reply
-  if op == TURN then
-    reply = ask_turn(lock, queue, spares, member, permits)
-  elseif op == RELEASE then
-    reply = leave(lock, queue, spares, member, permits, detail)
-  else
-    reply = apply_to_lock(lock, queue, op, member, ttl, detail)
-    if op ~= RENEW and type(reply) == 'number' and reply > 0 then
-      reply = turn(lock, queue, spares, member, reply, permits)
-    end
-  end
-  call('PEXPIRE', spares, math.max(call('PTTL', queue), 0))
-  return reply
-end

@@ -41,24 +41,3 @@ local function release(lock, queue, member)
   end
   return found and 1 or 0
 end
-
-local function revoke(lock, queue, wanted)
-  local _, token, holder = settle(lock, queue)
-  if holder == 'readers' and wanted <= token then
-    holder, token = next_entry(queue, wanted - 1)
-  end
-  return token == wanted and release(lock, queue, holder) or 0
-end
-
-local function apply_to_lock(lock, queue, op, member, ttl, detail)
-  if op == RELEASE then
-    return release(lock, queue, member)
-  elseif op == RENEW then
-    return renew(lock, queue, member, ttl, tonumber(detail))
-  elseif op == REVOKE then
-    return revoke(lock, queue, tonumber(detail))
-  elseif detail ~= '' then
-    release(lock, queue, detail)
-  end
-  return acquire(lock, queue, member, ttl, op == ACQUIRE)
-end

@@ -4,6 +4,7 @@ mod byte_locks;
 mod clock;
 mod generation;
 mod lease_file;
+mod members;
 mod ops;
 mod poller;
 mod presence;

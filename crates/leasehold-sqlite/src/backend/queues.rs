@@ -70,7 +70,12 @@ impl Queues {
         &self.file.path
     }
 
-    async fn reader(&self, timeout: Duration) -> Result<PoolConnection<Sqlite>> {
+    /// By the clock of this backend's latest change, for reads that only give a hint.
+    pub(super) fn now_ms(&self) -> Result<i64> {
+        Ok(signed(self.clock.now_at(self.offset_ms.load(Ordering::Relaxed))?.as_millis()))
+    }
+
+    pub(super) async fn reader(&self, timeout: Duration) -> Result<PoolConnection<Sqlite>> {
         self.file.open(timeout).await?.database.reader(timeout).await
     }
 
@@ -155,8 +160,7 @@ impl Queues {
              WHERE (ahead.prefix, ahead.name) = (entry.prefix, entry.name) AND ahead.token < entry.token \
              AND ahead.expires_ms > ? AND 'w' IN (ahead.mode, entry.mode))",
         );
-        let now = self.clock.now_at(self.offset_ms.load(Ordering::Relaxed))?;
-        owners.bind(signed(now.as_millis())).fetch_all(&mut *reader).await.map_err(failure)
+        owners.bind(self.now_ms()?).fetch_all(&mut *reader).await.map_err(failure)
     }
 
     pub(super) async fn names(

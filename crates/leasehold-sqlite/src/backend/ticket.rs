@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use leasehold::adapter::{Attempt, Batcher, Request, Term, Ticket, async_trait};
+use leasehold::adapter::{
+    Attempt, Batcher, Member, Request, Term, Ticket, Turn, async_trait, in_own_task,
+};
 use leasehold::{Result, Token};
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -18,6 +20,7 @@ use super::presence::Presence;
 pub(super) struct SqliteTicket {
     shared: Arc<Shared>,
     request: Arc<Request>,
+    /// The one that the last acquire told of.
     queued_token: AtomicU64,
     /// For as long as it has an entry, with that entry's latest term.
     presence: Mutex<Option<(Arc<Presence>, Term)>>,
@@ -58,7 +61,10 @@ impl Ticket for SqliteTicket {
         let has_place = self.queued_token().is_some();
         let batcher = if has_place { &self.shared.renewals } else { &self.shared.ops };
         match self.send(batcher, Op::Acquire, timeout).await {
-            Ok(Outcome::Holds(token, term)) => Ok(Attempt::Held { token, term }),
+            Ok(Outcome::Holds(token, term)) => {
+                self.queued_token.store(token.get(), Ordering::Relaxed);
+                Ok(Attempt::Held { token, term })
+            }
             Ok(Outcome::Waits(token, term)) => {
                 self.queued_token.store(token.get(), Ordering::Relaxed);
                 Ok(Attempt::Queued { term, recheck: None })
@@ -104,5 +110,22 @@ impl Ticket for SqliteTicket {
             Err(error) if EntriesLost::caused(&error) => Ok(false),
             Err(error) => Err(error),
         }
+    }
+
+    fn member(self: Arc<Self>) -> Option<Arc<dyn Member>> {
+        self.request.permits.map(|_| self as _)
+    }
+}
+
+#[async_trait]
+impl Member for SqliteTicket {
+    async fn turn(&self, timeout: Duration) -> Result<Turn> {
+        let (queues, request) = (Arc::clone(&self.shared.queues), Arc::clone(&self.request));
+        in_own_task(async move { queues.turn(&request, timeout).await }).await
+    }
+
+    async fn called(&self) {
+        let token = self.queued_token.load(Ordering::Relaxed);
+        self.shared.poller.call_of(&self.request, token).await;
     }
 }

@@ -1,5 +1,6 @@
 //! The optional part of a backend's contract that lets it grant permits side by side.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -42,4 +43,14 @@ pub enum Turn {
     },
     /// Its place tells nothing: one who is ahead has another label, or its entry is gone.
     Unknown,
+}
+
+impl Turn {
+    /// [`Turn::Come`] with a slot that is not `taken`. It is a random one, since others whose turn
+    /// has come choose among the same.
+    pub fn among_free(permits: u32, taken: &HashSet<u32>) -> Self {
+        let free = Vec::from_iter((0..permits).filter(|slot| !taken.contains(slot)));
+        let at = crate::random::random::<u32>() as usize % free.len().max(1);
+        Self::Come(free.get(at).copied())
+    }
 }

@@ -19,8 +19,10 @@ use crate::retry::backoff;
 
 /// Enough for adapters to fill their batches, few enough to bound memory.
 const MAX_RENEWALS_IN_FLIGHT: usize = 1024;
-/// The task outlives the last hold by up to twice this, so that a busy client need not restart it.
+/// The task notices within this time that the last hold is gone.
 const MAX_SLEEP: Duration = Duration::from_millis(500);
+/// It ends only if no hold has come for this long, so that a busy client need not restart it for each.
+const LINGER: Duration = Duration::from_millis(100);
 
 /// A lease is renewed on the runtime that acquired it, since another may stop or shut down.
 #[derive(Default)]
@@ -161,7 +163,8 @@ impl RenewalLoop {
             self.finished = true;
             return None;
         }
-        let (mut due, mut next_check) = (Vec::new(), now + MAX_SLEEP);
+        let sleep = if schedule.by_time.is_empty() { LINGER } else { MAX_SLEEP };
+        let (mut due, mut next_check) = (Vec::new(), now + sleep);
         while let Some(first) = schedule.by_time.first_entry().filter(|_| due.len() < room) {
             let (at, _) = *first.key();
             if at > now {

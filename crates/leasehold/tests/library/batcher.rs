@@ -1,5 +1,6 @@
 //! Coalescing calls into requests.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -7,7 +8,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use leasehold::ErrorKind::{Denied, Indeterminate, Invalid};
-use leasehold::adapter::{BatchSender, Batcher};
+use leasehold::adapter::{BatchSender, Batcher, retry};
 use leasehold::{Error, Result};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -21,6 +22,9 @@ const TIMEOUT: Duration = ms(30_000);
 const FAILS_ALONE: u32 = 100;
 const FAILS_THE_REQUEST: u32 = 200;
 const GETS_NO_REPLY: u32 = 300;
+const URGENT: u32 = 400;
+/// These have one subject.
+const CROWD: Range<u32> = 1000..9000;
 
 /// Doubles numbers. Equal ones may not share a request. Keeps the requests, and counts the replies.
 #[derive(Default)]
@@ -35,6 +39,14 @@ impl BatchSender for Doubler {
 
     fn fits(batch: &[u32], call: &u32) -> bool {
         !batch.contains(call)
+    }
+
+    fn subject(call: &u32) -> Option<u64> {
+        CROWD.contains(call).then_some(1)
+    }
+
+    fn is_urgent(call: &u32) -> bool {
+        *call == URGENT
     }
 
     async fn send(&self, batch: Vec<u32>, timeout: Duration) -> Result<Vec<Result<u32>>> {
@@ -81,6 +93,28 @@ async fn a_call_that_does_not_fit_leads_the_next_request() {
     let calls = [9, 1, 1, 2, 3, 4];
     assert_eq!(call_all(&batcher, calls).await.map(Result::unwrap), calls.map(|call| call * 2));
     assert_eq!(batches(&batcher), [vec![9], vec![1, 2, 3], vec![1, 4]]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn urgent_calls_go_first_and_a_crowd_takes_turns_with_the_others() {
+    let batcher = Batcher::new(Doubler::default());
+    let replies = call_all(&batcher, [9, 1000, 1001, 1002, 1003, 1, 2, URGENT]).await;
+    assert!(replies.iter().all(Result::is_ok));
+    assert_eq!(
+        batches(&batcher),
+        [vec![9], vec![URGENT, 1000, 1], vec![2, 1001, 1002], vec![1003]]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wait_behind_others_is_not_charged_to_the_timeout() {
+    let (batcher, started) = (Batcher::new(Doubler::default()), Instant::now());
+    let call = |number| {
+        let batcher = &batcher;
+        retry(ROUND_TRIP * 10, move |timeout| batcher.call(number, timeout))
+    };
+    assert!(join_all(CROWD.take(600).map(call)).await.iter().all(Result::is_ok));
+    assert_eq!((started.elapsed(), batches(&batcher).concat().len()), (ROUND_TRIP * 100, 600));
 }
 
 #[tokio::test(start_paused = true)]

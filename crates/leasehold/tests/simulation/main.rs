@@ -103,13 +103,14 @@ fn every_promise_holds_under_faults() {
     }
     println!("{totals:#?}");
     let faults = ["Refuse", "LoseRequest", "LoseReply", "Delay", "Duplicate", "stall", "rollback"];
-    let effects =
-        ["token floor", "head moved", "run broke off", "unknown outcome", "update Ok(())"];
+    let effects = ["token floor", "head moved", "run broke off", "unknown outcome"];
     let calls = ["read", "listed", "wrote", "conflicted", "in doubt", "dropped", "lane", "parcel"];
-    let errors = ["Fenced", "LeaseLost", "Unavailable", "Indeterminate"]
-        .map(|kind| format!("update Err({kind})"));
+    let told =
+        ["Ok(())", "Err(Fenced)", "Err(LeaseLost)", "Err(Unavailable)", "Err(Indeterminate)"];
+    let updates =
+        ["update", "one call"].map(|way| told.map(|told| format!("{way} {told}"))).concat();
     for kind in
-        faults.into_iter().chain(effects).chain(calls).chain(errors.iter().map(String::as_str))
+        faults.into_iter().chain(effects).chain(calls).chain(updates.iter().map(String::as_str))
     {
         assert!(totals.contains_key(kind), "no run had a case of {kind:?}: raise {SEEDS}");
     }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use leasehold::{
-    Batch, ErrorKind, Fence, Fenced, Guard, Mode, Name, Namespace, Owner, Result, Store, Token,
-    Unfenced,
+    Batch, Error, ErrorKind, Fence, Fenced, Guard, Locks, Mode, Name, Namespace, Owner, Result,
+    Store, Token, Unfenced,
 };
 use tokio::time::sleep;
 
@@ -50,6 +50,9 @@ async fn contend(link: Link, common: Option<&Fence>) -> Vec<Outcome> {
     loop {
         let is_last = !link.world.is_stormy();
         let hold = async {
+            if common.is_none() && link.world.chance(40) {
+                return append_in_one_call(&link, &locks, &mut outcomes).await;
+            }
             let (guard, data) = open(&link, locks.lock(LOCK), common).await?;
             for _ in 0..link.world.roll(1..5) {
                 append(&link, &data, &mut outcomes).await?;
@@ -89,7 +92,7 @@ async fn append(
     let update = format!("{}.{}", link.client, outcomes.len());
     list.extend(format!("{update}\n").bytes());
     let written = data.put(KEY, list).await.map(drop);
-    let told = written.as_ref().copied().map_err(leasehold::Error::kind);
+    let told = written.as_ref().copied().map_err(Error::kind);
     link.world.note(&format!("update {told:?}"), &update);
     outcomes.push(Outcome(update, told));
     // The handle stays in use after a doubtful write, whose copies may yet land.
@@ -98,6 +101,23 @@ async fn append(
     } else {
         written
     }
+}
+
+/// Several in a row, so that one meets the release of the one before.
+async fn append_in_one_call(link: &Link, locks: &Locks, outcomes: &mut Vec<Outcome>) -> Result<()> {
+    for _ in 0..link.world.roll(1..4) {
+        let update = format!("{}.{}", link.client, outcomes.len());
+        let append = async |list: Option<Vec<u8>>| {
+            link.work().await;
+            Ok::<_, Error>([list.unwrap_or_default(), format!("{update}\n").into()].concat())
+        };
+        let written = locks.lock(LOCK).update(&link.store(), KEY, append).await.map(drop);
+        let told = written.as_ref().copied().map_err(Error::kind);
+        link.world.note(&format!("one call {told:?}"), &update);
+        outcomes.push(Outcome(update, told));
+        written?;
+    }
+    Ok(())
 }
 
 /// Compares what clients were told with what the store did, once every request has landed.

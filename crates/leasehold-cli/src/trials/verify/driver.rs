@@ -14,6 +14,7 @@ use super::run::Run;
 use super::updater::{Reply, Request, UpdaterProcess, is_lasting};
 
 const CHANCE_OF_MOVING_ON: f64 = 0.3;
+const CHANCE_OF_ONE_CALL: f64 = 0.5;
 const POLL: Duration = Duration::from_millis(10);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 /// How long a successor may take beyond two TTLs, as on a server that lengthens leases.
@@ -64,7 +65,14 @@ impl<'a> Driver<'a> {
     /// Tells whether the worker got as far as writing.
     async fn update(&mut self) -> Result<bool> {
         let (run, turn) = (self.run, self.turn);
-        let (token, found) = match self.action(Action::Read, run.read_request(turn.lock)?).await? {
+        // `update` would notice the lost lease by itself, and this fault is to test the store.
+        let in_one_call =
+            self.fault != Some(Fault::FreezeHolder) && self.random.random_bool(CHANCE_OF_ONE_CALL);
+        let request = match run.update_request(turn.lock)?.filter(|_| in_one_call) {
+            Some(request) => request,
+            None => run.read_request(turn.lock)?,
+        };
+        let (token, found) = match self.action(Action::Read, request).await? {
             Some(Reply::Read { token, found }) => (token, found),
             Some(Reply::Refused) => {
                 run.ledger().note(turn, Event::RefusedRead);
@@ -77,24 +85,29 @@ impl<'a> Driver<'a> {
         if self.fault.take_if(|fault| *fault == Fault::FreezeHolder).is_some() {
             self.freeze_until_overtaken().await?;
         }
-        self.write(found).await?;
+        if token.is_none() {
+            run.ledger().releasing(turn);
+        }
+        self.write(found, token.is_none()).await?;
         run.ledger().held(turn, since);
         if !self.needs_replacing {
-            run.ledger().releasing(turn, token);
+            run.ledger().releasing(turn);
             self.action(Action::Release, Request::Release).await?;
         }
         Ok(true)
     }
 
-    async fn write(&mut self, found: Option<UpdateId>) -> Result<()> {
+    async fn write(&mut self, found: Option<UpdateId>, in_one_call: bool) -> Result<()> {
         let (run, turn) = (self.run, self.turn);
         let now = run.ledger().now();
         let id = run.ledger().lineage.begin(turn.worker, turn.lock, now, found)?;
         let event = match self.action(Action::Write, Request::Write(id)).await? {
             Some(Reply::Done) => {
                 run.ledger().lineage.acknowledge(id);
+                run.ledger().counts.in_one_call += u64::from(in_one_call);
                 Event::Acknowledged
             }
+            Some(Reply::LeaseLost) => Event::LeaseLost,
             Some(Reply::Refused) => Event::Refused,
             _ => Event::Unknown,
         };

@@ -23,6 +23,7 @@ pub enum Event {
     Acknowledged,
     Refused,
     RefusedRead,
+    LeaseLost,
     Unknown,
     Takeover,
     Frozen,
@@ -34,8 +35,10 @@ pub enum Event {
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct Counts {
     pub acknowledged: u64,
+    pub in_one_call: u64,
     pub refused: u64,
     pub refused_reads: u64,
+    pub leases_lost: u64,
     pub unknown: u64,
     pub takeovers: u64,
     pub freezes: u64,
@@ -45,7 +48,8 @@ pub struct Counts {
 
 /// The last worker to have read under a lock.
 struct Holder {
-    token: u64,
+    worker: u8,
+    token: Option<u64>,
     asked_to_release: bool,
 }
 
@@ -88,6 +92,7 @@ impl Ledger {
             }
             Event::Refused => (Some(&mut counts.refused), Some(Mark::Refused)),
             Event::RefusedRead => (Some(&mut counts.refused_reads), None),
+            Event::LeaseLost => (Some(&mut counts.leases_lost), None),
             Event::Unknown => (Some(&mut counts.unknown), None),
             Event::Takeover => (Some(&mut counts.takeovers), None),
             Event::Frozen => (Some(&mut counts.freezes), None),
@@ -118,11 +123,11 @@ impl Ledger {
         self.note(turn, Event::Error);
     }
 
-    pub fn took(&mut self, turn: Turn, token: u64) {
+    pub fn took(&mut self, turn: Turn, token: Option<u64>) {
         let last = self.holders.get(&turn.lock);
         let still_held = last.is_some_and(|last| !last.asked_to_release);
         // A worker that was frozen before it could tell us has been overtaken already.
-        let late = last.is_some_and(|last| last.token > token);
+        let late = token.is_some() && last.is_some_and(|last| last.token > token);
         if still_held || late {
             self.note(turn, Event::Takeover);
         }
@@ -132,12 +137,13 @@ impl Ledger {
         if still_held {
             self.timeline.mark(Mark::Takeover, self.since(turn, self.now()));
         }
-        self.holders.insert(turn.lock, Holder { token, asked_to_release: false });
+        self.holders
+            .insert(turn.lock, Holder { worker: turn.worker, token, asked_to_release: false });
     }
 
-    pub fn releasing(&mut self, turn: Turn, token: u64) {
+    pub fn releasing(&mut self, turn: Turn) {
         if let Some(holder) =
-            self.holders.get_mut(&turn.lock).filter(|holder| holder.token == token)
+            self.holders.get_mut(&turn.lock).filter(|holder| holder.worker == turn.worker)
         {
             holder.asked_to_release = true;
         }

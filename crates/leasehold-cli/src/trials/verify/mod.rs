@@ -4,6 +4,7 @@ mod driver;
 mod faults;
 mod ledger;
 mod lineage;
+mod one_call;
 mod options;
 mod outcome;
 mod perform;

@@ -58,6 +58,12 @@ impl<'a> Run<'a> {
         Ok(Request::Read { name: name.to_string(), ttl: self.options.ttl, shared_fence })
     }
 
+    /// `None` in the control, since `update` cannot be made to present another's fence.
+    pub fn update_request(&self, lock: u8) -> Result<Option<Request>> {
+        let (name, ttl) = (lock_name(lock)?.to_string(), self.options.ttl);
+        Ok(self.shared_owner.is_none().then_some(Request::BeginUpdate { name, ttl }))
+    }
+
     pub fn take_fault(&self) -> Option<Fault> {
         let wanted = !self.options.no_pauses && !self.time_is_up();
         wanted.then(|| self.schedule.borrow_mut().take()).flatten()

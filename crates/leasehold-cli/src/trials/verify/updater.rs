@@ -7,6 +7,7 @@ use leasehold::{Error, ErrorKind, Fenced, Guard, Locks, Result, Store};
 use serde::{Deserialize, Serialize};
 
 use super::lineage::UpdateId;
+use super::one_call::OneCall;
 use crate::settings::Settings;
 use crate::trials::attach::attach;
 use crate::trials::worker::Worker;
@@ -27,6 +28,11 @@ pub enum Request {
         ttl: Duration,
         shared_fence: Option<String>,
     },
+    /// The same through `update`, which also releases after its write.
+    BeginUpdate {
+        name: String,
+        ttl: Duration,
+    },
     Write(UpdateId),
     Release,
 }
@@ -34,13 +40,16 @@ pub enum Request {
 #[derive(Serialize, Deserialize)]
 pub enum Reply {
     Read {
-        token: u64,
+        /// `update` does not tell it.
+        token: Option<u64>,
         found: Option<UpdateId>,
     },
     Done,
     Busy,
     /// The store refused the fence.
     Refused,
+    /// `update` has noticed by itself that its lease is over. Nothing was written.
+    LeaseLost,
     /// A server was out of reach. A write may have been applied all the same.
     Failed(String),
 }
@@ -49,23 +58,26 @@ pub struct Updater {
     locks: Locks,
     store: Arc<dyn Store>,
     held: Option<(Guard, Fenced<Arc<dyn Store>>)>,
+    one_call: Option<OneCall>,
 }
 
 impl Updater {
     /// Sends nothing, so a worker can be replaced during an outage.
     pub fn new(settings: &Settings) -> Result<Self> {
-        Ok(Self { locks: settings.locks()?, store: settings.store()?, held: None })
+        Ok(Self { locks: settings.locks()?, store: settings.store()?, held: None, one_call: None })
     }
 
     pub async fn answer(&mut self, request: Request) -> Result<Reply> {
         let performed = match request {
             Request::Read { name, ttl, shared_fence } => self.read(name, ttl, shared_fence).await,
+            Request::BeginUpdate { name, ttl } => self.begin_update(name, ttl).await,
             Request::Write(update) => self.write(update).await,
             Request::Release => self.release().await,
         };
         performed.or_else(|error| match error.kind() {
             ErrorKind::Busy => Ok(Reply::Busy),
             ErrorKind::Fenced => Ok(Reply::Refused),
+            ErrorKind::LeaseLost => Ok(Reply::LeaseLost),
             _ if is_lasting(&error) => Err(error),
             _ => Ok(Reply::Failed(error.to_string())),
         })
@@ -81,12 +93,22 @@ impl Updater {
             }
             claimed => claimed?,
         };
-        let (token, found) = (guard.token().get(), parse(data.get(KEY).await?)?);
+        let (token, found) = (Some(guard.token().get()), parse(data.get(KEY).await?)?);
         self.held = Some((guard, data));
         Ok(Reply::Read { token, found })
     }
 
-    async fn write(&self, update: UpdateId) -> Result<Reply> {
+    async fn begin_update(&mut self, name: String, ttl: Duration) -> Result<Reply> {
+        let lock = self.locks.lock(name).ttl(ttl).wait(WAIT);
+        let (one_call, old) = OneCall::begin(lock, Arc::clone(&self.store), KEY).await?;
+        self.one_call = Some(one_call);
+        Ok(Reply::Read { token: None, found: parse(old)? })
+    }
+
+    async fn write(&mut self, update: UpdateId) -> Result<Reply> {
+        if let Some(one_call) = self.one_call.take() {
+            return one_call.finish(update.to_string().into()).await.map(|()| Reply::Done);
+        }
         let no_lock = || Error::invalid("this worker has no lock: read first");
         let (_, data) = self.held.as_ref().ok_or_else(no_lock)?;
         data.put(KEY, update.to_string()).await.map(|_| Reply::Done)

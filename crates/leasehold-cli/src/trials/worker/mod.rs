@@ -8,5 +8,6 @@ mod pipe;
 mod process;
 mod serve;
 
+pub use self::failure::broken;
 pub use self::process::Worker;
 pub use self::serve::serve;

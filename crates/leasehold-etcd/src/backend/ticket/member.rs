@@ -10,7 +10,6 @@ use std::time::Duration;
 use etcd_client::KeyValue;
 use leasehold::Result;
 use leasehold::adapter::{Member, Turn, async_trait};
-use rand::seq::IteratorRandom;
 
 use super::EtcdTicket;
 use crate::backend::entry::{Entry, queue_prefix, slot_in, slots_prefix};
@@ -116,16 +115,17 @@ impl Member for EtcdTicket {
             self.follow_members_and_slots();
         }
         let failed = self.with_membership(|it| it.last_suggestion);
-        let taken = match (ahead, failed) {
+        let mut taken = match (ahead, failed) {
             (0, None) => HashSet::new(),
             _ => self.taken_slots(timeout).await?,
         };
-        let free =
-            (0..self.permits()).filter(|slot| !taken.contains(slot) && Some(*slot) != failed);
-        // At random, since others whose turn has come choose among the same.
-        let slot = free.choose(&mut rand::rng());
-        self.with_membership(|it| (it.ahead, it.last_suggestion) = (Some(ahead), slot));
-        Ok(Turn::Come(slot))
+        // The watch may not show that yet.
+        taken.extend(failed);
+        let turn = Turn::among_free(self.permits(), &taken);
+        if let Turn::Come(slot) = turn {
+            self.with_membership(|it| (it.ahead, it.last_suggestion) = (Some(ahead), slot));
+        }
+        Ok(turn)
     }
 
     async fn called(&self) {
