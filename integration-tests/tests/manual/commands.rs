@@ -6,7 +6,7 @@ use super::terminal::Terminal;
 #[tokio::test]
 async fn those_of_the_command_run() {
     let terminal = Terminal::open().await;
-    terminal.run(&block("README.md", "account.release()", "sh")).await;
+    terminal.run(&block("README.md", "locks.flush()", "sh")).await;
     for _ in 0..2 {
         terminal.run(&block("docs/cli.md", "# The", "sh")).await;
         terminal.run(&block("docs/cli.md", "## `task run", "sh")).await;

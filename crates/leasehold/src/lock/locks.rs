@@ -124,8 +124,8 @@ impl Locks {
         self.client().backend.inspect(self.namespace(), self.timeout() / 3).await
     }
 
-    /// Waits for the releases that dropped guards and futures have left to the background. Unlike
-    /// [`Locks::shutdown`], it leaves guards and waiters alone.
+    /// Waits for the releases that [updates](Acquire::update), dropped guards and dropped futures have
+    /// left to the background. Unlike [`Locks::shutdown`], it leaves guards and waiters alone.
     ///
     /// # Errors
     /// `Unavailable` if one is still under way after the timeout, or has failed within its TTL.
