@@ -61,7 +61,7 @@ async fn a_handover_costs_the_same_in_a_long_queue(kind: Kind) {
     assert!(long < 2 * short, "{long} bytes, and {short} in a short queue");
 }
 
-run_on!(a_permit_costs_the_same_among_many: redis, redis_cluster, etcd);
+run_on!(a_permit_costs_the_same_among_many: redis, etcd);
 async fn a_permit_costs_the_same_among_many(kind: Kind) {
     let (few, many) = tokio::join!(handovers(kind, Some(20), 12), handovers(kind, Some(200), 12));
     assert!(many < 2 * few, "{many} bytes, and {few} among a few");

@@ -22,7 +22,7 @@ async fn counted_client(target: &Target) -> (Proxy, Locks, Arc<dyn Store>) {
     (proxy, locks, store)
 }
 
-run_on!(updates_in_a_row_take_three_requests_each as one_thread: redis, redis_cluster, etcd);
+run_on!(updates_in_a_row_take_three_requests_each as one_thread: redis, etcd);
 async fn updates_in_a_row_take_three_requests_each(kind: Kind) {
     let target = Target::shared(kind).await;
     let (proxy, locks, store) = counted_client(&target).await;

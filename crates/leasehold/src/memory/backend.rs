@@ -51,6 +51,8 @@ struct State {
     /// The tickets that have been told to wait, and not woken since. Each waits to be among this many
     /// of the first holders.
     waiters: BTreeMap<Owner, (usize, Arc<Notify>)>,
+    /// Slots are suggested in a ring, so that members whose turns come together try different ones.
+    last_suggestion: u32,
 }
 
 impl State {
@@ -237,8 +239,11 @@ impl Member for MemoryTicket {
             state.waiters.insert(*owner, (permits as usize, Arc::clone(&self.granted)));
             return Ok(Turn::Wait { recheck });
         }
+        let first = state.last_suggestion + 1;
         let is_free = |number: &u32| state.status(keyspace, &name.slot(*number)).is_none();
-        Ok(Turn::Come((0..permits).find(is_free)))
+        let slot = (0..permits).map(|step| (first + step) % permits).find(is_free);
+        state.last_suggestion = slot.unwrap_or(0);
+        Ok(Turn::Come(slot))
     }
 
     async fn called(&self) {
