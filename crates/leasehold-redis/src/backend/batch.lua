@@ -1,17 +1,18 @@
 -- What the operations of one script share.
 --
 -- KEYS: the generation counter, the locks, their queues, then the spares of each semaphore.
--- ARGV: the prefix of wake-up channels; a letter for each operation; a letter for the route of each;
--- a member, a TTL and a detail for each; then the number of permits of each semaphore.
+-- ARGV: the prefix of wake-up channels; three bytes for each operation, which are its letter, its route
+-- and its number of arguments; the arguments of each; then the number of permits of each semaphore.
 --
--- The detail of an acquire is a member to release first, if any, and that of a release the slot to
--- pass on. A renewal names its token: a late copy of an acquire may have given the member another.
+-- The arguments are a member, a TTL and a detail, as far as they are needed. The detail of an acquire is
+-- a member to release first, and that of a release the slot to pass on. A renewal names its token: a
+-- late copy of an acquire may have given the member another.
 
 local KEYS, ARGV, byte = KEYS, ARGV, string.byte
 local ACQUIRE, TRY, RENEW, RELEASE, REVOKE, TURN = byte('atnrxu', 1, 6)
 -- The only operation on its lock, or one for a semaphore. Any other letter is one of several.
 local ONLY, SEMAPHORE = byte('1s', 1, 2)
-local count = #ARGV[2]
+local count = #ARGV[2] / 3
 
 -- One INCRBY serves the whole batch. Lifting the counter to the clock keeps tokens rising when
 -- the counter has been lost.
@@ -31,4 +32,24 @@ end
 
 local function lock_value(token, member)
   return string.format('leasehold:1:%d:%s', token, member)
+end
+
+-- An account that may not publish still works: its waiters find out by polling.
+local function announce(token, member, caller, suffix)
+  if member ~= caller then
+    local message = string.format('%s:%d%s', string.sub(member, 1, 32), token, suffix or '')
+    redis.pcall('PUBLISH', ARGV[1] .. string.sub(member, 36, 51), message)
+  end
+end
+
+-- Moves a writer from the queue to the lock key, unless it has expired. It gets only what is left of
+-- its own lease, so dead waiters cost one TTL in total.
+local function admit_writer(lock, queue, member, token, caller)
+  local left = expiry_of(queue, member) - now_ms()
+  if left > 0 then
+    call('ZREM', queue, 'q' .. member, 'e' .. member)
+    call('SET', lock, lock_value(token, member), 'PX', left)
+    announce(token, member, caller)
+  end
+  return left > 0
 end

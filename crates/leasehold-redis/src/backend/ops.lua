@@ -5,7 +5,7 @@
 
 -- A writer that nobody waits for needs only its lock key, and few commands serve many of them.
 local any_queue = call('EXISTS', unpack(KEYS, count + 2, 2 * count + 1)) > 0
-local letters, routes, semaphores = ARGV[2], ARGV[3], 0
+local heads, at, semaphores = ARGV[2], 3, 0
 local values, apply
 local released, replies = {}, {}
 local is_primary = false
@@ -16,8 +16,9 @@ local function held_by(i, member)
 end
 
 local function op_for(i)
-  local lock, queue, op, route = KEYS[1 + i], KEYS[1 + count + i], byte(letters, i), byte(routes, i)
-  local member, ttl, detail = ARGV[1 + 3 * i], ARGV[2 + 3 * i], ARGV[3 + 3 * i]
+  local lock, queue, op, route, size = KEYS[1 + i], KEYS[1 + count + i], byte(heads, 3 * i - 2, 3 * i)
+  local member, ttl, detail = ARGV[at], ARGV[at + 1], size > 2 and ARGV[at + 2] or ''
+  at = at + size
   local no_queue = route == ONLY and (not any_queue or (count > 1 and call('EXISTS', queue) == 0))
   if no_queue and (op == ACQUIRE or op == TRY) and not is_reader(member) then
     local condition, token = detail ~= '' and held_by(i, detail) and 'XX' or 'NX', next_token()
@@ -34,13 +35,20 @@ local function op_for(i)
     end
     released[#released + 1] = lock
     return 1
+  elseif route == ONLY and op == RELEASE and held_by(i, member) then
+    -- The next holder waits for this script, so the usual handover skips the rest of it.
+    local first, token = next_entry(queue, 0)
+    if first and not is_reader(first) and admit_writer(lock, queue, first, token) then
+      return 1
+    end
   end
   apply = apply or load_queue_ops()
   if route ~= SEMAPHORE then
     return apply(lock, queue, op, member, ttl, detail)
   end
   semaphores = semaphores + 1
-  local spares, permits = KEYS[1 + 2 * count + semaphores], ARGV[3 + 3 * count + semaphores]
+  local spares_at = 1 + 2 * count + semaphores
+  local spares, permits = KEYS[spares_at], ARGV[#ARGV - #KEYS + spares_at]
   return apply(lock, queue, op, member, ttl, detail, spares, tonumber(permits))
 end
 

@@ -60,12 +60,22 @@ impl Op {
         }
     }
 
-    fn append_detail(&self, command: &mut Cmd) {
+    /// Each costs the server a string, so those that the script would not read are left out.
+    fn argument_count(&self) -> u8 {
         match self {
-            Self::Acquire { after: Some(earlier), .. } => command.arg(&earlier.member),
+            Self::Release(None) | Self::Turn => 1,
+            Self::Acquire { after: None, .. } => 2,
+            _ => 3,
+        }
+    }
+
+    fn append_arguments(&self, subject: &Subject, command: &mut Cmd) {
+        command.arg(&subject.member).arg((self.argument_count() > 1).then_some(subject.ttl_ms));
+        match self {
+            Self::Acquire { after, .. } => command.arg(after.as_ref().map(|it| &it.member)),
             Self::Renew(token) | Self::Revoke(token) => command.arg(token),
-            Self::Release(Some(slot)) => command.arg(slot),
-            _ => command.arg(""),
+            Self::Release(slot) => command.arg(slot),
+            Self::Turn => command,
         };
     }
 }
@@ -142,12 +152,8 @@ impl Ops {
             subjects().for_each(|subject| _ = command.arg(subject.keys.lock()));
             subjects().for_each(|subject| _ = command.arg(subject.keys.queue()));
             semaphores().for_each(|subject| _ = command.arg(subject.keys.spares()));
-            command.arg(self.channel_prefix());
-            command.arg(Vec::from_iter(batch.iter().map(|(op, _)| op.letter())));
-            command.arg(routes(batch));
-            for (op, subject) in batch {
-                op.append_detail(command.arg(&subject.member).arg(subject.ttl_ms));
-            }
+            command.arg(self.channel_prefix()).arg(heads(batch));
+            batch.iter().for_each(|(op, subject)| op.append_arguments(subject, command));
             semaphores().for_each(|subject| _ = command.arg(subject.permits));
         };
         let may_grant = batch.iter().any(|(op, _)| op.may_grant());
@@ -164,14 +170,14 @@ impl Ops {
 }
 
 /// The script's short route reads all of its locks at once, so it is not for a lock that comes twice.
-fn routes(batch: &[(Op, Arc<Subject>)]) -> Vec<u8> {
+fn heads(batch: &[(Op, Arc<Subject>)]) -> Vec<u8> {
     let slots = Vec::from_iter(batch.iter().map(|(_, subject)| subject.keys.slot));
-    let route = |(_, subject): &(Op, Arc<Subject>)| match subject.permits {
+    let route = |subject: &Subject| match subject.permits {
         Some(_) => b's',
         None if slots.iter().filter(|slot| **slot == subject.keys.slot).count() == 1 => b'1',
         None => b'+',
     };
-    batch.iter().map(route).collect()
+    batch.iter().flat_map(|(op, it)| [op.letter(), route(it), op.argument_count()]).collect()
 }
 
 fn reply(reply: Value) -> Result<Reply> {

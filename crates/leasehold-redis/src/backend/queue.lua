@@ -24,14 +24,6 @@ local function extend(queue, member, ttl, readers_lock)
   call('PEXPIRE', queue, longest)
 end
 
--- An account that may not publish still works: its waiters find out by polling.
-local function announce(token, member, caller, suffix)
-  if member ~= caller then
-    local message = string.format('%s:%d%s', string.sub(member, 1, 32), token, suffix or '')
-    redis.pcall('PUBLISH', ARGV[1] .. string.sub(member, 36, 51), message)
-  end
-end
-
 local function remove_expired(queue)
   for _, entry in ipairs(call('ZRANGEBYSCORE', queue, -now_ms(), -1)) do
     remove(queue, string.sub(entry, 2))
@@ -65,7 +57,6 @@ local function admit_readers(lock, queue, before, caller)
 end
 
 -- Passes a free lock to whoever is next, and gives what `read_lock` would then give.
--- A waiter gets only what is left of its own lease, so dead waiters cost one TTL in total.
 local function settle(lock, queue, caller)
   local taken, token, holder = read_lock(lock)
   if holder ~= 'readers' and call('ZSCORE', queue, 'readers') then
@@ -83,14 +74,10 @@ local function settle(lock, queue, caller)
     call('ZREM', queue, 'readers')
     call('DEL', lock)
   end
-  if not first then
-    return false
+  if first and admit_writer(lock, queue, first, first_token, caller) then
+    return true, first_token, first
   end
-  local left = math.max(1, expiry_of(queue, first) - now_ms())
-  remove(queue, first)
-  call('SET', lock, lock_value(first_token, first), 'PX', left)
-  announce(first_token, first, caller)
-  return true, first_token, first
+  return false
 end
 
 local function recheck_ms(lock, queue, member, holder)

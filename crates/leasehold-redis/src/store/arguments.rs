@@ -1,7 +1,8 @@
 //! Names, fences and ranges, in the form that the store's scripts and commands take.
 
+use leasehold::Name;
 use leasehold::adapter::{KeyRange, View};
-use leasehold::{Fence, Name};
+use redis::{Cmd, RedisWrite};
 
 use crate::slots::{slot_of, tag};
 
@@ -14,10 +15,40 @@ pub(super) fn key_in_slot(view: View<'_>, kind: &str, ending: &str) -> String {
     [&view.namespace().key_prefix(), kind, tag(slot_of_name(view.name())), ending].concat()
 }
 
-pub(super) fn fence_arguments(view: View<'_>) -> (&'static str, u64, String) {
-    let arguments =
-        |fence: &Fence| (fence.mode().letter(), fence.token().get(), fence.owner().to_string());
-    view.fence().map(arguments).unwrap_or_default()
+/// What `operations.lua` is asked to do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Action {
+    Claim = b'c' as isize,
+    Put = b'p' as isize,
+    Write = b'w' as isize,
+    Get = b'g' as isize,
+    Head = b'h' as isize,
+    Mark = b'm' as isize,
+    State = b's' as isize,
+    Keys = b'k' as isize,
+    Remove = b'r' as isize,
+    Prune = b'x' as isize,
+}
+
+impl Action {
+    /// The kinds of key that it takes before any index, and how each ends.
+    pub(super) fn keys(self, name: &str) -> impl Iterator<Item = (&'static str, &str)> {
+        let is_removal = matches!(self, Self::Remove | Self::Prune);
+        let is_listed = is_removal || matches!(self, Self::Put | Self::Write | Self::Keys);
+        let floor = (is_removal || self == Self::Claim).then_some(("floor/", ""));
+        [Some(("data/", name)), is_listed.then_some(("keys/", name)), floor].into_iter().flatten()
+    }
+}
+
+pub(super) fn mode_letter(view: View<'_>) -> u8 {
+    view.fence().and_then(|fence| fence.mode().letter().bytes().next()).unwrap_or(b'-')
+}
+
+pub(super) fn append_token_and_owner(view: View<'_>, command: &mut Cmd) {
+    match view.fence() {
+        Some(fence) => command.arg(fence.token().get()).write_arg_fmt(fence.owner()),
+        None => command.arg(0).write_arg(b""),
+    }
 }
 
 /// The bounds for ZRANGEBYLEX.

@@ -1,30 +1,25 @@
 -- Runs operations in order, and gives for each its reply or the text of its error.
 --
--- KEYS: for each, the name's hash and the other keys that `operations.lua` lists.
--- ARGV: the bytes of values that are enough for one reply. Then for each: how many keys it has, how
--- many arguments follow ("" for all the rest), its fence, the operation and that one's arguments.
+-- KEYS: for each, the name's hash and the other keys that `Action::keys` lists.
+-- ARGV: the bytes of values that are enough for one reply. Then four bytes for each operation: its letter,
+-- its fence's mode, its number of keys, and its number of arguments (0 for all the rest). Then the
+-- arguments of each, which begin with the fence's token and owner.
 
-local function run_at(key_at, key_count, at)
-  keys, prune_floor = KEYS[key_at + 1], KEYS[key_at + 2]
-  old_index, new_index = key_count > 3 and KEYS[key_at + 3] or nil, key_count > 4 and KEYS[key_at + 4] or nil
-  read_mark(KEYS[key_at], at)
-  return run(ARGV[at + 3])
-end
-
-local replies, key_at, at = {}, 1, 2
-while at <= #ARGV do
-  local key_count = tonumber(ARGV[at])
-  first, last = at + 6, ARGV[at + 1] == '' and #ARGV or at + 1 + ARGV[at + 1]
+local heads, replies = ARGV[2], {}
+key_at, last = 1, 2
+for i = 1, #heads / 4 do
+  local operation, its_mode, key_count, size = struct.unpack('c1c1BB', heads, 4 * i - 3)
+  first, last = last + 3, size == 0 and #ARGV or last + size
   -- One name's failure must not fail the others.
-  local ok, reply = pcall(run_at, key_at, key_count, at + 2)
-  if not ok or reply.err then
+  local ok, reply = pcall(run, operation, its_mode, key_count)
+  if not ok or (type(reply) == 'table' and reply.err) then
     reply = tostring(type(reply) == 'table' and reply.err or reply)
     -- The client must see this one as an error reply, so that it looks for the new primary.
     if string.find(reply, 'READONLY') and not has_written then
       return replica_refusal()
     end
   end
-  replies[#replies + 1], key_at, at = reply, key_at + key_count, last + 1
+  replies[i], key_at = reply, key_at + key_count
 end
 if not has_written and is_replica('HDEL', KEYS[1]) then
   return replica_refusal()

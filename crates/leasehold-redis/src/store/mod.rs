@@ -17,7 +17,7 @@ use leasehold::adapter::{
 };
 use leasehold::{Fence, Name, Namespace, Page, Query, Result, Store, Value};
 
-use self::arguments::lex_bounds;
+use self::arguments::{Action, lex_bounds};
 use self::index::Index;
 pub use self::own_keys::{RedisReads, RedisWrites, hash_tag};
 use self::requests::Requests;
@@ -80,7 +80,7 @@ impl Store for RedisStore {
     }
 
     async fn head(&self, fence: &Fence, timeout: Duration) -> Result<Head> {
-        self.requests.read(View::fenced(fence), "head", None::<&str>, timeout).await?.head()
+        self.requests.read(View::fenced(fence), Action::Head, None::<&str>, timeout).await?.head()
     }
 
     async fn get(&self, view: View<'_>, key: &str, timeout: Duration) -> Result<Option<Value>> {
@@ -97,7 +97,10 @@ impl Store for RedisStore {
         range: &KeyRange,
         timeout: Duration,
     ) -> Result<Vec<String>> {
-        self.requests.read(view, "keys", (lex_bounds(range), range.limit), timeout).await?.field()
+        self.requests
+            .read(view, Action::Keys, (lex_bounds(range), range.limit), timeout)
+            .await?
+            .field()
     }
 
     async fn write(&self, fence: &Fence, write: Write<'_>, timeout: Duration) -> Result<Written> {
@@ -149,7 +152,7 @@ impl Store for RedisStore {
         fence.require_writer()?;
         let (view, name) = (View::fenced(fence), fence.name().as_str());
         let state = self.requests.state(view, timeout).await?;
-        self.requests.remove(view, ("prune", (name, &state)), &state, timeout).await.map(drop)
+        self.requests.remove(view, (Action::Prune, (name, &state)), &state, timeout).await.map(drop)
     }
 
     async fn mark(
@@ -159,7 +162,7 @@ impl Store for RedisStore {
         timeout: Duration,
     ) -> Result<Option<Mark>> {
         self.requests
-            .read(View::unfenced(namespace, name), "mark", None::<&str>, timeout)
+            .read(View::unfenced(namespace, name), Action::Mark, None::<&str>, timeout)
             .await?
             .mark()
     }
@@ -170,7 +173,8 @@ impl Store for RedisStore {
         let state = self.requests.state(view, timeout).await?;
         let owner = mark.owner.map(|owner| owner.to_string()).unwrap_or_default();
         let rest = (name.as_str(), &state, mark.writer, owner, mark.reader, only_if_empty);
-        Ok(self.requests.remove(view, ("remove", rest), &state, timeout).await?.status == "ok")
+        Ok(self.requests.remove(view, (Action::Remove, rest), &state, timeout).await?.status
+            == "ok")
     }
 
     async fn inspect(&self, _: &Namespace, timeout: Duration) -> Vec<Finding> {

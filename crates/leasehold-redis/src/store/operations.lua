@@ -1,9 +1,10 @@
--- The operations on one name. `batch.lua` sets these for each:
--- the name's keys in order, the slot's prune floor, the slot's indexes of the state that the name
--- leaves and the one that it enters; and where in ARGV the operation's own arguments are.
-local keys, prune_floor, old_index, new_index, first, last
+-- The operations on one name. `batch.lua` tells where its keys are, and its arguments after the fence.
+local key_at, first, last
+-- The name's keys in order; the slot's prune floor; and the slot's indexes of the state that the name
+-- leaves and the one that it enters.
+local keys, prune_floor, old_index, new_index
 
-local ARGV = ARGV
+local KEYS, ARGV = KEYS, ARGV
 -- What the script's reply has room for. Each value that is read counts against it.
 local room = tonumber(ARGV[1])
 local now_ms, has_written, is_permitted
@@ -12,16 +13,8 @@ local function head(status)
   return { status, tonumber(mark[4]), mark[5] or '' }
 end
 
--- A version and a value. Version 0 is none.
-local function read_value(key)
-  local found = call('HMGET', record, 'n:' .. key, 'v:' .. key)
-  found[1], found[2] = tonumber(found[1] or 0), found[2] or ''
-  room = room - #found[2]
-  return found
-end
-
--- Gives the head, and the value of `key` if there is room for it.
-local function claim(key)
+-- Gives the head, and the version and the value that came with the mark if there is room for them.
+local function claim()
   if not mark[1] then
     local pruned = call('HMGET', prune_floor, 'token', 'head')
     writer, mark[4] = tonumber(pruned[1] or 0), pruned[2] or 0
@@ -34,31 +27,33 @@ local function claim(key)
       local time = call('TIME')
       now_ms = string.format('%d', time[1] * 1000 + math.floor(time[2] / 1000))
     end
-    local own = ARGV[first - 3]
-    local fields = mode == 'w' and { 'claimed_at', now_ms, 'writer', own, 'owner', owner }
-      or { 'claimed_at', now_ms, 'writer', writer, 'reader', own }
-    if not mark[1] then
-      fields[7], fields[8] = 'head', mark[4]
+    local own = ARGV[first - 2]
+    if mode == 'w' and mark[1] then
+      call('HSET', record, 'claimed_at', now_ms, 'writer', own, 'owner', owner)
+    elseif mode == 'w' then
+      call('HSET', record, 'claimed_at', now_ms, 'writer', own, 'owner', owner, 'head', mark[4])
+    else
+      call('HSET', record, 'claimed_at', now_ms, 'writer', writer, 'reader', own, 'head', mark[4])
     end
-    call('HSET', record, unpack(fields))
     has_written = true
   end
-  local reply = head('ok')
-  if key and room > 0 then
-    local found = read_value(key)
-    reply[4] = room > 0 and found or nil
+  room = room - #(mark[7] or '')
+  if mark[6] == nil or room <= 0 then
+    return head('ok')
   end
-  return reply
+  return { 'ok', tonumber(mark[4]), mark[5] or '', tonumber(mark[6] or 0), mark[7] or '' }
 end
 
--- Gives the head, then the values of the first keys.
+-- Gives the head, then a version and a value for each of the first keys. Version 0 is none.
 local function get()
   if room <= 0 then
     return { 'later' }
   end
   local values = {}
   for i = first, last do
-    values[#values + 1] = read_value(ARGV[i])
+    local found = call('HMGET', record, 'n:' .. ARGV[i], 'v:' .. ARGV[i])
+    found[1], found[2] = tonumber(found[1] or 0), found[2] or ''
+    values[#values + 1], room = found, room - #found[2]
     if room <= 0 then
       break
     end
@@ -104,6 +99,7 @@ end
 
 -- A lane is a value that is not listed among the keys; "" is the name's own head. After the named
 -- arguments come triples: "?" key version ("" for absent), "+" key value, "-" key "".
+-- If it applies, the reply is the bare version.
 local function write(name, lane, follows, receipts, old_state, state)
   local own = head('moved')
   local current = own
@@ -146,7 +142,24 @@ local function write(name, lane, follows, receipts, old_state, state)
     call('ZADD', new_index, 0, name)
     call('HSET', record, 'state', state)
   end
-  return { 'ok', own[2] + 1 }
+  return own[2] + 1
+end
+
+-- A write of one value and nothing else. If the key exists, that is a single command.
+local function put(key, value, follows, receipts)
+  local current, is_new = tonumber(mark[4]), not mark[6]
+  if current ~= tonumber(follows) then
+    return head('moved')
+  elseif is_new then
+    check_writable()
+  end
+  local version = string.format('%d', current + 1)
+  call('HSET', record, 'head', version, 'receipts', receipts, 'v:' .. key, value, 'n:' .. key, version)
+  has_written = true
+  if is_new then
+    call('ZADD', keys, '0', key)
+  end
+  return current + 1
 end
 
 local function prune(name, state)
@@ -171,27 +184,43 @@ local function remove(name, state, seen_writer, seen_owner, seen_reader, only_if
   return prune(name, state)
 end
 
-local function run(operation)
-  if operation == 'claim' then
-    return claim(first <= last and ARGV[first])
+-- The letters are those of `Action`.
+local function run(operation, its_mode, key_count)
+  local key = first <= last and ARGV[first]
+  if operation == 'c' and key and room > 0 then
+    read_mark(KEYS[key_at], its_mode, first - 2, 'n:' .. key, 'v:' .. key)
+  elseif operation == 'p' then
+    read_mark(KEYS[key_at], its_mode, first - 2, 'n:' .. key)
+  else
+    read_mark(KEYS[key_at], its_mode, first - 2)
+  end
+  if operation == 'c' then
+    prune_floor = KEYS[key_at + 1]
+    return claim()
   elseif not passes() then
     return refusal()
-  elseif operation == 'write' then
+  end
+  keys, old_index, new_index = unpack(KEYS, key_at + 1, key_at + key_count - 1)
+  if operation == 'p' then
+    return put(unpack(ARGV, first, last))
+  elseif operation == 'w' then
     return write(unpack(ARGV, first, first + 5))
-  elseif operation == 'get' then
+  elseif operation == 'g' then
     return get()
-  elseif operation == 'head' then
+  elseif operation == 'h' then
     return head('ok')
-  elseif operation == 'mark' then
+  elseif operation == 'm' then
     return mark[1] and { 'ok', writer, mark[2], reader } or { 'ok' }
-  elseif operation == 'state' then
+  elseif operation == 's' then
     return { 'ok', call('HGET', record, 'state') or '' }
-  elseif operation == 'keys' then
+  elseif operation == 'k' then
     return { 'ok', call('ZRANGEBYLEX', keys, ARGV[first], ARGV[first + 1], 'LIMIT', 0, ARGV[first + 2]) }
   elseif is_replica('HDEL', record) then
     -- The test counts as a write, after which Redis lets a script pass maxmemory. Only a prune may.
     return replica_refusal()
-  elseif operation == 'remove' then
+  end
+  prune_floor, old_index = KEYS[key_at + 2], KEYS[key_at + 3]
+  if operation == 'r' then
     return remove(unpack(ARGV, first, last))
   end
   return prune(ARGV[first], ARGV[first + 1])

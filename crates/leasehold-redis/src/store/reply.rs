@@ -6,27 +6,33 @@ use redis::{FromRedisValue, Value};
 
 use crate::connection::parse;
 
+const STATUSES: [&str; 8] =
+    ["ok", "moved", "conflict", "later", "rejected", "failed", "fenced", "raced"];
+
 /// A status and its fields.
 pub(super) struct Reply {
-    pub(super) status: String,
+    pub(super) status: &'static str,
     fields: std::vec::IntoIter<Value>,
 }
 
 impl Reply {
     /// A refusal becomes an error.
     pub(super) fn read(reply: Value, view: View<'_>) -> Result<Self> {
-        let Value::Array(fields) = reply else {
-            return Err(Error::unreadable("a reply from Redis"));
+        let unreadable = || Error::unreadable("a reply from Redis");
+        let mut fields = match reply {
+            Value::Int(_) => return Ok(Self { status: "ok", fields: vec![reply].into_iter() }),
+            Value::Array(fields) => fields.into_iter(),
+            _ => return Err(unreadable()),
         };
-        let mut reply = Self { status: String::new(), fields: fields.into_iter() };
-        reply.status = reply.field()?;
-        match (reply.status.as_str(), view.fence()) {
-            ("fenced", Some(fence)) => Err(fence.refused(reply.field()?)),
-            ("raced", _) => {
+        let Some(Value::BulkString(status)) = fields.next() else { return Err(unreadable()) };
+        let status = STATUSES.into_iter().find(|known| known.as_bytes() == status);
+        let mut reply = Self { status: status.ok_or_else(unreadable)?, fields };
+        match reply.status {
+            "fenced" => Err(view.fence().ok_or_else(unreadable)?.refused(reply.field()?)),
+            "raced" => {
                 Err(Error::new(ErrorKind::Unavailable, "the name's state changed meanwhile"))
             }
-            ("ok" | "moved" | "conflict" | "later" | "rejected" | "failed", _) => Ok(reply),
-            _ => Err(Error::unreadable("a reply from Redis")),
+            _ => Ok(reply),
         }
     }
 
@@ -46,9 +52,9 @@ impl Reply {
 
     pub(super) fn claimed(mut self) -> Result<Claimed> {
         let head = Head::new(self.field()?, self.field()?);
-        Ok(match self.raw_field() {
-            Value::Nil => Claimed::unread(head),
-            found => Claimed::new(head, value(found)?),
+        Ok(match self.field()? {
+            None => Claimed::unread(head),
+            Some(version) => Claimed::new(head, value((version, self.field()?))),
         })
     }
 
@@ -61,12 +67,12 @@ impl Reply {
 
     pub(super) fn values(mut self) -> Result<Values> {
         let head = self.field()?;
-        let values = self.field::<Vec<Value>>()?.into_iter().map(value);
+        let values = self.field::<Vec<Value>>()?.into_iter().map(|it| parse(it).map(value));
         Ok(Values::new(values.collect::<Result<_>>()?, head))
     }
 
     pub(super) fn written(mut self) -> Result<Written> {
-        match self.status.as_str() {
+        match self.status {
             "moved" => self.head().map(Written::Moved),
             "conflict" => Ok(Written::Conflict),
             _ => self.field().map(|version| Written::Applied(Version::new(version))),
@@ -74,8 +80,6 @@ impl Reply {
     }
 }
 
-/// From a version and the bytes.
-fn value(pair: Value) -> Result<Option<leasehold::Value>> {
-    let (version, bytes) = parse(pair)?;
-    Ok((version > 0).then(|| leasehold::Value::new(bytes, Version::new(version))))
+fn value((version, bytes): (u64, Vec<u8>)) -> Option<leasehold::Value> {
+    (version > 0).then(|| leasehold::Value::new(bytes, Version::new(version)))
 }

@@ -9,14 +9,13 @@ use leasehold::adapter::{
 };
 use leasehold::{Error, ErrorKind, Fence, Namespace, Owner, Result};
 use parking_lot::Mutex;
-use redis::{Cmd, ToRedisArgs};
+use redis::ToRedisArgs;
 
-use super::arguments::{fence_arguments, slot_of_name};
+use super::arguments::Action;
 use super::reply::Reply;
-use super::script::{Operation, Operations};
+use super::script::{Operations, Request};
 use crate::connection::{BLOCKING_POOL_SIZE, POOL_SIZE, Router, is_out_of_memory};
 use crate::layout::LAYOUT;
-use crate::slots::tag;
 
 /// Requests that are pipelined on the shared connection at once.
 const MAX_PIPELINED: u16 = 512;
@@ -93,7 +92,7 @@ impl Requests {
         timeout: Duration,
     ) -> Result<Claimed> {
         let manner = Manner { waits_for_replicas: true, may_share: true, ..Manner::default() };
-        let reply = self.send(View::fenced(fence), ("claim", key), manner, timeout).await;
+        let reply = self.send(View::fenced(fence), (Action::Claim, key), manner, timeout).await;
         let is_in_doubt = reply.as_ref().is_err_and(|it| it.kind() == ErrorKind::Indeterminate);
         if is_in_doubt && self.router.required_replicas() > 0 && !self.must_confirm_reads(fence) {
             let mut unconfirmed = self.unconfirmed.lock();
@@ -121,12 +120,12 @@ impl Requests {
     pub(super) async fn read(
         &self,
         view: View<'_>,
-        operation: &str,
+        action: Action,
         rest: impl ToRedisArgs,
         timeout: Duration,
     ) -> Result<Reply> {
-        let manner = Manner { may_share: operation != "keys", ..Manner::default() };
-        self.send(view, (operation, rest), manner, timeout).await
+        let manner = Manner { may_share: action != Action::Keys, ..Manner::default() };
+        self.send(view, (action, rest), manner, timeout).await
     }
 
     pub(super) async fn get(
@@ -136,12 +135,12 @@ impl Requests {
         timeout: Duration,
     ) -> Result<Values> {
         let get = async |manner: Manner<'_>| {
-            let reply = self.send(view, ("get", keys), manner, timeout).await?;
+            let reply = self.send(view, (Action::Get, keys), manner, timeout).await?;
             if reply.status != "later" {
                 return reply.values();
             }
             let alone = Manner { may_share: false, ..manner };
-            Box::pin(self.send(view, ("get", keys), alone, timeout)).await?.values()
+            Box::pin(self.send(view, (Action::Get, keys), alone, timeout)).await?.values()
         };
         let manner = Manner { may_share: keys.len() <= MAX_SHARED_KEYS, ..Manner::default() };
         let found = get(manner).await?;
@@ -158,7 +157,7 @@ impl Requests {
     pub(super) async fn remove(
         &self,
         view: View<'_>,
-        operation: (&str, impl ToRedisArgs),
+        operation: (Action, impl ToRedisArgs),
         state: &str,
         timeout: Duration,
     ) -> Result<Reply> {
@@ -169,31 +168,22 @@ impl Requests {
     async fn send(
         &self,
         view: View<'_>,
-        (operation, rest): (&str, impl ToRedisArgs),
+        (action, arguments): (Action, impl ToRedisArgs),
         Manner { states, waits_for_replicas, may_share, is_urgent }: Manner<'_>,
         timeout: Duration,
     ) -> Result<Reply> {
         let space = self.space(view.namespace());
-        self.router.check_layout(&space.layout, operation == "claim", timeout).await?;
+        self.router.check_layout(&space.layout, action == Action::Claim, timeout).await?;
         let waits_for_replicas =
             waits_for_replicas || view.fence().is_some_and(|fence| self.must_confirm_reads(fence));
         let batcher = space.replicated.as_ref().filter(|_| waits_for_replicas);
         let batcher = batcher.unwrap_or(&space.plain);
-        let (name, slot) = (view.name().as_str(), slot_of_name(view.name()));
-        let keys = [("data/", name), ("keys/", name), ("floor/", "")]
-            .into_iter()
-            .chain(states.iter().map(|state| ("index/", *state)));
-        let keys: Vec<String> = keys
-            .map(|(kind, ending)| [&space.key_prefix, kind, tag(slot), ending].concat())
-            .collect();
-        let all = (fence_arguments(view), operation, rest);
+        let request = Request { view, action, key_prefix: &space.key_prefix, states, arguments };
         // A script stays within one slot, so with slots only the connection coalesces calls.
-        let reply = if may_share && !self.router.has_slots() {
-            let mut arguments = Cmd::with_capacity(16, 256);
-            arguments.arg(all);
-            batcher.call(Operation { slot, keys, arguments, is_urgent }, timeout).await
-        } else {
-            Box::pin(batcher.sender().run_alone(slot, &keys, all, timeout)).await
+        let may_share = may_share && !self.router.has_slots();
+        let reply = match may_share.then(|| request.to_operation(is_urgent)).flatten() {
+            Some(operation) => batcher.call(operation, timeout).await,
+            None => Box::pin(batcher.sender().run_alone(request, timeout)).await,
         };
         Reply::read(reply?, view)
     }
@@ -206,8 +196,34 @@ impl Requests {
         timeout: Duration,
     ) -> Result<Written> {
         fence.require_writer()?;
-        let (view, Write { batch, follows, receipts, is_urgent, .. }) =
-            (View::fenced(fence), write);
+        let Write { batch, follows, receipts, is_urgent, .. } = write;
+        let (size, keys) = (batch.value_bytes(), batch.conditions().len() + batch.changes().len());
+        let may_share = size <= MAX_SHARED_BYTES && keys <= MAX_SHARED_KEYS;
+        let manner = Manner { states: &[], waits_for_replicas: true, may_share, is_urgent };
+        let reply = match (batch.changes().next(), keys, lane, batch.state()) {
+            (Some((key, Some(value))), 1, None, None) => {
+                let put = (Action::Put, (key, value, follows, receipts));
+                self.send(View::fenced(fence), put, manner, timeout).await
+            }
+            _ => Box::pin(self.write_in_full(fence, lane, write, manner, timeout)).await,
+        };
+        match reply {
+            Err(error) if is_out_of_memory(&error) && size > LARGE_BYTES => {
+                Err(error.without_retry())
+            }
+            reply => reply?.written(),
+        }
+    }
+
+    async fn write_in_full(
+        &self,
+        fence: &Fence,
+        lane: Option<Lane>,
+        Write { batch, follows, receipts, .. }: Write<'_>,
+        manner: Manner<'_>,
+        timeout: Duration,
+    ) -> Result<Reply> {
+        let view = View::fenced(fence);
         let conditions = Vec::from_iter(batch.conditions().map(|(key, version)| {
             ("?", key, version.map(|version| version.to_string()).unwrap_or_default())
         }));
@@ -221,23 +237,15 @@ impl Requests {
         let states = [&old_state, batch.state().unwrap_or_default()];
         let head = (lane.map(Lane::key).unwrap_or_default(), follows, receipts);
         let rest = (fence.name().as_str(), head, &states, conditions, changes);
-        let (size, keys) = (batch.value_bytes(), batch.conditions().len() + batch.changes().len());
-        let manner = Manner {
-            states: if batch.state().is_some() { &states } else { &[] },
-            waits_for_replicas: true,
-            may_share: size <= MAX_SHARED_BYTES && keys <= MAX_SHARED_KEYS,
-            is_urgent,
-        };
-        match self.send(view, ("write", rest), manner, timeout).await {
-            Err(error) if is_out_of_memory(&error) && size > LARGE_BYTES => {
-                Err(error.without_retry())
-            }
-            reply => reply?.written(),
-        }
+        let states = if batch.state().is_some() { &states[..] } else { &[] };
+        self.send(view, (Action::Write, rest), Manner { states, ..manner }, timeout).await
     }
 
     /// Empty if the name has none.
     pub(super) async fn state(&self, view: View<'_>, timeout: Duration) -> Result<String> {
-        self.read(view, "state", None::<&str>, timeout).await.map_err(Error::without_doubt)?.field()
+        self.read(view, Action::State, None::<&str>, timeout)
+            .await
+            .map_err(Error::without_doubt)?
+            .field()
     }
 }

@@ -3,11 +3,13 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use leasehold::adapter::{BatchSender, Turns, Values};
+use leasehold::adapter::{BatchSender, Turns, Values, View};
 use leasehold::{Error, Result};
-use redis::{Arg, Cmd, ToRedisArgs, Value};
+use redis::{Arg, Cmd, RedisWrite, ToRedisArgs, Value};
 
+use super::arguments::{Action, append_token_and_owner, mode_letter, slot_of_name};
 use crate::connection::{Call, ConnectionKind, Router, Script, server_error};
+use crate::slots::tag;
 
 static OPERATIONS: LazyLock<Script> = LazyLock::new(|| {
     Script::new(&[
@@ -19,13 +21,75 @@ static OPERATIONS: LazyLock<Script> = LazyLock::new(|| {
     ])
 });
 
-/// One operation on one name.
+/// One operation on one name, as its caller has it.
+pub(super) struct Request<'a, A> {
+    pub(super) view: View<'a>,
+    pub(super) action: Action,
+    pub(super) key_prefix: &'a str,
+    /// Those whose indexes it changes.
+    pub(super) states: &'a [&'a str],
+    /// After the fence.
+    pub(super) arguments: A,
+}
+
+impl<A: ToRedisArgs> Request<'_, A> {
+    fn slot(&self) -> u16 {
+        slot_of_name(self.view.name())
+    }
+
+    fn keys(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let indexes = self.states.iter().map(|state| ("index/", *state));
+        self.action.keys(self.view.name().as_str()).chain(indexes)
+    }
+
+    /// With 0 for its number of arguments.
+    fn head(&self) -> [u8; 4] {
+        [self.action as u8, mode_letter(self.view), self.keys().count() as u8, 0]
+    }
+
+    fn append_keys(&self, command: &mut Cmd) {
+        let (prefix, tag) = (self.key_prefix, tag(self.slot()));
+        for (kind, ending) in self.keys() {
+            command.write_arg_fmt(format_args!("{prefix}{kind}{tag}{ending}"));
+        }
+    }
+
+    fn append_arguments(&self, command: &mut Cmd) {
+        append_token_and_owner(self.view, command);
+        command.arg(&self.arguments);
+    }
+
+    /// A copy that can wait for others. `None` if it has too many arguments for that.
+    pub(super) fn to_operation(&self, is_urgent: bool) -> Option<Operation> {
+        let ([action, mode, keys, _], mut words) = (self.head(), Cmd::with_capacity(8, 256));
+        self.append_keys(&mut words);
+        self.append_arguments(&mut words);
+        let arguments = u8::try_from(words.args_iter().len()).ok()? - keys;
+        let head = [action, mode, keys, arguments];
+        Some(Operation { slot: self.slot(), head, words, is_urgent })
+    }
+}
+
 pub(super) struct Operation {
-    pub(super) slot: u16,
-    pub(super) keys: Vec<String>,
-    /// From the fence on.
-    pub(super) arguments: Cmd,
-    pub(super) is_urgent: bool,
+    slot: u16,
+    /// As `batch.lua` reads it.
+    head: [u8; 4],
+    /// Its keys, then its arguments.
+    words: Cmd,
+    is_urgent: bool,
+}
+
+impl Operation {
+    fn key_count(&self) -> usize {
+        self.head[2].into()
+    }
+
+    fn words(&self) -> impl Iterator<Item = &[u8]> {
+        self.words.args_iter().filter_map(|word| match word {
+            Arg::Simple(bytes) => Some(bytes),
+            _ => None,
+        })
+    }
 }
 
 /// The operations of one namespace that take one kind of connection.
@@ -37,19 +101,17 @@ pub(super) struct Operations {
 }
 
 impl Operations {
-    /// Makes no copy of `arguments` to keep, so they may be large.
+    /// Makes no copy of the arguments to keep, so they may be large.
     pub(super) async fn run_alone(
         &self,
-        slot: u16,
-        keys: &[String],
-        arguments: impl ToRedisArgs,
+        request: Request<'_, impl ToRedisArgs>,
         timeout: Duration,
     ) -> Result<Value> {
         let append = |command: &mut Cmd| {
-            command.arg(keys.len()).arg(keys).arg(Values::ENOUGH_BYTES);
-            command.arg(keys.len()).arg("").arg(&arguments);
+            request.append_keys(command.arg(request.keys().count()));
+            request.append_arguments(command.arg(Values::ENOUGH_BYTES).arg(&request.head()[..]));
         };
-        let reply = self.run(slot, append, timeout).await?.pop();
+        let reply = self.run(request.slot(), append, timeout).await?.pop();
         reply.ok_or_else(|| Error::unreadable("a reply from Redis"))?
     }
 
@@ -82,17 +144,12 @@ impl Operations {
 }
 
 fn append(command: &mut Cmd, batch: &[Operation]) {
-    command.arg(batch.iter().map(|operation| operation.keys.len()).sum::<usize>());
-    batch.iter().for_each(|operation| _ = command.arg(&operation.keys));
-    command.arg(Values::ENOUGH_BYTES);
-    for Operation { keys, arguments, .. } in batch {
-        command.arg(keys.len()).arg(arguments.args_iter().len());
-        for argument in arguments.args_iter() {
-            if let Arg::Simple(bytes) = argument {
-                command.arg(bytes);
-            }
-        }
-    }
+    command.arg(batch.iter().map(Operation::key_count).sum::<usize>());
+    let keys = batch.iter().flat_map(|it| it.words().take(it.key_count()));
+    keys.for_each(|key| command.write_arg(key));
+    command.arg(Values::ENOUGH_BYTES).arg(Vec::from_iter(batch.iter().flat_map(|it| it.head)));
+    let arguments = batch.iter().flat_map(|it| it.words().skip(it.key_count()));
+    arguments.for_each(|argument| command.write_arg(argument));
 }
 
 impl BatchSender for Operations {

@@ -273,6 +273,14 @@ impl<S: Store> Fenced<S> {
         }
     }
 
+    /// A `put` that uses up a handle which was never cloned.
+    #[tracing::instrument(name = "leasehold.write", level = "debug", skip_all, fields(name = %self.fence().name()))]
+    pub(super) async fn put_last(self, key: &str, value: Vec<u8>) -> Result<Version> {
+        let batch = Batch::new().put(key, value);
+        batch.check(self.store().limits())?;
+        self.access(Access::Write, self.writer.write_last(&batch, self.timeout)).await
+    }
+
     #[tracing::instrument(name = "leasehold.write", level = "debug", skip_all, fields(name = %self.fence().name()))]
     async fn write_for(&self, purpose: Purpose, batch: Batch) -> Result<Version> {
         self.fence().require_writer()?;

@@ -53,7 +53,7 @@ impl Acquire {
     {
         let (data, old) = self.claim_and_get(store, key).await?;
         let new = data.run(async move { change(old).await }).await??;
-        data.put(key, new.clone()).await?;
+        data.put_last(key, new.clone()).await?;
         Ok(new)
     }
 
@@ -92,7 +92,7 @@ impl Acquire {
         let (data, old) = self.claim_and_get(store, key).await?;
         let change = async move { change(old.map(|bytes| decode(&bytes)).transpose()?).await };
         let new = data.run(change).await??;
-        data.put(key, readable(&new)?).await?;
+        data.put_last(key, readable(&new)?).await?;
         Ok(new)
     }
 

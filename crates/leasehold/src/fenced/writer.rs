@@ -57,6 +57,11 @@ impl<S: Store> Writer<S> {
         }
     }
 
+    /// For a handle that has no other caller and will not read again, and so needs no queue.
+    pub(super) async fn write_last(&self, batch: &Batch, timeout: Duration) -> Result<Version> {
+        self.line.lock().await.write(&self.link, batch, timeout).await
+    }
+
     pub(super) async fn write(
         self: &Arc<Self>,
         purpose: Purpose,

@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use self::outcome::{Access, outcome};
 use self::work::Work;
 use super::RedisStore;
-use super::arguments::{fence_arguments, key_in_slot, slot_of_name};
+use super::arguments::{append_token_and_owner, key_in_slot, slot_of_name};
 use super::reply::Reply;
 use super::requests::Requests;
 use crate::connection::{Call, ConnectionKind, Script};
@@ -195,7 +195,8 @@ impl Requests {
         let view = View::fenced(fence);
         let record = key_in_slot(view, "data/", fence.name().as_str());
         let arguments = |command: &mut Cmd| {
-            command.arg(1 + keys.len()).arg(&record).arg(keys).arg(fence_arguments(view));
+            command.arg(1 + keys.len()).arg(&record).arg(keys).arg(fence.mode().letter());
+            append_token_and_owner(view, command);
             work.append_to(command);
         };
         let call = Call { script, slot: slot_of_name(fence.name()), via, arguments };

@@ -39,7 +39,7 @@ pub(super) fn outcome<T: FromRedisValue>(
     access: Access,
 ) -> Result<T> {
     let result = reply.raw_field();
-    match (reply.status.as_str(), work, result) {
+    match (reply.status, work, result) {
         ("ok", _, Value::ServerError(error)) => Err(access.script_failure(&reply_text(&error))),
         ("ok", Work::Commands(_), replies) if is_rounded(&replies) => Err(access.failure(
             "the commands ran, but a reply holds an integer of 2^53 or more, which Lua rounds",

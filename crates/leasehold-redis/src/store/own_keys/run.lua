@@ -5,7 +5,7 @@
 -- What they return or raise travels inside our reply, so it cannot pass for a status or for a
 -- redirection. "rejected" changed nothing; "failed" may have, and tells which command it was.
 
-read_mark(KEYS[1], 1)
+read_mark(KEYS[1], ARGV[1], 2)
 if not passes() then
   return refusal()
 end
