@@ -12,6 +12,7 @@ local KEYS, ARGV, byte = KEYS, ARGV, string.byte
 local ACQUIRE, TRY, RENEW, RELEASE, REVOKE, TURN = byte('atnrxu', 1, 6)
 -- The only operation on its lock, or one for a semaphore. Any other letter is one of several.
 local ONLY, SEMAPHORE = byte('1s', 1, 2)
+local WRITER = byte('w')
 local count = #ARGV[2] / 3
 
 -- One INCRBY serves the whole batch. Lifting the counter to the clock keeps tokens rising when
@@ -32,24 +33,4 @@ end
 
 local function lock_value(token, member)
   return string.format('leasehold:1:%d:%s', token, member)
-end
-
--- An account that may not publish still works: its waiters find out by polling.
-local function announce(token, member, caller, suffix)
-  if member ~= caller then
-    local message = string.format('%s:%d%s', string.sub(member, 1, 32), token, suffix or '')
-    redis.pcall('PUBLISH', ARGV[1] .. string.sub(member, 36, 51), message)
-  end
-end
-
--- Moves a writer from the queue to the lock key, unless it has expired. It gets only what is left of
--- its own lease, so dead waiters cost one TTL in total.
-local function admit_writer(lock, queue, member, token, caller)
-  local left = expiry_of(queue, member) - now_ms()
-  if left > 0 then
-    call('ZREM', queue, 'q' .. member, 'e' .. member)
-    call('SET', lock, lock_value(token, member), 'PX', left)
-    announce(token, member, caller)
-  end
-  return left > 0
 end

@@ -8,17 +8,6 @@
 -- that one key serves both orders: "q" .. MEMBER scored by its token, and "e" .. MEMBER scored by
 -- minus its expiry time. "readers" has score 0 while the lock key is theirs.
 
-local call = redis.call
-
-local clock_us
-local function now_us()
-  if not clock_us then
-    local time = call('TIME')
-    clock_us = time[1] * 1000000 + time[2]
-  end
-  return clock_us
-end
-
 local function now_ms()
   return math.floor(now_us() / 1000)
 end

@@ -25,7 +25,12 @@ use crate::connection::{Call, ConnectionKind, Router, Script};
 
 const PRIMARY: &str = include_str!("../primary.lua");
 static STATUS: LazyLock<Script> = LazyLock::new(|| {
-    Script::new(&[PRIMARY, include_str!("entries.lua"), include_str!("status.lua")])
+    Script::new(&[
+        PRIMARY,
+        include_str!("clock.lua"),
+        include_str!("entries.lua"),
+        include_str!("status.lua"),
+    ])
 });
 static TOKEN_FLOOR: LazyLock<Script> =
     LazyLock::new(|| Script::new(&[PRIMARY, include_str!("token_floor.lua")]));

@@ -20,7 +20,7 @@ local function op_for(i)
   local member, ttl, detail = ARGV[at], ARGV[at + 1], size > 2 and ARGV[at + 2] or ''
   at = at + size
   local no_queue = route == ONLY and (not any_queue or (count > 1 and call('EXISTS', queue) == 0))
-  if no_queue and (op == ACQUIRE or op == TRY) and not is_reader(member) then
+  if no_queue and (op == ACQUIRE or op == TRY) and byte(member, 34) == WRITER then
     local condition, token = detail ~= '' and held_by(i, detail) and 'XX' or 'NX', next_token()
     if call('SET', lock, lock_value(token, member), condition, 'PX', ttl) then
       return token
@@ -35,12 +35,6 @@ local function op_for(i)
     end
     released[#released + 1] = lock
     return 1
-  elseif route == ONLY and op == RELEASE and held_by(i, member) then
-    -- The next holder waits for this script, so the usual handover skips the rest of it.
-    local first, token = next_entry(queue, 0)
-    if first and not is_reader(first) and admit_writer(lock, queue, first, token) then
-      return 1
-    end
   end
   apply = apply or load_queue_ops()
   if route ~= SEMAPHORE then

@@ -13,12 +13,13 @@ use crate::slots::tag;
 
 static OPS: LazyLock<Script> = LazyLock::new(|| {
     Script::new(&[
-        include_str!("entries.lua"),
+        include_str!("clock.lua"),
         include_str!("batch.lua"),
         include_str!("../primary.lua"),
         // Every run defines the script's functions anew, and most runs need none of these.
         "local function load_queue_ops()",
         include_str!("../permissions.lua"),
+        include_str!("entries.lua"),
         include_str!("queue.lua"),
         include_str!("queue_ops.lua"),
         include_str!("permits.lua"),

@@ -24,6 +24,26 @@ local function extend(queue, member, ttl, readers_lock)
   call('PEXPIRE', queue, longest)
 end
 
+-- An account that may not publish still works: its waiters find out by polling.
+local function announce(token, member, caller, suffix)
+  if member ~= caller then
+    local message = string.format('%s:%d%s', string.sub(member, 1, 32), token, suffix or '')
+    redis.pcall('PUBLISH', ARGV[1] .. string.sub(member, 36, 51), message)
+  end
+end
+
+-- Moves a writer from the queue to the lock key, unless it has expired. It gets only what is left of
+-- its own lease, so dead waiters cost one TTL in total.
+local function admit_writer(lock, queue, member, token, caller)
+  local left = expiry_of(queue, member) - now_ms()
+  if left > 0 then
+    call('ZREM', queue, 'q' .. member, 'e' .. member)
+    call('SET', lock, lock_value(token, member), 'PX', left)
+    announce(token, member, caller)
+  end
+  return left > 0
+end
+
 local function remove_expired(queue)
   for _, entry in ipairs(call('ZRANGEBYSCORE', queue, -now_ms(), -1)) do
     remove(queue, string.sub(entry, 2))

@@ -9,10 +9,10 @@
 local call = redis.call
 local record, mode, token, owner, mark, writer, reader
 
--- `mark` also gets the head, the receipts and any further fields.
-local function read_mark(key, its_mode, token_at, ...)
+-- `mark` also gets the head and the receipts.
+local function read_mark(key, its_mode, token_at)
   record, mode, token, owner = key, its_mode, tonumber(ARGV[token_at]), ARGV[token_at + 1]
-  mark = call('HMGET', record, 'writer', 'owner', 'reader', 'head', 'receipts', ...)
+  mark = call('HMGET', record, 'writer', 'owner', 'reader', 'head', 'receipts')
   writer, reader = tonumber(mark[1] or 0), tonumber(mark[3] or 0)
 end
 

@@ -1,20 +1,22 @@
--- The operations on one name. `batch.lua` tells where its keys are, and its arguments after the fence.
-local key_at, first, last
+-- The operations on one name, in full. Gives the function that runs one.
+
 -- The name's keys in order; the slot's prune floor; and the slot's indexes of the state that the name
 -- leaves and the one that it enters.
 local keys, prune_floor, old_index, new_index
-
-local KEYS, ARGV = KEYS, ARGV
--- What the script's reply has room for. Each value that is read counts against it.
-local room = tonumber(ARGV[1])
-local now_ms, has_written, is_permitted
+local is_permitted
 
 local function head(status)
   return { status, tonumber(mark[4]), mark[5] or '' }
 end
 
--- Gives the head, and the version and the value that came with the mark if there is room for them.
-local function claim()
+-- A version and a value. Version 0 is none.
+local function read_value(key)
+  local found = call('HMGET', record, 'n:' .. key, 'v:' .. key)
+  room = room - #(found[2] or '')
+  return tonumber(found[1] or 0), found[2] or ''
+end
+
+local function claim(key)
   if not mark[1] then
     local pruned = call('HMGET', prune_floor, 'token', 'head')
     writer, mark[4] = tonumber(pruned[1] or 0), pruned[2] or 0
@@ -23,25 +25,19 @@ local function claim()
     if token <= writer or (mode == 'w' and token <= reader) then
       return refusal()
     end
-    if not now_ms then
-      local time = call('TIME')
-      now_ms = string.format('%d', time[1] * 1000 + math.floor(time[2] / 1000))
-    end
     local own = ARGV[first - 2]
-    if mode == 'w' and mark[1] then
-      call('HSET', record, 'claimed_at', now_ms, 'writer', own, 'owner', owner)
-    elseif mode == 'w' then
-      call('HSET', record, 'claimed_at', now_ms, 'writer', own, 'owner', owner, 'head', mark[4])
-    else
-      call('HSET', record, 'claimed_at', now_ms, 'writer', writer, 'reader', own, 'head', mark[4])
+    local fields = mode == 'w' and { 'claimed_at', now_ms(), 'writer', own, 'owner', owner }
+      or { 'claimed_at', now_ms(), 'writer', writer, 'reader', own }
+    if not mark[1] then
+      fields[7], fields[8] = 'head', mark[4]
     end
+    call('HSET', record, unpack(fields))
     has_written = true
   end
-  room = room - #(mark[7] or '')
-  if mark[6] == nil or room <= 0 then
-    return head('ok')
+  if key and room > 0 then
+    return claimed(mark[4], mark[5], read_value(key))
   end
-  return { 'ok', tonumber(mark[4]), mark[5] or '', tonumber(mark[6] or 0), mark[7] or '' }
+  return head('ok')
 end
 
 -- Gives the head, then a version and a value for each of the first keys. Version 0 is none.
@@ -51,9 +47,7 @@ local function get()
   end
   local values = {}
   for i = first, last do
-    local found = call('HMGET', record, 'n:' .. ARGV[i], 'v:' .. ARGV[i])
-    found[1], found[2] = tonumber(found[1] or 0), found[2] or ''
-    values[#values + 1], room = found, room - #found[2]
+    values[#values + 1] = { read_value(ARGV[i]) }
     if room <= 0 then
       break
     end
@@ -145,21 +139,14 @@ local function write(name, lane, follows, receipts, old_state, state)
   return own[2] + 1
 end
 
--- A write of one value and nothing else. If the key exists, that is a single command.
 local function put(key, value, follows, receipts)
-  local current, is_new = tonumber(mark[4]), not mark[6]
-  if current ~= tonumber(follows) then
+  if tonumber(mark[4]) ~= tonumber(follows) then
     return head('moved')
-  elseif is_new then
-    check_writable()
   end
-  local version = string.format('%d', current + 1)
-  call('HSET', record, 'head', version, 'receipts', receipts, 'v:' .. key, value, 'n:' .. key, version)
-  has_written = true
-  if is_new then
-    call('ZADD', keys, '0', key)
-  end
-  return current + 1
+  check_writable()
+  local version = set_value(record, key, value, follows, receipts)
+  call('ZADD', keys, '0', key)
+  return version
 end
 
 local function prune(name, state)
@@ -185,18 +172,11 @@ local function remove(name, state, seen_writer, seen_owner, seen_reader, only_if
 end
 
 -- The letters are those of `Action`.
-local function run(operation, its_mode, key_count)
-  local key = first <= last and ARGV[first]
-  if operation == 'c' and key and room > 0 then
-    read_mark(KEYS[key_at], its_mode, first - 2, 'n:' .. key, 'v:' .. key)
-  elseif operation == 'p' then
-    read_mark(KEYS[key_at], its_mode, first - 2, 'n:' .. key)
-  else
-    read_mark(KEYS[key_at], its_mode, first - 2)
-  end
+return function(operation, its_mode, key_at, key_count)
+  read_mark(KEYS[key_at], its_mode, first - 2)
   if operation == 'c' then
     prune_floor = KEYS[key_at + 1]
-    return claim()
+    return claim(first <= last and ARGV[first])
   elseif not passes() then
     return refusal()
   end

@@ -13,10 +13,14 @@ use crate::slots::tag;
 
 static OPERATIONS: LazyLock<Script> = LazyLock::new(|| {
     Script::new(&[
+        include_str!("../primary.lua"),
+        include_str!("updates.lua"),
+        // Every run defines the script's functions anew, and most runs need none of these.
+        "local function load_operations()",
         include_str!("fence.lua"),
         include_str!("../permissions.lua"),
-        include_str!("../primary.lua"),
         include_str!("operations.lua"),
+        "end",
         include_str!("batch.lua"),
     ])
 });
