@@ -31,12 +31,18 @@ pub(super) enum Action {
 }
 
 impl Action {
-    /// The kinds of key that it takes before any index, and how each ends.
-    pub(super) fn keys(self, name: &str) -> impl Iterator<Item = (&'static str, &str)> {
-        let is_removal = matches!(self, Self::Remove | Self::Prune);
-        let is_listed = is_removal || matches!(self, Self::Put | Self::Write | Self::Keys);
-        let floor = (is_removal || self == Self::Claim).then_some(("floor/", ""));
-        [Some(("data/", name)), is_listed.then_some(("keys/", name)), floor].into_iter().flatten()
+    /// The kinds of key that it is given before any index, and how each ends.
+    ///
+    /// While a slot is being moved, a script that has started can fail midway. A key that is absent, as the
+    /// prune floor mostly is, makes Redis turn it away beforehand. So keys are left out only without slots.
+    pub(super) fn keys(
+        self,
+        name: &str,
+        has_slots: bool,
+    ) -> impl Iterator<Item = (&'static str, &str)> {
+        let listing = (has_slots || self != Self::Claim).then_some(("keys/", name));
+        let floor = (has_slots || self != Self::Put).then_some(("floor/", ""));
+        [Some(("data/", name)), listing, floor].into_iter().flatten()
     }
 }
 

@@ -132,7 +132,10 @@ local function write(name, lane, follows, receipts, old_state, state)
     end
   end
   if state ~= '' then
-    call('ZREM', old_index, name)
+    -- In a slot that is being moved, a key that the script has emptied cannot be written again.
+    if old_index ~= new_index then
+      call('ZREM', old_index, name)
+    end
     call('ZADD', new_index, 0, name)
     call('HSET', record, 'state', state)
   end
@@ -175,12 +178,12 @@ end
 return function(operation, its_mode, key_at, key_count)
   read_mark(KEYS[key_at], its_mode, first - 2)
   if operation == 'c' then
-    prune_floor = KEYS[key_at + 1]
+    prune_floor = KEYS[key_at + key_count - 1]
     return claim(first <= last and ARGV[first])
   elseif not passes() then
     return refusal()
   end
-  keys, old_index, new_index = unpack(KEYS, key_at + 1, key_at + key_count - 1)
+  keys, prune_floor, old_index, new_index = unpack(KEYS, key_at + 1, key_at + key_count - 1)
   if operation == 'p' then
     return put(unpack(ARGV, first, last))
   elseif operation == 'w' then
@@ -198,9 +201,7 @@ return function(operation, its_mode, key_at, key_count)
   elseif is_replica('HDEL', record) then
     -- The test counts as a write, after which Redis lets a script pass maxmemory. Only a prune may.
     return replica_refusal()
-  end
-  prune_floor, old_index = KEYS[key_at + 2], KEYS[key_at + 3]
-  if operation == 'r' then
+  elseif operation == 'r' then
     return remove(unpack(ARGV, first, last))
   end
   return prune(ARGV[first], ARGV[first + 1])

@@ -178,9 +178,10 @@ impl Requests {
             waits_for_replicas || view.fence().is_some_and(|fence| self.must_confirm_reads(fence));
         let batcher = space.replicated.as_ref().filter(|_| waits_for_replicas);
         let batcher = batcher.unwrap_or(&space.plain);
-        let request = Request { view, action, key_prefix: &space.key_prefix, states, arguments };
+        let (key_prefix, has_slots) = (&space.key_prefix, self.router.has_slots());
+        let request = Request { view, action, key_prefix, has_slots, states, arguments };
         // A script stays within one slot, so with slots only the connection coalesces calls.
-        let may_share = may_share && !self.router.has_slots();
+        let may_share = may_share && !has_slots;
         let reply = match may_share.then(|| request.to_operation(is_urgent)).flatten() {
             Some(operation) => batcher.call(operation, timeout).await,
             None => Box::pin(batcher.sender().run_alone(request, timeout)).await,

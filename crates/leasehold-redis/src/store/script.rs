@@ -30,6 +30,7 @@ pub(super) struct Request<'a, A> {
     pub(super) view: View<'a>,
     pub(super) action: Action,
     pub(super) key_prefix: &'a str,
+    pub(super) has_slots: bool,
     /// Those whose indexes it changes.
     pub(super) states: &'a [&'a str],
     /// After the fence.
@@ -43,7 +44,7 @@ impl<A: ToRedisArgs> Request<'_, A> {
 
     fn keys(&self) -> impl Iterator<Item = (&'static str, &str)> {
         let indexes = self.states.iter().map(|state| ("index/", *state));
-        self.action.keys(self.view.name().as_str()).chain(indexes)
+        self.action.keys(self.view.name().as_str(), self.has_slots).chain(indexes)
     }
 
     /// With 0 for its number of arguments.
