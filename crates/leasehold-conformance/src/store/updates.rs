@@ -45,6 +45,28 @@ pub async fn a_claim_that_reads_is_a_claim_and_a_read(setup: Setup) {
     assert_eq!(claim_and_get(&setup, &setup.writer("job", 16)).await.unwrap().1, None);
 }
 
+pub async fn an_update_of_a_key_that_exists_obeys_the_whole_mark(setup: Setup) {
+    let holder = setup.claimed("job", 5).await;
+    let (own, head) = (holder.fence(), holder.put("key", "first").await.unwrap().get());
+    let batch = Batch::new().put("key", "second");
+    let replace = async |fence: &Fence, head| {
+        setup.store.write(fence, Write::new(&batch, head, b""), TIMEOUT).await
+    };
+    let (namespace, name) = (own.namespace().clone(), own.name().clone());
+    let earlier = Fence::new(namespace, name, own.mode(), Token::new(4).unwrap(), own.owner());
+    for other in [earlier, setup.writer("job", 5)] {
+        fails_with(ErrorKind::Fenced, replace(&other, head).await);
+        fails_with(ErrorKind::Fenced, claim_and_get(&setup, &other).await);
+    }
+    assert!(matches!(replace(own, head - 1).await, Ok(Written::Moved(_))));
+
+    let _reader = setup.claim(&setup.reader("job", 7)).await.unwrap();
+    fails_with(ErrorKind::Fenced, replace(own, head).await);
+    fails_with(ErrorKind::Fenced, claim_and_get(&setup, &setup.writer("job", 7)).await);
+    let (_, read) = claim_and_get(&setup, &setup.writer("job", 8)).await.unwrap();
+    assert_eq!(read.unwrap().bytes, b"first");
+}
+
 pub async fn a_claim_reads_the_last_write_before_it(setup: Setup) {
     for token in (1..20).step_by(2) {
         let (old, written) = (setup.claimed("job", token).await, AtomicU64::new(0));
