@@ -148,6 +148,7 @@ macro_rules! store_tests {
                 a_claim_that_reads_is_a_claim_and_a_read,
                 an_update_of_a_key_that_exists_obeys_the_whole_mark,
                 a_claim_reads_the_last_write_before_it,
+                a_write_right_behind_a_claim_is_refused_or_read,
                 requests_at_once_each_get_their_own_answer,
                 large_values_are_read_whole_beside_other_names,
             }

@@ -112,6 +112,19 @@ pub async fn requests_at_once_each_get_their_own_answer(setup: Setup) {
     join_all((0..24).map(one_name)).await;
 }
 
+pub async fn a_write_right_behind_a_claim_is_refused_or_read(setup: Setup) {
+    let one_name = async |number: u64| {
+        let lock = format!("job/{number}");
+        let (old, new) = (setup.writer(&lock, 1), setup.writer(&lock, 2));
+        let (head, _) = claim_and_get(&setup, &old).await.unwrap();
+        let batch = Batch::new().put("key", "late");
+        let write = setup.store.write(&old, Write::new(&batch, head, b""), TIMEOUT);
+        let (claimed, written) = join(claim_and_get(&setup, &new), write).await;
+        assert_eq!(claimed.unwrap().1.is_some(), written.is_ok(), "{written:?}");
+    };
+    join_all((0..24).map(one_name)).await;
+}
+
 pub async fn large_values_are_read_whole_beside_other_names(setup: Setup) {
     let value = |number: u8| vec![number; if number.is_multiple_of(3) { 400 << 10 } else { 1 }];
     let one_name = async |number: u8| {

@@ -35,8 +35,14 @@ impl Locks {
         let client = self.client();
         let request = Request::new(client.keyspace.clone(), name.clone(), client.ttl);
         let ticket = client.backend.ticket(Request { label: label.into(), ..request });
-        let mut entry =
-            Entry::new(Arc::clone(client), Handle::current(), Arc::clone(&ticket), client.ttl);
+        let lock = (name.clone(), Mode::Writer);
+        let mut entry = Entry::new(
+            Arc::clone(client),
+            Handle::current(),
+            Arc::clone(&ticket),
+            lock,
+            client.ttl,
+        );
         let attempt = entry.acquire().await?;
         let token = match (attempt, ticket.queued_token()) {
             (Attempt::Held { token, .. }, _) | (Attempt::Queued { .. }, Some(token)) => token,

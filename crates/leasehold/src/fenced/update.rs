@@ -19,6 +19,8 @@ impl Acquire {
     /// the program exits**, or others wait for the lease to expire. The next request of the same
     /// `Locks` is never `Busy` because of that release.
     ///
+    /// With [`permits`](Acquire::permits), each slot has a value of its own under `key`.
+    ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")]
     /// # async fn main() -> leasehold::Result<()> {
@@ -35,8 +37,8 @@ impl Acquire {
     ///
     /// # Errors
     /// That of `change`, and those of [`Acquire::claim`] and of a write through [`Fenced`]. If the lease
-    /// ends while `change` runs, it is dropped. Only after `Indeterminate` may the value have been
-    /// written; the next update or claim sees whether it was.
+    /// ends while `change` runs, it is dropped. After an error the value is unchanged, unless
+    /// that is `Indeterminate`: the next update or claim sees whether it was.
     ///
     /// # Cancel safety
     /// Dropping the future releases the lock in the background, and is like `Indeterminate`.
@@ -102,7 +104,9 @@ impl Acquire {
         key: &str,
     ) -> Result<(Fenced<S>, Option<Vec<u8>>)> {
         check_text("key", key)?;
-        let (data, read) = self.claim_reading(store, Some(key)).await?;
+        // Whatever became of the claim, the value is untouched.
+        let (data, read) =
+            self.claim_reading(store, Some(key)).await.map_err(Error::without_doubt)?;
         let old = match read {
             Some(value) => value.map(|value| value.bytes),
             None => Box::pin(data.get(key)).await?,

@@ -56,6 +56,10 @@ impl Leases {
         settings: &Settings,
         deadline: Option<Instant>,
     ) -> Result<Guard> {
+        if deadline.is_some() && settings.mode == Mode::Writer && name.part().is_none() {
+            // A permit's membership is in the way too, and is released only after its slot.
+            self.await_departures(name, &self.client.departures.of_parts(name)).await?;
+        }
         let mut earlier = self.client.departures.in_the_way(name, settings.mode);
         loop {
             match self.enter(name, settings, deadline, &mut earlier).await {
@@ -69,12 +73,12 @@ impl Leases {
 
     /// Whether a release of `name`, or of a part of it, goes on in the background.
     pub(crate) fn is_releasing(&self, name: &Name) -> bool {
-        !self.client.departures.of_all_parts(name).is_empty()
+        !self.client.departures.of_name_and_parts(name).is_empty()
     }
 
     /// Waits for those that go on now.
     pub(crate) async fn await_own_releases(&self, name: &Name) -> Result<()> {
-        self.await_departures(name, &self.client.departures.of_all_parts(name)).await
+        self.await_departures(name, &self.client.departures.of_name_and_parts(name)).await
     }
 
     async fn await_departures(&self, name: &Name, earlier: &[Departure<Cleanup>]) -> Result<()> {
@@ -121,8 +125,10 @@ impl Leases {
             earlier.clear();
         }
         let ticket = ticket.unwrap_or_else(|| client.backend.ticket(request));
-        let mut entry = Entry::new(Arc::clone(client), runtime.clone(), Arc::clone(&ticket), ttl)
-            .following(predecessor);
+        let lock = (name.clone(), mode);
+        let mut entry =
+            Entry::new(Arc::clone(client), runtime.clone(), Arc::clone(&ticket), lock, ttl)
+                .following(predecessor);
 
         let Some((token, term)) =
             await_grant(&mut entry, deadline).instrument(span.clone()).await?

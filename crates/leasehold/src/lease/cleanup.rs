@@ -1,6 +1,6 @@
 //! A release that goes on in the background.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -44,16 +44,17 @@ impl Cleanup {
         runtime.spawn(self.run())
     }
 
-    /// For a lock that was held. Until the task begins, a request for `name` may take the release along.
+    /// Until the task begins, a request for `name` may take along the release of what `was_granted`.
     pub(super) fn spawn_listed(
         mut self,
         runtime: &Handle,
-        name: Name,
-        mode: Mode,
+        (name, mode): (Name, Mode),
+        was_granted: bool,
     ) -> JoinHandle<()> {
         let unsent = Arc::new(Mutex::new(None));
         let mut place = unsent.lock();
-        self.listing = Some(self.client.departures.list(name, mode, Arc::downgrade(&unsent)));
+        let offered = if was_granted { Arc::downgrade(&unsent) } else { Weak::new() };
+        self.listing = Some(self.client.departures.list(name, mode, offered));
         *place = Some(self);
         drop(place);
         runtime.spawn(async move {

@@ -59,8 +59,12 @@ impl<T> Departures<T> {
     }
 
     /// Those of `name` and of its internal parts, which sort right after it.
-    pub(super) fn of_all_parts(&self, name: &Name) -> Vec<Departure<T>> {
+    pub(super) fn of_name_and_parts(&self, name: &Name) -> Vec<Departure<T>> {
         self.select(name, |other| other.base() == name.base(), |_| true)
+    }
+
+    pub(super) fn of_parts(&self, name: &Name) -> Vec<Departure<T>> {
+        self.select(&name.with_part(""), |other| other.base() == name.base(), |_| true)
     }
 
     fn select(

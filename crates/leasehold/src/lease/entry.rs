@@ -27,8 +27,8 @@ pub(crate) struct Entry {
     /// Kept here so that a cleanup can await it: a release that overtook it would remove nothing.
     acquiring: Option<BoxFuture<'static, Result<Attempt>>>,
     may_exist: bool,
-    /// What it has held.
-    held: Option<(Name, Mode)>,
+    lock: (Name, Mode),
+    was_granted: bool,
     /// Let go only after this entry, so that whoever waits for both finds both free.
     companion: Option<Box<dyn Send + Sync>>,
     /// The release that the first acquire takes along.
@@ -43,10 +43,11 @@ impl Entry {
         client: Arc<Client>,
         runtime: Handle,
         ticket: Arc<dyn Ticket>,
+        lock: (Name, Mode),
         ttl: Duration,
     ) -> Self {
         let _counted = client.entries.token();
-        let (acquiring, may_exist, held, companion, predecessor) = Default::default();
+        let (acquiring, may_exist, was_granted, companion, predecessor) = Default::default();
         Self {
             client,
             runtime,
@@ -54,7 +55,8 @@ impl Entry {
             ttl,
             acquiring,
             may_exist,
-            held,
+            lock,
+            was_granted,
             companion,
             predecessor,
             _counted,
@@ -62,13 +64,8 @@ impl Entry {
     }
 
     /// An entry that the backend has granted.
-    pub(super) fn granted(
-        mut self,
-        name: Name,
-        mode: Mode,
-        companion: Option<Box<dyn Send + Sync>>,
-    ) -> Self {
-        (self.may_exist, self.held, self.companion) = (true, Some((name, mode)), companion);
+    pub(super) fn granted(mut self, companion: Option<Box<dyn Send + Sync>>) -> Self {
+        (self.may_exist, self.was_granted, self.companion) = (true, true, companion);
         self
     }
 
@@ -139,10 +136,7 @@ impl Entry {
         let mut cleanup =
             Cleanup::new(Arc::clone(&self.client), Arc::clone(&self.ticket), self.ttl);
         (cleanup.acquiring, cleanup.companion) = (acquiring, self.companion.take());
-        Some(match self.held.take() {
-            Some((name, mode)) => cleanup.spawn_listed(&self.runtime(), name, mode),
-            None => cleanup.spawn(&self.runtime()),
-        })
+        Some(cleanup.spawn_listed(&self.runtime(), self.lock.clone(), self.was_granted))
     }
 
     /// One that has shut down drops a cleanup, and the lease expires.

@@ -194,8 +194,9 @@ impl Hold {
     /// which releases it in the background.
     pub(super) fn begin_release(&self, client: &Arc<Client>) -> Entry {
         let (ticket, companion) = (Arc::clone(&self.ticket), self.take_companion());
-        let entry = Entry::new(Arc::clone(client), self.runtime.clone(), ticket, self.term().ttl());
-        entry.granted(self.fence.name().clone(), self.fence.mode(), companion.map(|it| it as _))
+        let (lock, ttl) = ((self.fence.name().clone(), self.fence.mode()), self.term().ttl());
+        let entry = Entry::new(Arc::clone(client), self.runtime.clone(), ticket, lock, ttl);
+        entry.granted(companion.map(|it| it as _))
     }
 
     pub(super) fn error(&self, ending: &Ending) -> Error {

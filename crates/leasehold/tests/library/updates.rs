@@ -172,6 +172,30 @@ async fn a_slow_or_lost_release_never_makes_the_next_request_busy() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn no_kind_of_request_is_busy_after_any_that_has_ended_or_was_dropped() {
+    let kinds: [fn(Acquire) -> Acquire; 2] = [|plain| plain, |lock| lock.permits(1)];
+    for (first, next) in kinds.into_iter().flat_map(|first| kinds.map(|next| (first, next))) {
+        for dropped_after in (0..=120).step_by(5) {
+            let rig = Rig::new();
+            for op in [Op::Acquire, Op::Claim, Op::Write] {
+                rig.faults.always(op, Fault::Delay(ms(10)));
+            }
+            rig.faults.always(Op::Release, Fault::SlowRequest(ms(400)));
+            drop(timeout(ms(dropped_after), add_one(first(rig.locks.lock(JOB)), &rig.store)).await);
+            let tried = next(rig.locks.lock(JOB)).wait(Duration::ZERO).await;
+            assert!(tried.is_ok(), "after {dropped_after} ms: {tried:?}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_claim_in_doubt_leaves_no_doubt_about_the_value() {
+    let rig = Rig::new();
+    rig.faults.always(Op::Claim, Fault::LoseReply);
+    fails_with(Unavailable, update(&rig).await);
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_update_that_is_dropped_anywhere_frees_the_lock() {
     for dropped_after in (0..=60).step_by(5) {
         let rig = Rig::new();
