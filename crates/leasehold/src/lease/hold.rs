@@ -56,17 +56,22 @@ pub(super) struct Hold {
     max_hold_until: Option<Instant>,
     state: Mutex<State>,
     ended: Notify,
-    /// Its place in the renewer's schedule.
-    pub(super) due: Mutex<Instant>,
+    /// Boxed, since a client may hold very many plain locks, which have none.
+    dependency: OnceLock<Box<Dependency>>,
+}
+
+struct Dependency {
+    /// The companion's. The hold that depends on it ends with it.
+    hold: Arc<Hold>,
     companion: Mutex<Option<Box<dyn Companion>>>,
-    /// The companion's hold. This one ends with it.
-    depends_on: OnceLock<Arc<Self>>,
 }
 
 struct State {
     term: Term,
     ending: Option<Ending>,
     failed_renewals: u32,
+    /// Its place in the renewer's schedule.
+    due: Instant,
 }
 
 impl Hold {
@@ -80,7 +85,8 @@ impl Hold {
     ) -> Self {
         let now = Instant::now();
         let max_hold_until = max_hold.and_then(|max_hold| now.checked_add(max_hold));
-        let state = Mutex::new(State { term, ending: None, failed_renewals: 0 });
+        let state =
+            Mutex::new(State { term, ending: None, failed_renewals: 0, due: term.renew_at() });
         Self {
             fence,
             ticket,
@@ -89,19 +95,29 @@ impl Hold {
             max_hold_until,
             state,
             ended: Notify::new(),
-            due: Mutex::new(term.renew_at()),
-            companion: Mutex::default(),
-            depends_on: OnceLock::new(),
+            dependency: OnceLock::new(),
         }
     }
 
     pub(super) fn set_companion(&self, companion: impl Companion + 'static) {
-        let _ = self.depends_on.set(companion.hold());
-        *self.companion.lock() = Some(Box::new(companion));
+        let (hold, companion) = (companion.hold(), Mutex::new(Some(Box::new(companion) as _)));
+        let _ = self.dependency.set(Box::new(Dependency { hold, companion }));
     }
 
     pub(super) fn take_companion(&self) -> Option<Box<dyn Companion>> {
-        self.companion.lock().take()
+        self.dependency.get()?.companion.lock().take()
+    }
+
+    fn depends_on(&self) -> Option<&Self> {
+        self.dependency.get().map(|dependency| &*dependency.hold)
+    }
+
+    pub(super) fn due(&self) -> Instant {
+        self.state.lock().due
+    }
+
+    pub(super) fn set_due(&self, due: Instant) {
+        self.state.lock().due = due;
     }
 
     /// Every look at the state reads the clock first, so that a lease that ran out while this
@@ -114,7 +130,7 @@ impl Hold {
             self.record(&mut state, if capped { Ending::MaxHold } else { Ending::Expired });
         }
         if state.ending.is_none()
-            && let Some(Err(ending)) = self.depends_on.get().map(|other| other.deadline())
+            && let Some(Err(ending)) = self.depends_on().map(|other| other.deadline())
         {
             self.record(&mut state, ending);
         }
@@ -134,7 +150,7 @@ impl Hold {
     }
 
     fn deadline_of(&self, term: Term) -> Instant {
-        let companion = self.depends_on.get().map(|other| other.term().deadline());
+        let companion = self.depends_on().map(|other| other.term().deadline());
         [self.max_hold_until, companion].into_iter().flatten().fold(term.deadline(), Ord::min)
     }
 
@@ -181,7 +197,7 @@ impl Hold {
     /// Has its own timer, so that it fires even while a renewal hangs.
     pub(super) async fn wait_for_end(&self) -> Ending {
         loop {
-            let holds = [self].into_iter().chain(self.depends_on.get().map(Arc::as_ref));
+            let holds = [self].into_iter().chain(self.depends_on());
             let ended = select_all(holds.map(|hold| Box::pin(hold.ended.notified())));
             match self.deadline() {
                 Ok(deadline) => drop(timeout_at(deadline, ended).await),

@@ -78,12 +78,12 @@ struct Schedule {
 
 impl Schedule {
     fn insert(&mut self, hold: Arc<Hold>, due: Instant) {
-        *hold.due.lock() = due;
+        hold.set_due(due);
         self.by_time.insert((due, hold.fence.owner()), hold);
     }
 
     fn remove(&mut self, hold: &Hold) -> Option<Arc<Hold>> {
-        self.by_time.remove(&(*hold.due.lock(), hold.fence.owner()))
+        self.by_time.remove(&(hold.due(), hold.fence.owner()))
     }
 }
 
