@@ -42,20 +42,9 @@ local function apply_to_semaphore(lock, queue, op, member, ttl, detail, spares, 
   return reply
 end
 
--- The next holder waits for this script, so the usual handover from writer to writer skips the rest.
-local function hand_over(lock, queue, member)
-  if select(3, read_lock(lock)) == member then
-    local first, token = next_entry(queue, 0)
-    return first and not is_reader(first) and admit_writer(lock, queue, first, token)
-  end
-end
-
 local permitted = false
 
 return function(lock, queue, op, member, ttl, detail, spares, permits)
-  if op == RELEASE and not spares and hand_over(lock, queue, member) then
-    return 1
-  end
   if not permitted then
     require_commands({
       { 'TIME' }, { 'GET', lock }, { 'SET', lock, '' }, { 'DEL', lock }, { 'PEXPIRE', lock, 1 },

@@ -32,18 +32,6 @@ local function announce(token, member, caller, suffix)
   end
 end
 
--- Moves a writer from the queue to the lock key, unless it has expired. It gets only what is left of
--- its own lease, so dead waiters cost one TTL in total.
-local function admit_writer(lock, queue, member, token, caller)
-  local left = expiry_of(queue, member) - now_ms()
-  if left > 0 then
-    call('ZREM', queue, 'q' .. member, 'e' .. member)
-    call('SET', lock, lock_value(token, member), 'PX', left)
-    announce(token, member, caller)
-  end
-  return left > 0
-end
-
 local function remove_expired(queue)
   for _, entry in ipairs(call('ZRANGEBYSCORE', queue, -now_ms(), -1)) do
     remove(queue, string.sub(entry, 2))
@@ -77,6 +65,7 @@ local function admit_readers(lock, queue, before, caller)
 end
 
 -- Passes a free lock to whoever is next, and gives what `read_lock` would then give.
+-- A waiter gets only what is left of its own lease, so dead waiters cost one TTL in total.
 local function settle(lock, queue, caller)
   local taken, token, holder = read_lock(lock)
   if holder ~= 'readers' and call('ZSCORE', queue, 'readers') then
@@ -94,10 +83,14 @@ local function settle(lock, queue, caller)
     call('ZREM', queue, 'readers')
     call('DEL', lock)
   end
-  if first and admit_writer(lock, queue, first, first_token, caller) then
-    return true, first_token, first
+  if not first then
+    return false
   end
-  return false
+  local left = math.max(1, expiry_of(queue, first) - now_ms())
+  remove(queue, first)
+  call('SET', lock, lock_value(first_token, first), 'PX', left)
+  announce(first_token, first, caller)
+  return true, first_token, first
 end
 
 local function recheck_ms(lock, queue, member, holder)
