@@ -32,6 +32,7 @@ mod errors;
 mod keys;
 mod layout;
 mod store;
+mod watch_stream;
 
 pub use backend::EtcdBackend;
 pub use etcd_client;

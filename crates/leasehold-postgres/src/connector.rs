@@ -89,6 +89,18 @@ impl Connector {
         pool
     }
 
+    /// Like the application's pool, for one connection that is kept for long.
+    pub(crate) fn pool_of_one(&self) -> PgPool {
+        let pool = self.pool_options.clone().min_connections(0).max_connections(1);
+        let options = match self.pool.get() {
+            // The application may rotate the password.
+            Some((pool, _)) => (*pool.connect_options()).clone(),
+            None if self.route().is_some_and(Route::needs_relay) => self.relayed_options(),
+            None => self.options.clone(),
+        };
+        pool.idle_timeout(None).max_lifetime(None).connect_lazy_with(options)
+    }
+
     fn relay(&self) -> Option<&Arc<Relay>> {
         let make = || Relay::new(self.route.clone()?, &self.options).ok().map(Arc::new);
         self.relay.get_or_init(make).as_ref().inspect(|relay| relay.serve())

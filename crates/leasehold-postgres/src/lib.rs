@@ -17,6 +17,7 @@
 //! The rules are SQL functions in the schema `leasehold`, so other languages can use them too.
 
 mod admin;
+mod agenda;
 mod claims;
 mod connector;
 mod crowd;
@@ -25,6 +26,7 @@ mod durable;
 mod errors;
 mod lending;
 mod literal;
+mod news;
 mod primary;
 mod reads;
 mod relay;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leasehold::adapter::{
-    Claimed, Finding, Head, KeyRange, Lane, Mark, MarkAge, Removal, Values, View, Write, Written,
-    async_trait, retry,
+    Claimed, Finding, Head, Interest, KeyRange, Lane, Listener, Listeners, Mark, MarkAge, Move,
+    News, Removal, Values, View, Write, Written, async_trait, retry,
 };
-use leasehold::{Error, Fence, Name, Namespace, Page, Query, Result, Store, Value};
+use leasehold::{Batch, Error, Fence, Name, Namespace, Page, Query, Result, Store, Value};
 use sqlx::PgPool;
 
 use crate::connector::Connector;
@@ -17,14 +17,14 @@ use crate::database::Database;
 use crate::reads::{self, Found, in_state, mark, within};
 use crate::request::Request;
 use crate::writes::{self, Outcome};
-use crate::{admin, claims, literal};
+use crate::{admin, agenda, claims, literal, news};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Keeps data and enforces fences in PostgreSQL, for the application's own tables too: see
 /// [`Fenced::begin`](leasehold::Fenced::begin). Clones share their connections.
 #[derive(Clone)]
-pub struct PostgresStore(pub(crate) Arc<Database>, Arc<Crowds>);
+pub struct PostgresStore(pub(crate) Arc<Database>, Arc<Crowds>, Arc<Listeners>);
 
 struct Crowds {
     changes: Crowd<Outcome>,
@@ -71,7 +71,7 @@ impl PostgresStore {
     fn on(connector: Connector) -> Self {
         let database = Arc::new(Database::new(connector));
         let (changes, reads) = (Crowd::new(&database, true), Crowd::new(&database, false));
-        Self(database, Arc::new(Crowds { changes, reads }))
+        Self(database, Arc::new(Crowds { changes, reads }), Arc::default())
     }
 }
 
@@ -138,6 +138,54 @@ impl Store for PostgresStore {
     ) -> Result<Option<Written>> {
         fence.require_writer()?;
         writes::write_in_lane(&self.0, fence, lane, write, timeout).await.map(Some)
+    }
+
+    async fn post(
+        &self,
+        namespace: &Namespace,
+        name: &Name,
+        batch: &Batch,
+        timeout: Duration,
+    ) -> Result<bool> {
+        writes::post(&self.0, namespace, name, batch, timeout).await
+    }
+
+    async fn agenda(
+        &self,
+        namespace: &Namespace,
+        range: &KeyRange,
+        timeout: Duration,
+    ) -> Result<Vec<String>> {
+        agenda::list(&self.0, namespace, range, timeout).await
+    }
+
+    async fn reschedule(
+        &self,
+        namespace: &Namespace,
+        moves: &[Move],
+        timeout: Duration,
+    ) -> Result<Vec<bool>> {
+        agenda::reschedule(&self.0, namespace, moves, timeout).await
+    }
+
+    fn has_atomic_agenda(&self) -> bool {
+        true
+    }
+
+    async fn announce(
+        &self,
+        namespace: &Namespace,
+        news: News,
+        name: &Name,
+        timeout: Duration,
+    ) -> Result<()> {
+        news::notify(&self.0, &news::channel(namespace, news), name.as_str(), timeout).await
+    }
+
+    fn listen(&self, interest: Interest<'_>) -> Listener {
+        let (database, channel) =
+            (Arc::clone(&self.0), news::channel(interest.namespace, interest.news));
+        self.2.add(interest, move || news::subscribe(Arc::clone(&database), channel.clone()))
     }
 
     async fn names(

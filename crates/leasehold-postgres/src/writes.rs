@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use leasehold::adapter::{Head, Lane, Removal, Write, Written};
-use leasehold::{Batch, Error, Fence, Result, Version};
+use leasehold::{Batch, Error, Fence, Name, Namespace, Result, Version};
 
+use crate::agenda;
 use crate::crowd::{Crowd, MAX_SHARED_BYTES};
 use crate::database::Database;
 use crate::literal::{self, bytes, or_null, signed, text};
@@ -38,7 +39,7 @@ pub(crate) async fn write(
     timeout: Duration,
 ) -> Result<Written> {
     let upload = Upload::of(fence, batch);
-    let sql = format!(
+    let mut sql = format!(
         "SELECT * FROM leasehold.write({}, {}, {}, {}, {})",
         literal::fence(fence),
         signed(follows),
@@ -46,6 +47,11 @@ pub(crate) async fn write(
         or_null(batch.state(), text),
         operations(batch, upload.as_ref(), None),
     );
+    if batch.agenda().len() > 0 {
+        let is_applied = "(SELECT outcome = 'applied' FROM written)";
+        let agenda = agenda::changes(fence.namespace(), batch, is_applied);
+        sql = format!("WITH written AS ({sql}){agenda} SELECT * FROM written");
+    }
     if upload.is_none()
         && sql.len() <= MAX_SHARED_BYTES
         && let Some(mut rows) =
@@ -77,6 +83,8 @@ pub(crate) async fn write_in_lane(
             text(state)
         )
     });
+    let agenda =
+        agenda::changes(fence.namespace(), batch, "(SELECT applied IS NOT NULL FROM tried)");
     // The locks come first, in the order of `write`, so that the last statement sees what they waited for.
     let sql = format!(
         "SELECT FROM pg_advisory_xact_lock(leasehold.gate('d', {f})); \
@@ -86,7 +94,7 @@ pub(crate) async fn write_in_lane(
             tried AS (SELECT mark.*, coalesce(lane.version, 0) AS lane_head, lane.value AS lane_receipts, \
                     CASE WHEN admitted AND coalesce(lane.version, 0) = {follows} \
                         THEN leasehold.apply({f}, {operations}) END AS applied \
-                FROM mark LEFT JOIN leasehold.data lane ON {name} AND key = {key}) {} \
+                FROM mark LEFT JOIN leasehold.data lane ON {name} AND key = {key}) {}{agenda} \
          SELECT CASE WHEN NOT admitted THEN 'fenced' WHEN lane_head <> {follows} THEN 'moved' \
                 WHEN applied IS NULL THEN 'conflict' ELSE 'applied' END, \
             CASE WHEN admitted THEN coalesce(applied, lane_head) ELSE to_beat END, \
@@ -96,6 +104,41 @@ pub(crate) async fn write_in_lane(
     let request = Request { upload: upload.as_ref(), ..Request::fenced(&sql, fence) };
     let reply = database.change(request, timeout).await?.pop();
     written(fence, Some(reply.ok_or_else(|| fence.refused(0))?))
+}
+
+/// Needs no function of its own either. The locks are those of a write, and the second also keeps a prune out.
+pub(crate) async fn post(
+    database: &Database,
+    namespace: &Namespace,
+    name: &Name,
+    batch: &Batch,
+    timeout: Duration,
+) -> Result<bool> {
+    let (columns, is_name) = (
+        format!("{}, {}", text(namespace.as_str()), text(name.as_str())),
+        literal::is_name(namespace, name),
+    );
+    let version_of =
+        format!("(SELECT version FROM leasehold.data d WHERE {is_name} AND d.key = used.key)");
+    let required_keys = literal::texts(batch.conditions().map(|(key, _)| key));
+    let versions = literal::numbers(batch.conditions().map(|(_, it)| it.map(Version::get)));
+    let keys = literal::texts(batch.changes().map(|(key, _)| key));
+    let values = literal::byte_strings(batch.changes().map(|(_, value)| value));
+    let agenda = agenda::changes(namespace, batch, "EXISTS (SELECT FROM allowed)");
+    let sql = format!(
+        "SELECT FROM pg_advisory_xact_lock(leasehold.gate('d', ROW('w', 0, '', {columns})::leasehold.fence)); \
+         SELECT FROM leasehold.marks WHERE {is_name} FOR NO KEY UPDATE; \
+         SELECT FROM set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'; \
+         WITH allowed AS (SELECT greatest(nextval('leasehold.versions'), \
+                    (SELECT max({version_of}) + 1 FROM unnest({keys}) AS used (key))) AS version \
+                WHERE NOT EXISTS (SELECT FROM unnest({required_keys}, {versions}) AS used (key, required) \
+                    WHERE required IS DISTINCT FROM {version_of})), \
+            posted AS (INSERT INTO leasehold.data SELECT {columns}, change.key, allowed.version, change.value \
+                FROM allowed, unnest({keys}, {values}) AS change (key, value) \
+                ON CONFLICT (namespace, name, key) DO UPDATE SET version = excluded.version, value = excluded.value) {agenda} \
+         SELECT EXISTS (SELECT FROM allowed)"
+    );
+    Ok(database.change::<(bool,)>(Request::new(&sql), timeout).await? == [(true,)])
 }
 
 fn written(fence: &Fence, reply: Option<Outcome>) -> Result<Written> {

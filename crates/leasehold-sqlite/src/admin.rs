@@ -97,7 +97,7 @@ pub(crate) async fn inspect_marks(
         let lost = sqlx::query_as(
             "SELECT count(DISTINCT name), min(name) FROM leasehold_values v \
                 LEFT JOIN leasehold_marks m USING (namespace, name) \
-             WHERE namespace = ?1 AND (m.name IS NULL OR (m.state IS NULL AND key = char(31) || 'task') \
+             WHERE namespace = ?1 AND name > '' AND (m.name IS NULL OR (m.state IS NULL AND key = char(31) || 'task') \
                 OR version > coalesce((SELECT last_version FROM leasehold_namespaces WHERE namespace = ?1), 0))",
         );
         let mut reader = database.reader(timeout).await?;

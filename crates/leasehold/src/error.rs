@@ -37,10 +37,16 @@ pub enum ErrorKind {
     UnknownOutcome,
     /// A step has failed, and that is recorded. Every run gets this again: go on without it, or fail the task.
     StepFailed,
-    /// A step or a task exists with other input. Nothing was run.
+    /// A step or a task exists with other input, or a strict run has left out a step. Nothing was run.
     InputMismatch,
     /// The client has been [shut down](crate::Locks::shutdown), and takes no more locks. Stop.
     Closed,
+    /// No message or result came within the caller's limit.
+    TimedOut,
+    /// The run has ended cleanly, and the task waits for a message. Stop working on it.
+    Suspended,
+    /// The task has ended, or is parked.
+    NotRunnable,
 }
 
 /// Any failure of this crate or of an adapter. Match on [`Error::kind`].

@@ -94,6 +94,7 @@ pub use page::{Page, Query};
 #[doc(hidden)]
 pub use random::seed_this_thread;
 pub use task::{
-    IdempotencyKey, Json, Prune, Pruned, Resume, Step, StepError, StepInfo, StepState, Task,
-    TaskInfo, TaskStatus, Tasks, Worker,
+    Action, ActionInfo, Backoff, Ending, History, IdempotencyKey, Json, Prune, Pruned, Receiving,
+    Resume, RetryingStep, RunInfo, Sending, Step, StepError, StepInfo, StepOrder, StepState, Task,
+    TaskInfo, TaskStatus, Tasks, Waiting, Worker,
 };

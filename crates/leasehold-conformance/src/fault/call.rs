@@ -33,7 +33,7 @@ pub enum Op {
     Revoke,
     /// A store's `claim` or `claim_and_get`.
     Claim,
-    /// A store's `head`, `get`, `get_many`, `keys`, `names`, `marks` or `mark`.
+    /// A store's `head`, `get`, `get_many`, `keys`, `names`, `marks`, `mark` or `agenda`.
     Read,
     /// A store's `write`, `write_in_lane`, `prune` or `remove`.
     Write,
@@ -41,6 +41,12 @@ pub enum Op {
     Inspect,
     /// The `erase` of either.
     Erase,
+    /// A store's `post`.
+    Post,
+    /// A store's `reschedule`.
+    Reschedule,
+    /// A store's `announce`.
+    Announce,
 }
 
 /// One request to an adapter. It owns its arguments, so it can be kept and sent again.

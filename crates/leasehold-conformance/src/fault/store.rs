@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leasehold::adapter::{
-    Claimed, Finding, Head, KeyRange, Lane, Limits, Mark, MarkAge, Removal, Values, View, Write,
-    Written, async_trait,
+    Claimed, Finding, Head, Interest, KeyRange, Lane, Limits, Listener, Mark, MarkAge, Move, News,
+    Removal, Values, View, Write, Written, async_trait,
 };
-use leasehold::{Fence, Name, Namespace, Page, Query, Result, Store, Value};
+use leasehold::{Batch, Fence, Name, Namespace, Page, Query, Result, Store, Value};
 
 use super::call::OwnedWrite;
 use super::{Call, Faulty, Hook, Op};
@@ -208,6 +208,70 @@ impl_store!(true, {
         };
         let call = self.fenced(Op::Write, "write_in_lane", fence, timeout, send);
         call.with_write(shown).with_detail(lane).through(self.hook()).await
+    }
+
+    async fn post(
+        &self,
+        namespace: &Namespace,
+        name: &Name,
+        batch: &Batch,
+        timeout: Duration,
+    ) -> Result<bool> {
+        let (store, namespace, task) = (Arc::clone(&self.inner), namespace.clone(), name.clone());
+        let owned = batch.clone();
+        let call = Call::new(Op::Post, "post", timeout, move || async move {
+            store.post(&namespace, &task, &owned, timeout).await
+        });
+        call.with_name(name).with_detail(batch).through(self.hook()).await
+    }
+
+    async fn agenda(
+        &self,
+        namespace: &Namespace,
+        range: &KeyRange,
+        timeout: Duration,
+    ) -> Result<Vec<String>> {
+        let (store, namespace, range) = (Arc::clone(&self.inner), namespace.clone(), range.clone());
+        let call = Call::new(Op::Read, "agenda", timeout, move || async move {
+            store.agenda(&namespace, &range, timeout).await
+        });
+        call.through(self.hook()).await
+    }
+
+    async fn reschedule(
+        &self,
+        namespace: &Namespace,
+        moves: &[Move],
+        timeout: Duration,
+    ) -> Result<Vec<bool>> {
+        let (store, namespace, owned) =
+            (Arc::clone(&self.inner), namespace.clone(), moves.to_vec());
+        let call = Call::new(Op::Reschedule, "reschedule", timeout, move || async move {
+            store.reschedule(&namespace, &owned, timeout).await
+        });
+        call.with_detail(moves).through(self.hook()).await
+    }
+
+    fn has_atomic_agenda(&self) -> bool {
+        self.inner.has_atomic_agenda()
+    }
+
+    async fn announce(
+        &self,
+        namespace: &Namespace,
+        news: News,
+        name: &Name,
+        timeout: Duration,
+    ) -> Result<()> {
+        let (store, namespace, task) = (Arc::clone(&self.inner), namespace.clone(), name.clone());
+        let call = Call::new(Op::Announce, "announce", timeout, move || async move {
+            store.announce(&namespace, news, &task, timeout).await
+        });
+        call.with_name(name).with_detail(news).through(self.hook()).await
+    }
+
+    fn listen(&self, interest: Interest<'_>) -> Listener {
+        self.inner.listen(interest)
     }
 
     async fn mark(

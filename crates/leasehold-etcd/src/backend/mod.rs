@@ -13,7 +13,6 @@ mod queue_watch;
 mod space;
 mod ticket;
 mod token_floor;
-mod watch_stream;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -28,10 +27,10 @@ use leasehold::{Backend, Holder, LockStatus, Name, Namespace, Page, Query, Resul
 use self::entry::{Entry, holders, queue_prefix};
 use self::space::Space;
 use self::ticket::EtcdTicket;
-use self::watch_stream::WatchStream;
 use crate::admin::{self, Part};
 use crate::cluster::Cluster;
 use crate::keys::{escape, get_range, unescape};
+use crate::watch_stream::WatchStream;
 
 /// etcd may limit a connection's streams, and a renewal then waits behind every request under way.
 const MAX_REQUESTS: u16 = 32;

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::lookups::Lookups;
 use super::queue_copy::{Position, QueueCopy};
-use super::watch_stream::{REQUEST_TIMEOUT, WatchStream};
+use crate::watch_stream::{REQUEST_TIMEOUT, WatchStream};
 
 /// Those in a longer queue rely on its watch alone, since each reading it would cost its square.
 pub(super) const LONG_QUEUE: usize = 16;

@@ -11,10 +11,10 @@ use super::lease_groups::{LeaseGroups, Seat};
 use super::lookups::Lookups;
 use super::ops::Ops;
 use super::queue_watch::QueueWatches;
-use super::watch_stream::WatchStream;
 use crate::batch::Gets;
 use crate::cluster::{Cluster, MAX_REPLY_BYTES};
 use crate::layout::LAYOUT;
+use crate::watch_stream::WatchStream;
 
 pub(super) struct Space {
     pub(super) cluster: Cluster,

@@ -1,5 +1,6 @@
 //! Marks and values on etcd. `record.rs` describes how they are stored.
 
+mod agenda;
 mod changes;
 mod claims;
 mod own_keys;
@@ -9,20 +10,23 @@ mod requests;
 mod writes;
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use etcd_client::{GetOptions, TxnOp};
 use leasehold::adapter::{
-    Claimed, Finding, Head, KeyRange, Lane, Limits, Mark, MarkAge, Removal, Values, View, Write,
-    Written, async_trait,
+    Claimed, Finding, Head, Interest, KeyRange, Lane, Limits, Listener, Listeners, Mark, MarkAge,
+    Move, Removal, Values, View, Write, Written, async_trait,
 };
-use leasehold::{Fence, Name, Namespace, Page, Query, Result, Store, Value};
+use leasehold::{Batch, Fence, Name, Namespace, Page, Query, Result, Store, Value};
 
+use self::agenda::Agenda;
 pub use self::own_keys::{EtcdReads, EtcdWrites};
 use self::record::{Record, fields, index_prefix, value};
 use self::requests::{MAX_OPERATIONS, MAX_VALUE_BYTES, Requests};
 use crate::admin::{self, Part};
 use crate::keys::{get_range, suffix, unreadable};
+use crate::watch_stream::WatchStream;
 
 /// Keeps data and enforces fences on etcd. Clones share their connection.
 ///
@@ -30,6 +34,8 @@ use crate::keys::{get_range, suffix, unreadable};
 #[derive(Clone)]
 pub struct EtcdStore {
     requests: Requests,
+    watches: Arc<WatchStream>,
+    listeners: Arc<Listeners>,
 }
 
 impl EtcdStore {
@@ -48,7 +54,9 @@ impl EtcdStore {
     /// # Errors
     /// `Invalid` for a bad URL.
     pub fn new(url: &str) -> Result<Self> {
-        Ok(Self { requests: Requests::new(url)? })
+        let requests = Requests::new(url)?;
+        let watches = Arc::new(WatchStream::new(&requests.cluster));
+        Ok(Self { requests, watches, listeners: Arc::default() })
     }
 }
 
@@ -111,6 +119,46 @@ impl Store for EtcdStore {
         timeout: Duration,
     ) -> Result<Option<Written>> {
         writes::write(&self.requests, fence, Some(lane), write, timeout).await.map(Some)
+    }
+
+    async fn post(
+        &self,
+        namespace: &Namespace,
+        name: &Name,
+        batch: &Batch,
+        timeout: Duration,
+    ) -> Result<bool> {
+        writes::post(&self.requests, View::unfenced(namespace, name), batch, timeout).await
+    }
+
+    async fn agenda(
+        &self,
+        namespace: &Namespace,
+        range: &KeyRange,
+        timeout: Duration,
+    ) -> Result<Vec<String>> {
+        self.requests.check_layout(namespace, false, timeout).await?;
+        Agenda::of(namespace).list(&self.requests.cluster, range, timeout).await
+    }
+
+    async fn reschedule(
+        &self,
+        namespace: &Namespace,
+        moves: &[Move],
+        timeout: Duration,
+    ) -> Result<Vec<bool>> {
+        Agenda::of(namespace).reschedule(&self.requests.cluster, moves, timeout).await
+    }
+
+    fn has_atomic_agenda(&self) -> bool {
+        true
+    }
+
+    fn listen(&self, interest: Interest<'_>) -> Listener {
+        let (watches, namespace, news) =
+            (Arc::clone(&self.watches), interest.namespace.clone(), interest.news);
+        self.listeners
+            .add(interest, move || agenda::subscribe(Arc::clone(&watches), namespace.clone(), news))
     }
 
     async fn names(

@@ -8,13 +8,14 @@
 //! | `data/ESCAPED_NAME/KEY` | the value; its mod revision is its version |
 //! | `data/ESCAPED_NAME/` and a lane's key | like `head/NAME` |
 //! | `state/NAME`, `index/ESCAPED_STATE/NAME` | the state; nothing |
+//! | `index/`, U+001F, `agenda/ENTRY` | nothing |
 //! | `floor` | the prune floor: the highest `TOKEN` pruned |
 //!
 //! Tokens have 16 digits, so that a txn's comparison of bytes orders them as numbers.
 
 use etcd_client::{Compare, CompareOp, DeleteOptions, KeyValue, Txn, TxnOp, TxnResponse};
 use leasehold::adapter::{Head, Lane, Mark, MarkAge, View, Write};
-use leasehold::{Fence, Mode, Result, Value, Version};
+use leasehold::{Batch, Fence, Mode, Result, Value, Version};
 
 use crate::keys::{escape, gets, number, unreadable};
 
@@ -159,22 +160,25 @@ impl<'a> Record<'a> {
         floor.into_iter().chain([same(self.key("writer"), snapshot.mark_revision)]).collect()
     }
 
-    /// What `write` requires and what it does, apart from the index.
+    /// What `write` requires and what it does, apart from the index and the agenda.
     pub(super) fn write(&self, lane: Option<Lane>, write: Write<'_>) -> (Vec<Compare>, Vec<TxnOp>) {
-        let is_at = |key: String, version: u64| {
-            Compare::mod_revision(key, CompareOp::Equal, version.try_into().unwrap_or(-1))
-        };
-        let mut when = vec![is_at(self.head(lane), write.follows)];
-        when.extend(write.batch.conditions().map(|(key, version)| {
+        let (mut when, mut then) = self.batch(write.batch);
+        when.push(is_at(self.head(lane), write.follows));
+        then.push(TxnOp::put(self.head(lane), write.receipts, None));
+        (when, then)
+    }
+
+    /// The same without a head.
+    pub(super) fn batch(&self, batch: &Batch) -> (Vec<Compare>, Vec<TxnOp>) {
+        let when = batch.conditions().map(|(key, version)| {
             // 0 stands for absent, and no value has that version.
             is_at(self.data(key), version.map_or(0, |version| version.get().max(1)))
-        }));
-        let mut then = vec![TxnOp::put(self.head(lane), write.receipts, None)];
-        then.extend(write.batch.changes().map(|(key, value)| match value {
+        });
+        let then = batch.changes().map(|(key, value)| match value {
             Some(value) => TxnOp::put(self.data(key), value, None),
             None => TxnOp::delete(self.data(key), None),
-        }));
-        (when, then)
+        });
+        (when.collect(), then.collect())
     }
 
     /// True while the state's key is as it was `found`.
@@ -210,6 +214,10 @@ impl<'a> Record<'a> {
         let data = TxnOp::delete(self.data(""), Some(DeleteOptions::new().with_prefix()));
         keys.map(|key| TxnOp::delete(key, None)).chain([data, TxnOp::txn(raise_floor)]).collect()
     }
+}
+
+fn is_at(key: String, version: u64) -> Compare {
+    Compare::mod_revision(key, CompareOp::Equal, version.try_into().unwrap_or(-1))
 }
 
 fn writer_text(mark: Mark) -> String {

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use etcd_client::{Txn, TxnResponse};
 use leasehold::adapter::{Lane, Removal, View, Write, Written};
-use leasehold::{Fence, Result, Version};
+use leasehold::{Batch, Fence, Result, Version};
 
+use super::agenda::Agenda;
 use super::changes::{MAX_SHARED_BYTES, MAX_SHARED_OPERATIONS};
 use super::record::{Record, revision_of};
 use super::requests::{Requests, admitted, contended, doubt_if_applied};
@@ -29,18 +31,16 @@ pub(super) async fn write(
     };
     let txn = || {
         let (mut when, mut then) = record.write(lane, write);
+        if write.batch.agenda().len() > 0 {
+            then.extend(Agenda::of(view.namespace()).changes(write.batch));
+        }
         if let Some((old, state)) = old_state.as_ref().zip(write.batch.state()) {
             then.extend(record.move_in_index(old.as_ref(), state));
             when.push(record.state_is(old.as_ref()));
         }
         record.guarded(Some(fence), lane, when, then)
     };
-    let (operations, bytes) = size(&record, write);
-    let response = if operations <= MAX_SHARED_OPERATIONS && bytes <= MAX_SHARED_BYTES {
-        requests.change(fence.name(), bytes, write.is_urgent, txn, timeout).await
-    } else {
-        requests.cluster.txn(txn(), timeout).await
-    };
+    let response = send(requests, view, write, txn, timeout).await;
     match response.and_then(|response| admitted(view, response)).map_err(doubt_if_applied)? {
         Ok(response) => Ok(Written::Applied(Version::new(revision(&response).unsigned_abs()))),
         Err(head) if head.version != write.follows => Ok(Written::Moved(head)),
@@ -57,9 +57,41 @@ pub(super) async fn write(
     }
 }
 
+pub(super) async fn post(
+    requests: &Requests,
+    view: View<'_>,
+    batch: &Batch,
+    timeout: Duration,
+) -> Result<bool> {
+    requests.check_layout(view.namespace(), false, timeout).await?;
+    let txn = || {
+        let (when, mut then) = Record::of(view).batch(batch);
+        then.extend(Agenda::of(view.namespace()).changes(batch));
+        Txn::new().when(when).and_then(then)
+    };
+    let response = send(requests, view, Write::new(batch, 0, &[]), txn, timeout).await;
+    Ok(response.map_err(doubt_if_applied)?.succeeded())
+}
+
+/// Sends the `txn` of `write`, with those of other names if it is small.
+async fn send(
+    requests: &Requests,
+    view: View<'_>,
+    write: Write<'_>,
+    txn: impl Fn() -> Txn,
+    timeout: Duration,
+) -> Result<TxnResponse> {
+    let (operations, bytes) = size(&Record::of(view), write);
+    if operations <= MAX_SHARED_OPERATIONS && bytes <= MAX_SHARED_BYTES {
+        return requests.change(view.name(), bytes, write.is_urgent, txn, timeout).await;
+    }
+    requests.cluster.txn(txn(), timeout).await
+}
+
 /// The operations of a write's txn, and roughly its bytes.
 fn size(record: &Record<'_>, Write { batch, receipts, .. }: Write<'_>) -> (usize, usize) {
-    let operations = batch.conditions().len() + batch.changes().len() + OWN_OPERATIONS;
+    let operations =
+        batch.conditions().len() + batch.changes().len() + batch.agenda().len() + OWN_OPERATIONS;
     let keys = batch.conditions().map(|(key, _)| key).chain(batch.changes().map(|(key, _)| key));
     let prefixes = (operations + OWN_OPERATIONS) * record.data("").len();
     (

@@ -138,6 +138,7 @@ pub(crate) async fn inspect(
     findings.push(commits(database, matches!(revision, Ok(2..)), timeout).await);
     findings.push(functions(revision));
     findings.push(transactions(database, timeout).await);
+    findings.push(crate::news::inspect(database, timeout).await);
     findings
 }
 
@@ -146,7 +147,7 @@ async fn marks(database: &Database, namespace: &Namespace, timeout: Duration) ->
     // Steps from name to name in the index, however many keys each has.
     let sql = format!(
         "SET LOCAL statement_timeout = {}; \
-         WITH RECURSIVE names (name) AS (SELECT min(name) FROM leasehold.data WHERE namespace = {namespace} \
+         WITH RECURSIVE names (name) AS (SELECT min(name) FROM leasehold.data WHERE namespace = {namespace} AND name > '' \
             UNION ALL SELECT (SELECT min(name) FROM leasehold.data d WHERE namespace = {namespace} AND d.name > names.name) \
             FROM names WHERE name IS NOT NULL) \
          SELECT count(*), min(name) FROM names WHERE name IS NOT NULL AND coalesce((SELECT state IS NULL AND EXISTS \

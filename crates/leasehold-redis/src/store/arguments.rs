@@ -21,6 +21,7 @@ pub(super) enum Action {
     Claim = b'c' as isize,
     Put = b'p' as isize,
     Write = b'w' as isize,
+    Post = b'o' as isize,
     Get = b'g' as isize,
     Head = b'h' as isize,
     Mark = b'm' as isize,

@@ -1,22 +1,26 @@
 //! Marks and values on Redis. `fence.lua` and `operations.lua` describe how they are stored.
 
+mod agenda;
 mod arguments;
 mod index;
+mod news;
 mod own_keys;
 mod reply;
 mod requests;
 mod script;
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use leasehold::adapter::{
-    Claimed, Finding, Head, KeyRange, Lane, Mark, MarkAge, Removal, Values, View, Write, Written,
-    async_trait,
+    Claimed, Finding, Head, Interest, KeyRange, Lane, Listener, Listeners, Mark, MarkAge, Move,
+    News, Removal, Values, View, Write, Written, async_trait,
 };
-use leasehold::{Fence, Name, Namespace, Page, Query, Result, Store, Value};
+use leasehold::{Batch, Fence, Name, Namespace, Page, Query, Result, Store, Value};
 
+use self::agenda::Agenda;
 use self::arguments::{Action, lex_bounds};
 use self::index::Index;
 pub use self::own_keys::{RedisReads, RedisWrites, hash_tag};
@@ -32,6 +36,7 @@ use crate::slots::tag;
 #[derive(Clone)]
 pub struct RedisStore {
     requests: Requests,
+    listeners: Arc<Listeners>,
 }
 
 impl RedisStore {
@@ -50,7 +55,7 @@ impl RedisStore {
     /// # Errors
     /// `Invalid` for a bad URL.
     pub fn new(url: &str) -> Result<Self> {
-        Ok(Self { requests: Requests::new(url)? })
+        Ok(Self { requests: Requests::new(url)?, listeners: Arc::default() })
     }
 
     async fn mark_age(&self, key: &str, name: Name, timeout: Duration) -> Result<Option<MarkAge>> {
@@ -117,6 +122,61 @@ impl Store for RedisStore {
         self.requests.write_after(fence, Some(lane), write, timeout).await.map(Some)
     }
 
+    async fn post(
+        &self,
+        namespace: &Namespace,
+        name: &Name,
+        batch: &Batch,
+        timeout: Duration,
+    ) -> Result<bool> {
+        self.requests.post(View::unfenced(namespace, name), batch, timeout).await
+    }
+
+    async fn agenda(
+        &self,
+        namespace: &Namespace,
+        range: &KeyRange,
+        timeout: Duration,
+    ) -> Result<Vec<String>> {
+        self.requests.check_layout(namespace, false, timeout).await?;
+        Agenda::of(&self.requests.router, namespace).list(range, timeout).await
+    }
+
+    async fn reschedule(
+        &self,
+        namespace: &Namespace,
+        moves: &[Move],
+        timeout: Duration,
+    ) -> Result<Vec<bool>> {
+        Agenda::of(&self.requests.router, namespace).reschedule(moves, timeout).await
+    }
+
+    fn has_atomic_agenda(&self) -> bool {
+        !self.requests.router.has_slots()
+    }
+
+    async fn announce(
+        &self,
+        namespace: &Namespace,
+        news: News,
+        name: &Name,
+        timeout: Duration,
+    ) -> Result<()> {
+        news::publish(
+            &self.requests.router,
+            &news::channel(namespace, news),
+            name.as_str(),
+            timeout,
+        )
+        .await
+    }
+
+    fn listen(&self, interest: Interest<'_>) -> Listener {
+        let (router, channel) =
+            (self.requests.router.clone(), news::channel(interest.namespace, interest.news));
+        self.listeners.add(interest, move || news::subscribe(router.clone(), channel.clone()))
+    }
+
     async fn names(
         &self,
         namespace: &Namespace,
@@ -177,8 +237,10 @@ impl Store for RedisStore {
             == "ok")
     }
 
-    async fn inspect(&self, _: &Namespace, timeout: Duration) -> Vec<Finding> {
-        admin::inspect(&self.requests.router, Role::Store, timeout).await
+    async fn inspect(&self, namespace: &Namespace, timeout: Duration) -> Vec<Finding> {
+        let mut findings = admin::inspect(&self.requests.router, Role::Store, timeout).await;
+        findings.push(news::inspect(&self.requests.router, namespace, timeout).await);
+        findings
     }
 
     async fn erase(&self, namespace: &Namespace, timeout: Duration) -> Result<()> {

@@ -1,8 +1,8 @@
 -- The operations on one name, in full. Gives the function that runs one.
 
 -- The name's keys in order; the slot's prune floor; and the slot's indexes of the state that the name
--- leaves and the one that it enters.
-local keys, prune_floor, old_index, new_index
+-- leaves and the one that it enters. Then the namespace's agenda.
+local keys, prune_floor, old_index, new_index, agenda
 local is_permitted
 
 local function head(status)
@@ -91,8 +91,56 @@ local function has_state(state)
   return (call('HGET', record, 'state') or '') == state
 end
 
+-- A batch is the triples from `start` on: "?" key version ("" for absent), "+" key value, "-" key "",
+-- and for the agenda "a" entry "" and "d" entry "".
+local function conditions_hold(start)
+  for i = start, last, 3 do
+    if ARGV[i] == '?' and (call('HGET', record, 'n:' .. ARGV[i + 1]) or '') ~= ARGV[i + 2] then
+      return false
+    elseif ARGV[i] == 'a' or ARGV[i] == 'd' then
+      -- Like `check_writable`.
+      call('ZCARD', agenda)
+    end
+  end
+  return true
+end
+
+local function apply(start, version)
+  for i = start, last, 3 do
+    local key = ARGV[i + 1]
+    if ARGV[i] == '+' then
+      call('HSET', record, 'v:' .. key, ARGV[i + 2], 'n:' .. key, version)
+      call('ZADD', keys, '0', key)
+    elseif ARGV[i] == '-' then
+      call('HDEL', record, 'v:' .. key, 'n:' .. key)
+      call('ZREM', keys, key)
+    elseif ARGV[i] == 'a' then
+      call('ZADD', agenda, '0', key)
+    elseif ARGV[i] == 'd' then
+      call('ZREM', agenda, key)
+    end
+  end
+end
+
+-- It leaves the head alone, so its version follows those of its own keys.
+local function post()
+  if not conditions_hold(first) then
+    return { 'conflict' }
+  end
+  check_writable()
+  local highest = tonumber(mark[4]) or 0
+  for i = first, last, 3 do
+    if ARGV[i] == '+' then
+      highest = math.max(highest, tonumber(call('HGET', record, 'n:' .. ARGV[i + 1]) or 0))
+    end
+  end
+  apply(first, string.format('%d', highest + 1))
+  has_written = true
+  return { 'ok' }
+end
+
 -- A lane is a value that is not listed among the keys; "" is the name's own head. After the named
--- arguments come triples: "?" key version ("" for absent), "+" key value, "-" key "".
+-- arguments comes a batch.
 -- If it applies, the reply is the bare version.
 local function write(name, lane, follows, receipts, old_state, state)
   local own = head('moved')
@@ -104,10 +152,8 @@ local function write(name, lane, follows, receipts, old_state, state)
   if current[2] ~= tonumber(follows) then
     return current
   end
-  for i = first + 6, last, 3 do
-    if ARGV[i] == '?' and (call('HGET', record, 'n:' .. ARGV[i + 1]) or '') ~= ARGV[i + 2] then
-      return { 'conflict' }
-    end
+  if not conditions_hold(first + 6) then
+    return { 'conflict' }
   end
   if state ~= '' and not has_state(old_state) then
     return { 'raced' }
@@ -121,16 +167,7 @@ local function write(name, lane, follows, receipts, old_state, state)
       'n:' .. lane, version, 'v:' .. lane, receipts)
   end
   has_written = true
-  for i = first + 6, last, 3 do
-    local key = ARGV[i + 1]
-    if ARGV[i] == '+' then
-      call('HSET', record, 'v:' .. key, ARGV[i + 2], 'n:' .. key, version)
-      call('ZADD', keys, '0', key)
-    elseif ARGV[i] == '-' then
-      call('HDEL', record, 'v:' .. key, 'n:' .. key)
-      call('ZREM', keys, key)
-    end
-  end
+  apply(first + 6, version)
   if state ~= '' then
     -- In a slot that is being moved, a key that the script has emptied cannot be written again.
     if old_index ~= new_index then
@@ -184,10 +221,13 @@ return function(operation, its_mode, key_at, key_count)
     return refusal()
   end
   keys, prune_floor, old_index, new_index = unpack(KEYS, key_at + 1, key_at + key_count - 1)
+  agenda = KEYS[key_at + key_count - 1]
   if operation == 'p' then
     return put(unpack(ARGV, first, last))
   elseif operation == 'w' then
     return write(unpack(ARGV, first, first + 5))
+  elseif operation == 'o' then
+    return post()
   elseif operation == 'g' then
     return get()
   elseif operation == 'h' then

@@ -7,10 +7,11 @@ use std::time::Duration;
 use leasehold::adapter::{
     Batcher, Claimed, Lane, LayoutCheck, Registry, Turns, Values, View, Write, Written,
 };
-use leasehold::{Error, ErrorKind, Fence, Namespace, Owner, Result};
+use leasehold::{Batch, Error, ErrorKind, Fence, Namespace, Owner, Result};
 use parking_lot::Mutex;
 use redis::ToRedisArgs;
 
+use super::agenda::Agenda;
 use super::arguments::Action;
 use super::reply::Reply;
 use super::script::{Operations, Request};
@@ -57,6 +58,7 @@ struct Space {
 struct Manner<'a> {
     /// A script has to be given its keys, so also those of the indexes of these.
     states: &'a [&'a str],
+    has_agenda: bool,
     waits_for_replicas: bool,
     may_share: bool,
     is_urgent: bool,
@@ -169,7 +171,7 @@ impl Requests {
         &self,
         view: View<'_>,
         (action, arguments): (Action, impl ToRedisArgs),
-        Manner { states, waits_for_replicas, may_share, is_urgent }: Manner<'_>,
+        Manner { states, has_agenda, waits_for_replicas, may_share, is_urgent }: Manner<'_>,
         timeout: Duration,
     ) -> Result<Reply> {
         let space = self.space(view.namespace());
@@ -179,7 +181,8 @@ impl Requests {
         let batcher = space.replicated.as_ref().filter(|_| waits_for_replicas);
         let batcher = batcher.unwrap_or(&space.plain);
         let (key_prefix, has_slots) = (&space.key_prefix, self.router.has_slots());
-        let request = Request { view, action, key_prefix, has_slots, states, arguments };
+        let request =
+            Request { view, action, key_prefix, has_slots, states, has_agenda, arguments };
         // A script stays within one slot, so with slots only the connection coalesces calls.
         let may_share = may_share && !has_slots;
         let reply = match may_share.then(|| request.to_operation(is_urgent)).flatten() {
@@ -200,9 +203,9 @@ impl Requests {
         let Write { batch, follows, receipts, is_urgent, .. } = write;
         let (size, keys) = (batch.value_bytes(), batch.conditions().len() + batch.changes().len());
         let may_share = size <= MAX_SHARED_BYTES && keys <= MAX_SHARED_KEYS;
-        let manner = Manner { states: &[], waits_for_replicas: true, may_share, is_urgent };
+        let manner = Manner { waits_for_replicas: true, may_share, is_urgent, ..Manner::default() };
         let reply = match (batch.changes().next(), keys, lane, batch.state()) {
-            (Some((key, Some(value))), 1, None, None) => {
+            (Some((key, Some(value))), 1, None, None) if batch.agenda().len() == 0 => {
                 let put = (Action::Put, (key, value, follows, receipts));
                 self.send(View::fenced(fence), put, manner, timeout).await
             }
@@ -225,21 +228,58 @@ impl Requests {
         timeout: Duration,
     ) -> Result<Reply> {
         let view = View::fenced(fence);
-        let conditions = Vec::from_iter(batch.conditions().map(|(key, version)| {
-            ("?", key, version.map(|version| version.to_string()).unwrap_or_default())
-        }));
-        let changes = Vec::from_iter(batch.changes().map(|(key, value)| {
-            (if value.is_some() { "+" } else { "-" }, key, value.unwrap_or_default())
-        }));
         let old_state = match batch.state() {
             Some(_) => Box::pin(self.state(view, timeout)).await?,
             None => String::new(),
         };
         let states = [&old_state, batch.state().unwrap_or_default()];
         let head = (lane.map(Lane::key).unwrap_or_default(), follows, receipts);
-        let rest = (fence.name().as_str(), head, &states, conditions, changes);
+        let operation = (Action::Write, (fence.name().as_str(), head, &states));
         let states = if batch.state().is_some() { &states[..] } else { &[] };
-        self.send(view, (Action::Write, rest), Manner { states, ..manner }, timeout).await
+        self.apply(view, operation, batch, Manner { states, ..manner }, timeout).await
+    }
+
+    pub(super) async fn post(
+        &self,
+        view: View<'_>,
+        batch: &Batch,
+        timeout: Duration,
+    ) -> Result<bool> {
+        let may_share = batch.value_bytes() <= MAX_SHARED_BYTES;
+        let manner = Manner { waits_for_replicas: true, may_share, ..Manner::default() };
+        let reply = self.apply(view, (Action::Post, None::<&str>), batch, manner, timeout).await?;
+        Ok(reply.status == "ok")
+    }
+
+    /// Sends an operation whose arguments end with `batch`.
+    async fn apply(
+        &self,
+        view: View<'_>,
+        (action, arguments): (Action, impl ToRedisArgs),
+        batch: &Batch,
+        manner: Manner<'_>,
+        timeout: Duration,
+    ) -> Result<Reply> {
+        self.check_layout(view.namespace(), false, timeout).await?;
+        let conditions = Vec::from_iter(batch.conditions().map(|(key, version)| {
+            ("?", key, version.map(|version| version.to_string()).unwrap_or_default())
+        }));
+        let changes = Vec::from_iter(batch.changes().map(|(key, value)| {
+            (if value.is_some() { "+" } else { "-" }, key, value.unwrap_or_default())
+        }));
+        let mut entries = Vec::from_iter(
+            batch.agenda().map(|(entry, is_added)| (if is_added { "a" } else { "d" }, entry, "")),
+        );
+        let is_apart = !entries.is_empty() && self.router.has_slots();
+        entries.retain(|_| !is_apart);
+        let manner = Manner { has_agenda: !entries.is_empty(), ..manner };
+        let send =
+            self.send(view, (action, (arguments, conditions, changes, entries)), manner, timeout);
+        if is_apart {
+            let agenda = Agenda::of(&self.router, view.namespace());
+            return Box::pin(agenda.around(batch, send, timeout)).await;
+        }
+        send.await
     }
 
     /// Empty if the name has none.

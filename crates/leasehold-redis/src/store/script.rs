@@ -7,6 +7,7 @@ use leasehold::adapter::{BatchSender, Turns, Values, View};
 use leasehold::{Error, Result};
 use redis::{Arg, Cmd, RedisWrite, ToRedisArgs, Value};
 
+use super::agenda;
 use super::arguments::{Action, append_token_and_owner, mode_letter, slot_of_name};
 use crate::connection::{Call, ConnectionKind, Router, Script, server_error};
 use crate::slots::tag;
@@ -33,6 +34,8 @@ pub(super) struct Request<'a, A> {
     pub(super) has_slots: bool,
     /// Those whose indexes it changes.
     pub(super) states: &'a [&'a str],
+    /// Whether it changes the agenda, which is then its last key.
+    pub(super) has_agenda: bool,
     /// After the fence.
     pub(super) arguments: A,
 }
@@ -47,15 +50,22 @@ impl<A: ToRedisArgs> Request<'_, A> {
         self.action.keys(self.view.name().as_str(), self.has_slots).chain(indexes)
     }
 
+    fn key_count(&self) -> usize {
+        self.keys().count() + usize::from(self.has_agenda)
+    }
+
     /// With 0 for its number of arguments.
     fn head(&self) -> [u8; 4] {
-        [self.action as u8, mode_letter(self.view), self.keys().count() as u8, 0]
+        [self.action as u8, mode_letter(self.view), self.key_count() as u8, 0]
     }
 
     fn append_keys(&self, command: &mut Cmd) {
         let (prefix, tag) = (self.key_prefix, tag(self.slot()));
         for (kind, ending) in self.keys() {
             command.write_arg_fmt(format_args!("{prefix}{kind}{tag}{ending}"));
+        }
+        if self.has_agenda {
+            command.arg(agenda::key(prefix));
         }
     }
 
@@ -113,7 +123,7 @@ impl Operations {
         timeout: Duration,
     ) -> Result<Value> {
         let append = |command: &mut Cmd| {
-            request.append_keys(command.arg(request.keys().count()));
+            request.append_keys(command.arg(request.key_count()));
             request.append_arguments(command.arg(Values::ENOUGH_BYTES).arg(&request.head()[..]));
         };
         let reply = self.run(request.slot(), append, timeout).await?.pop();

@@ -3,12 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use leasehold::adapter::{BatchSender, Batcher, Claimed, Head, Lane, Write, Written, time_left};
-use leasehold::{Batch, Error, ErrorKind, Fence, Result};
+use leasehold::adapter::{
+    BatchSender, Batcher, Claimed, Head, Lane, Move, Write, Written, time_left,
+};
+use leasehold::{Batch, Error, ErrorKind, Fence, Name, Namespace, Result};
 use parking_lot::Mutex;
 use sqlx::SqliteConnection;
 use tokio::time;
 
+use super::agenda::Agenda;
 use super::rows::Rows;
 use crate::database::{Database, commit};
 
@@ -32,11 +35,15 @@ enum Change {
         follows: u64,
         receipts: Vec<u8>,
     },
+    Post(Namespace, Name, Batch),
+    Reschedule(Namespace, Vec<Move>),
 }
 
 enum Changed {
     Claimed(Claimed),
     Written(Written),
+    /// Whether a post, or each move, was made.
+    Made(Vec<bool>),
     /// Another change has failed the transaction.
     RolledBack,
 }
@@ -83,6 +90,36 @@ impl Changes {
         let mut transaction = self.database().writer(timeout).await?;
         let written = apply(&mut transaction, fence, lane, write).await?;
         commit(transaction).await.map(|()| written)
+    }
+
+    pub(super) async fn post(
+        &self,
+        namespace: &Namespace,
+        name: &Name,
+        batch: &Batch,
+        timeout: Duration,
+    ) -> Result<bool> {
+        let post = || Change::Post(namespace.clone(), name.clone(), batch.clone());
+        Ok(self.made(post, timeout).await? == [true])
+    }
+
+    pub(super) async fn reschedule(
+        &self,
+        namespace: &Namespace,
+        moves: &[Move],
+        timeout: Duration,
+    ) -> Result<Vec<bool>> {
+        self.made(|| Change::Reschedule(namespace.clone(), moves.to_vec()), timeout).await
+    }
+
+    async fn made(&self, change: impl Fn() -> Change, timeout: Duration) -> Result<Vec<bool>> {
+        let mut changed = self.share(change(), false, timeout).await?;
+        if matches!(changed, Changed::RolledBack) {
+            let mut transaction = self.database().writer(timeout).await?;
+            changed = change().make(&mut transaction).await?;
+            commit(transaction).await?;
+        }
+        Ok(if let Changed::Made(made) = changed { made } else { Vec::new() })
     }
 
     /// Waits for as long as the whole operation may, since a new attempt would go to the end of the line.
@@ -154,6 +191,14 @@ impl Change {
             Self::Write { fence, lane, batch, follows, receipts } => {
                 let write = Write::new(&batch, follows, &receipts);
                 apply(connection, &fence, lane, write).await.map(Changed::Written)
+            }
+            Self::Post(namespace, name, batch) => {
+                let version = Rows::named(connection, &namespace, &name).apply(&batch).await?;
+                Ok(Changed::Made(vec![version.is_some()]))
+            }
+            Self::Reschedule(namespace, moves) => {
+                let mut agenda = Agenda { connection, namespace: namespace.as_str() };
+                agenda.reschedule(&moves).await.map(Changed::Made)
             }
         }
     }

@@ -1,5 +1,6 @@
 //! Marks and values in a SQLite file.
 
+mod agenda;
 mod changes;
 mod rows;
 mod transactions;
@@ -10,10 +11,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leasehold::adapter::{
-    Claimed, Finding, Head, KeyRange, Lane, Layout, Mark, MarkAge, Removal, Values, View, Write,
-    Written, async_trait, time_left,
+    Claimed, Finding, Head, KeyRange, Lane, Layout, Mark, MarkAge, Move, Removal, Values, View,
+    Write, Written, async_trait, time_left,
 };
-use leasehold::{Fence, Name, Namespace, Page, Query, Result, Store, Value};
+use leasehold::{Batch, Fence, Name, Namespace, Page, Query, Result, Store, Value};
 use sqlx::{Connection, SqlitePool};
 
 use self::changes::Changes;
@@ -131,6 +132,38 @@ impl Store for SqliteStore {
         timeout: Duration,
     ) -> Result<Option<Written>> {
         self.1.write(fence, Some(lane), write, timeout).await.map(Some)
+    }
+
+    async fn post(
+        &self,
+        namespace: &Namespace,
+        name: &Name,
+        batch: &Batch,
+        timeout: Duration,
+    ) -> Result<bool> {
+        self.1.post(namespace, name, batch, timeout).await
+    }
+
+    async fn agenda(
+        &self,
+        namespace: &Namespace,
+        range: &KeyRange,
+        timeout: Duration,
+    ) -> Result<Vec<String>> {
+        Rows::of_agenda(&mut *self.0.reader(timeout).await?, namespace).keys(range).await
+    }
+
+    async fn reschedule(
+        &self,
+        namespace: &Namespace,
+        moves: &[Move],
+        timeout: Duration,
+    ) -> Result<Vec<bool>> {
+        self.1.reschedule(namespace, moves, timeout).await
+    }
+
+    fn has_atomic_agenda(&self) -> bool {
+        true
     }
 
     async fn names(

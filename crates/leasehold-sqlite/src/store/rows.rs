@@ -4,6 +4,7 @@ use leasehold::adapter::{Head, KeyRange, Lane, Mark, MarkAge, View};
 use leasehold::{Batch, Error, Fence, Name, Namespace, Result, Value, Version};
 use sqlx::{SqliteConnection, query, query_as, query_scalar};
 
+use super::agenda::Agenda;
 use crate::database::signed;
 use crate::errors::failure;
 
@@ -23,6 +24,13 @@ impl<'a> Rows<'a> {
         name: &'a Name,
     ) -> Self {
         Self { connection, namespace: namespace.as_str(), name: name.as_str() }
+    }
+
+    pub(super) fn of_agenda(
+        connection: &'a mut SqliteConnection,
+        namespace: &'a Namespace,
+    ) -> Self {
+        Self { connection, namespace: namespace.as_str(), name: "" }
     }
 
     pub(super) fn of(connection: &'a mut SqliteConnection, fence: &'a Fence) -> Self {
@@ -174,6 +182,10 @@ impl<'a> Rows<'a> {
                 query("UPDATE leasehold_marks SET state = ?3 WHERE (namespace, name) = (?1, ?2)");
             let update = update.bind(self.namespace).bind(self.name).bind(state);
             update.execute(&mut *self.connection).await.map_err(failure)?;
+        }
+        let mut agenda = Agenda { connection: self.connection, namespace: self.namespace };
+        for (entry, is_added) in batch.agenda() {
+            agenda.set(entry, is_added).await?;
         }
         Ok(Some(Version::new(version)))
     }

@@ -54,6 +54,8 @@ pub struct Batch {
     conditions: Vec<(String, Option<Version>)>,
     changes: BTreeMap<String, Option<Vec<u8>>>,
     state: Option<String>,
+    agenda: BTreeMap<String, bool>,
+    reminder: Option<String>,
     invalid: Option<Error>,
 }
 
@@ -86,6 +88,13 @@ impl Batch {
         self.checked(state)
     }
 
+    /// Adds `entry` to the agenda, or removes it. Tasks use this, and so does the conformance suite.
+    #[doc(hidden)]
+    pub fn schedule(mut self, entry: String, is_added: bool) -> Self {
+        self.agenda.insert(entry, is_added);
+        self
+    }
+
     /// For stores: the version that each key must have, `None` meaning absent.
     pub fn conditions(&self) -> impl ExactSizeIterator<Item = (&str, Option<Version>)> {
         self.conditions.iter().map(|(key, version)| (key.as_str(), *version))
@@ -99,6 +108,21 @@ impl Batch {
     /// For stores: the state to which the name moves in the index, if it moves.
     pub fn state(&self) -> Option<&str> {
         self.state.as_deref()
+    }
+
+    /// For stores: the entries that it adds to the [agenda](crate::Store::agenda) (`true`) and removes.
+    pub fn agenda(&self) -> impl ExactSizeIterator<Item = (&str, bool)> {
+        self.agenda.iter().map(|(entry, is_added)| (entry.as_str(), *is_added))
+    }
+
+    /// For a store that cannot change the agenda in the same atomic step as the keys: an entry to add
+    /// before the batch, and to remove once the agenda is changed. It stands in if the writer dies.
+    pub fn reminder(&self) -> Option<&str> {
+        self.reminder.as_deref()
+    }
+
+    pub(crate) fn with_reminder(self, entry: String) -> Self {
+        Self { reminder: Some(entry), ..self }
     }
 
     fn checked(mut self, key: &str) -> Self {
@@ -125,6 +149,8 @@ impl Batch {
             conditions.extend(&batch.conditions);
             merged.changes.extend(batch.changes.clone());
             merged.state = merged.state.or_else(|| batch.state.clone());
+            merged.agenda.extend(batch.agenda.clone());
+            merged.reminder = merged.reminder.or_else(|| batch.reminder.clone());
         }
         merged.conditions = conditions.into_iter().cloned().collect();
         merged

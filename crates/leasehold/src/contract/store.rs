@@ -7,9 +7,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures_util::future::try_join_all;
 
-use super::batch::{Limits, Value};
+use super::agenda::Move;
+use super::batch::{Batch, Limits, Value};
 use super::finding::Finding;
 use super::mark::Mark;
+use super::news::{Interest, Listener, News};
 use super::store_types::{Claimed, Head, Lane, MarkAge, Removal, Values, View, Write, Written};
 use crate::error::{Error, Result};
 use crate::fence::Fence;
@@ -97,7 +99,8 @@ pub trait Store: Debug + Send + Sync + 'static {
     /// Checks the fence, which must be a writer's, then the head, then the batch's conditions, and
     /// applies all of the batch or none.
     ///
-    /// - **Atomic:** the three checks, the changes, the move in the index and the new head. All are
+    /// - **Atomic:** the three checks, the changes, those to the index and the
+    ///   [agenda](Store::agenda), and the new head. All are
     ///   durable before the answer, and so is the head in [`Written::Moved`].
     /// - **Resent:** by core alone, with the same [`Write::follows`], so that one copy applies. An
     ///   adapter must never resend it: core takes a first answer of [`Written::Moved`] to mean "not
@@ -123,6 +126,85 @@ pub trait Store: Debug + Send + Sync + 'static {
         _timeout: Duration,
     ) -> Result<Option<Written>> {
         Ok(None)
+    }
+
+    /// Applies a batch without a fence if its conditions hold, and tells whether they did. It is how
+    /// a message reaches a task. The name's mark, head and state stay as they are.
+    ///
+    /// The batch only puts keys, and requires the version of one that is there. Its values get one
+    /// version, above any that those keys have now. The default is `Invalid`.
+    ///
+    /// - **Atomic:** the conditions, the changes and those to the [agenda](Store::agenda), also against
+    ///   writes and pruning. All are durable before the answer.
+    /// - **Resent:** by core or by the adapter. A condition keeps a second copy from applying.
+    /// - **Not applied:** after `false`, and after any error but `Indeterminate` and `Incompatible`.
+    async fn post(
+        &self,
+        _namespace: &Namespace,
+        name: &Name,
+        _batch: &Batch,
+        _timeout: Duration,
+    ) -> Result<bool> {
+        Err(Error::invalid(format!("this store cannot take a message for {name:?}")))
+    }
+
+    /// Lists entries of the namespace's agenda in byte order. The agenda is a set of texts, which
+    /// [batches](Batch::agenda) and [`Store::reschedule`] change. Pruning leaves it alone.
+    ///
+    /// The default is `Invalid`, and workers then sweep the [index](Store::names) instead.
+    ///
+    /// - **Atomic:** no. The cost must not grow with the entries outside `range`.
+    /// - **Resent:** freely.
+    /// - **Not applied:** it changes nothing, so after any error.
+    async fn agenda(
+        &self,
+        _namespace: &Namespace,
+        _range: &KeyRange,
+        _timeout: Duration,
+    ) -> Result<Vec<String>> {
+        Err(Error::invalid("this store has no agenda"))
+    }
+
+    /// Makes up to 64 moves in the agenda, and tells for each whether it was made. No entry is in two
+    /// of them. A store may also leave out one whose entry another request is changing.
+    ///
+    /// - **Atomic:** each move, so of two that remove one entry only one is made. A read after it sees
+    ///   every batch that had added the entry. It need not be durable.
+    /// - **Resent:** freely.
+    /// - **Not applied:** after any error but `Indeterminate` and `Incompatible`.
+    async fn reschedule(
+        &self,
+        _namespace: &Namespace,
+        _moves: &[Move],
+        _timeout: Duration,
+    ) -> Result<Vec<bool>> {
+        Err(Error::invalid("this store has no agenda"))
+    }
+
+    /// Whether a batch changes the agenda atomically with its keys. If not, the store uses the batch's
+    /// [reminder](Batch::reminder), and workers' sweeps cover all tasks. It makes no request.
+    fn has_atomic_agenda(&self) -> bool {
+        false
+    }
+
+    /// Tells [listeners](Store::listen) of a write that has been applied. A store that has no push, or
+    /// whose writes announce themselves, keeps the default, which does nothing.
+    ///
+    /// It is called once, and its error is ignored.
+    async fn announce(
+        &self,
+        _namespace: &Namespace,
+        _news: News,
+        _name: &Name,
+        _timeout: Duration,
+    ) -> Result<()> {
+        Ok(())
+    }
+
+    /// Begins to listen for news, in the background: see [`Listeners`](crate::adapter::Listeners).
+    /// By default none comes, and callers poll more often.
+    fn listen(&self, _interest: Interest<'_>) -> Listener {
+        Listener::default()
     }
 
     /// Lists the names that batches have put in `state`, in any order. The cost must not grow with
@@ -259,6 +341,52 @@ impl<S: Store + ?Sized> Store for Arc<S> {
         timeout: Duration,
     ) -> Result<Option<Written>> {
         (**self).write_in_lane(fence, lane, write, timeout).await
+    }
+
+    async fn post(
+        &self,
+        namespace: &Namespace,
+        name: &Name,
+        batch: &Batch,
+        timeout: Duration,
+    ) -> Result<bool> {
+        (**self).post(namespace, name, batch, timeout).await
+    }
+
+    async fn agenda(
+        &self,
+        namespace: &Namespace,
+        range: &KeyRange,
+        timeout: Duration,
+    ) -> Result<Vec<String>> {
+        (**self).agenda(namespace, range, timeout).await
+    }
+
+    async fn reschedule(
+        &self,
+        namespace: &Namespace,
+        moves: &[Move],
+        timeout: Duration,
+    ) -> Result<Vec<bool>> {
+        (**self).reschedule(namespace, moves, timeout).await
+    }
+
+    fn has_atomic_agenda(&self) -> bool {
+        (**self).has_atomic_agenda()
+    }
+
+    async fn announce(
+        &self,
+        namespace: &Namespace,
+        news: News,
+        name: &Name,
+        timeout: Duration,
+    ) -> Result<()> {
+        (**self).announce(namespace, news, name, timeout).await
+    }
+
+    fn listen(&self, interest: Interest<'_>) -> Listener {
+        (**self).listen(interest)
     }
 
     async fn names(

@@ -124,6 +124,10 @@ impl<A> Acquire<A> {
         self
     }
 
+    pub(crate) fn holder_label(&self) -> &Arc<str> {
+        self.label.as_ref().unwrap_or(&self.leases.client.label)
+    }
+
     pub(crate) fn deadline(&self) -> Option<Instant> {
         self.wait.and_then(|wait| Instant::now().checked_add(wait))
     }
@@ -142,7 +146,7 @@ impl<A> Acquire<A> {
             mode: self.mode,
             ttl: check_ttl(self.ttl)?,
             max_hold: self.max_hold,
-            label: Arc::clone(self.label.as_ref().unwrap_or(&self.leases.client.label)),
+            label: Arc::clone(self.holder_label()),
             is_metered: true,
             permits: None,
             kin: None,

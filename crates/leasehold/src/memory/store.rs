@@ -6,10 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 
-use crate::contract::batch::{Value, Version};
+use crate::adapter::listeners::Listeners;
+use crate::contract::agenda::Move;
+use crate::contract::batch::{Batch, Value, Version};
 use crate::contract::mark::Mark;
+use crate::contract::news::{Interest, Listener, News};
 use crate::contract::store::Store;
 use crate::contract::store_types::{
     Claimed, Head, Lane, MarkAge, Removal, Values, View, Write, Written,
@@ -21,12 +25,13 @@ use crate::page::{KeyRange, Page, Query};
 
 /// A store for tests. Clones share their data.
 #[derive(Clone, Default)]
-pub struct MemoryStore(Arc<Mutex<HashMap<Namespace, Space>>>);
+pub struct MemoryStore(Arc<Mutex<HashMap<Namespace, Space>>>, Arc<Listeners>);
 
 #[derive(Default)]
 struct Space {
     records: BTreeMap<Name, Record>,
     index: HashMap<String, BTreeSet<Name>>,
+    agenda: BTreeSet<String>,
     highest_pruned: u64,
     last_version: u64,
 }
@@ -56,7 +61,6 @@ impl Space {
 
     fn write(&mut self, fence: &Fence, lane: Option<Lane>, write: Write<'_>) -> Result<Written> {
         self.mark(fence.name()).admit_write(fence)?;
-        let version = Version::new(self.last_version + 1);
         let record = self.record(fence.name());
         let head = match lane {
             Some(lane) => Head::of_lane(record.values.get(&lane.key()).cloned()),
@@ -65,28 +69,44 @@ impl Space {
         if head.version != write.follows {
             return Ok(Written::Moved(head));
         }
-        let current = |key: &str| record.values.get(key).map(|value| value.version);
-        if write.batch.conditions().any(|(key, required)| current(key) != required) {
+        let Some(version) = self.apply(fence.name(), write.batch) else {
             return Ok(Written::Conflict);
-        }
-        for (key, bytes) in write.batch.changes() {
-            match bytes {
-                Some(bytes) => record.values.insert(key.into(), Value::new(bytes.into(), version)),
-                None => record.values.remove(key),
-            };
-        }
+        };
+        let record = self.record(fence.name());
         match lane {
             Some(lane) => {
                 record.values.insert(lane.key(), Value::new(write.receipts.into(), version));
             }
             None => record.head = Head::new(version.get(), write.receipts.into()),
         }
-        self.last_version = version.get();
-        if let Some(state) = write.batch.state() {
-            self.unindex(fence.name());
-            self.index.entry(state.into()).or_default().insert(fence.name().clone());
-        }
         Ok(Written::Applied(version))
+    }
+
+    /// Applies `batch` and gives its version, unless one of its conditions fails.
+    fn apply(&mut self, name: &Name, batch: &Batch) -> Option<Version> {
+        let (version, record) = (Version::new(self.last_version + 1), self.record(name));
+        let current = |key: &str| record.values.get(key).map(|value| value.version);
+        if batch.conditions().any(|(key, required)| current(key) != required) {
+            return None;
+        }
+        for (key, bytes) in batch.changes() {
+            match bytes {
+                Some(bytes) => record.values.insert(key.into(), Value::new(bytes.into(), version)),
+                None => record.values.remove(key),
+            };
+        }
+        self.last_version = version.get();
+        if let Some(state) = batch.state() {
+            self.unindex(name);
+            self.index.entry(state.into()).or_default().insert(name.clone());
+        }
+        for (entry, is_added) in batch.agenda() {
+            match is_added {
+                true => self.agenda.insert(entry.into()),
+                false => self.agenda.remove(entry),
+            };
+        }
+        Some(version)
     }
 
     fn remove(&mut self, name: &Name) {
@@ -173,6 +193,65 @@ impl Store for MemoryStore {
         _: Duration,
     ) -> Result<Option<Written>> {
         self.with_space(fence.namespace(), |space| space.write(fence, Some(lane), write)).map(Some)
+    }
+
+    async fn post(
+        &self,
+        namespace: &Namespace,
+        name: &Name,
+        batch: &Batch,
+        _: Duration,
+    ) -> Result<bool> {
+        Ok(self.with_space(namespace, |space| {
+            space.records.contains_key(name) && space.apply(name, batch).is_some()
+        }))
+    }
+
+    async fn agenda(
+        &self,
+        namespace: &Namespace,
+        range: &KeyRange,
+        _: Duration,
+    ) -> Result<Vec<String>> {
+        Ok(self.with_space(namespace, |space| {
+            let entries = space.agenda.range(range.start.clone()..);
+            entries.take_while(|entry| range.contains(entry)).take(range.limit).cloned().collect()
+        }))
+    }
+
+    async fn reschedule(
+        &self,
+        namespace: &Namespace,
+        moves: &[Move],
+        _: Duration,
+    ) -> Result<Vec<bool>> {
+        Ok(self.with_space(namespace, |space| {
+            let make = |Move { from, to }: &Move| {
+                let is_made = from.as_ref().is_none_or(|entry| space.agenda.remove(entry));
+                space.agenda.extend(to.clone().filter(|_| is_made));
+                is_made
+            };
+            moves.iter().map(make).collect()
+        }))
+    }
+
+    fn has_atomic_agenda(&self) -> bool {
+        true
+    }
+
+    async fn announce(
+        &self,
+        namespace: &Namespace,
+        news: News,
+        name: &Name,
+        _: Duration,
+    ) -> Result<()> {
+        self.1.tell(namespace, news, name.as_str());
+        Ok(())
+    }
+
+    fn listen(&self, interest: Interest<'_>) -> Listener {
+        self.1.add(interest, || async { Ok(stream::pending().boxed()) })
     }
 
     async fn names(

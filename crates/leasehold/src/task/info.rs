@@ -4,9 +4,12 @@ use std::time::SystemTime;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::journal::{IdempotencyKey, JournalEntry, OPEN, Outcome, STEPS, step_names};
+use super::history::{self, History};
+use super::journal::{IdempotencyKey, JournalEntry, OPEN, Outcome, STEPS, StepOrder, step_names};
 use super::json::Json;
-use super::record::{Phase, RESULT, Record, from_ms, index, load_json};
+use super::mailbox::is_due;
+use super::phase::{Phase, index};
+use super::record::{RESULT, Record, from_ms, load_json};
 use super::tasks::Tasks;
 use crate::contract::store::Store;
 use crate::error::{Error, Result, quoted};
@@ -15,6 +18,8 @@ use crate::name::Name;
 use crate::page::{Page, Query};
 use crate::retry::retry_read;
 
+const UNFINISHED: [&str; 4] = [index::RUNNABLE, index::SLEEPING, index::WAITING, index::OPEN_2];
+const UNSETTLED: [&str; 2] = [index::UNSETTLED, index::UNSETTLED_2];
 const READS_AT_ONCE: usize = 8;
 const UNKNOWN_STEPS_SHOWN: usize = 100;
 
@@ -26,9 +31,9 @@ pub enum TaskStatus {
     Runnable,
     /// A holder is at work on it.
     Running,
-    /// It waits to be woken, or for this time.
+    /// It waits to be woken, for a [message](TaskInfo::awaited_topics), or for this time.
     Suspended(Option<SystemTime>),
-    /// It ended uncleanly too often.
+    /// It ended uncleanly too often without progress.
     Parked,
     /// It has a result.
     Finished,
@@ -46,12 +51,16 @@ pub struct TaskInfo {
     pub name: Name,
     /// Where it stands.
     pub status: TaskStatus,
-    /// Those counted so far. A crash is counted by the next holder.
+    /// Those since it last made progress. A crash is counted by the next holder.
     pub unclean_ends: u32,
     /// When it was last created, resumed or left.
     pub updated_at: SystemTime,
     /// Its steps with unknown outcomes, up to 100.
     pub unknown: Vec<StepInfo>,
+    /// The [version](Tasks::version) of the code that created it.
+    pub version: Option<String>,
+    /// The topics that its last run was suspended for.
+    pub awaited_topics: Vec<String>,
 }
 
 /// What the journal says of a step.
@@ -80,6 +89,8 @@ pub struct StepInfo {
     pub key: IdempotencyKey,
     /// When its latest attempt began.
     pub attempted_at: SystemTime,
+    /// Sort by this for the order in which the steps began.
+    pub order: StepOrder,
 }
 
 impl<S: Store + Clone> Tasks<S> {
@@ -103,21 +114,28 @@ impl<S: Store + Clone> Tasks<S> {
         self.describe_steps(&name, &record, holder, STEPS, query).await
     }
 
+    /// A task's latest runs, and what operators did. Empty if there is no such task. Runs and actions
+    /// of 0.1.0 are not in it.
+    pub async fn history(&self, name: impl AsRef<str>) -> Result<History> {
+        let name = Name::new(name.as_ref())?;
+        let Some(record) = self.peek(&name).await? else { return Ok(History::default()) };
+        history::load(&self.unfenced(&name).reads(), self.holder(&name, &record).await?).await
+    }
+
     /// One page of the tasks that have not ended. One that changes meanwhile may come twice or be missed.
     pub async fn unfinished(&self, query: &Query) -> Result<Page<TaskInfo>> {
-        self.describe_page(&[index::RUNNABLE, index::SLEEPING, index::WAITING], query).await
+        self.describe_page(&UNFINISHED, query).await
     }
 
     /// One page of all tasks, the ended ones last.
     pub async fn all(&self, query: &Query) -> Result<Page<TaskInfo>> {
-        let states =
-            [index::RUNNABLE, index::SLEEPING, index::WAITING, index::UNSETTLED, index::ENDED];
+        let states = [&UNFINISHED[..], &UNSETTLED, &[index::ENDED, index::ENDED_2]].concat();
         self.describe_page(&states, query).await
     }
 
     /// One page of the tasks that have unknown outcomes, ended or not.
     pub async fn with_unknown_outcomes(&self, query: &Query) -> Result<Page<TaskInfo>> {
-        let states = [index::RUNNABLE, index::SLEEPING, index::WAITING, index::UNSETTLED];
+        let states = [&UNFINISHED[..], &UNSETTLED].concat();
         let mut page = self.describe_page(&states, query).await?;
         page.items.retain(|task| !task.unknown.is_empty());
         Ok(page)
@@ -174,11 +192,15 @@ impl<S: Store + Clone> Tasks<S> {
             .await?
             .items;
         unknown.retain(|step| matches!(step.state, StepState::Unknown));
+        let is_due = is_due(&self.unfenced(&name).reads(), &record).await?;
+        let awaited_topics = record.phase.awaited_topics().to_vec();
         let status = match record.phase {
             Phase::Started if holder.is_some() => TaskStatus::Running,
             Phase::Started | Phase::Ready { .. } => TaskStatus::Runnable,
-            Phase::Suspended { .. } if record.is_due() => TaskStatus::Runnable,
-            Phase::Suspended { until_ms } => TaskStatus::Suspended(until_ms.map(from_ms)),
+            _ if is_due => TaskStatus::Runnable,
+            Phase::Suspended { until_ms } | Phase::Awaiting { until_ms, .. } => {
+                TaskStatus::Suspended(until_ms.map(from_ms))
+            }
             Phase::Parked => TaskStatus::Parked,
             Phase::Finished => TaskStatus::Finished,
             Phase::Failed { reason } => TaskStatus::Failed(reason),
@@ -190,6 +212,8 @@ impl<S: Store + Clone> Tasks<S> {
             unclean_ends: record.unclean_ends,
             updated_at: from_ms(record.updated_ms),
             unknown,
+            version: Some(record.code_version).filter(|version| !version.is_empty()),
+            awaited_topics,
         }))
     }
 
@@ -206,6 +230,7 @@ impl<S: Store + Clone> Tasks<S> {
         let mut items = Vec::new();
         for name in names {
             let Some(entry) = JournalEntry::load(&unfenced.reads(), &name).await? else { continue };
+            let order = entry.order();
             let state = match entry.outcome {
                 Some(Outcome::Applied(result)) => StepState::Applied(result),
                 Some(Outcome::Failed(reason)) => StepState::Failed(reason),
@@ -216,6 +241,7 @@ impl<S: Store + Clone> Tasks<S> {
                 key: IdempotencyKey::new(record, &name),
                 name,
                 state,
+                order,
                 attempted_at: from_ms(entry.attempt_ms),
             });
         }

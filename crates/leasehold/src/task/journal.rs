@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::json::Json;
-use super::record::{Record, index};
+use super::phase::index;
+use super::record::Record;
 use crate::contract::batch::{Batch, Version};
 use crate::contract::store::Store;
 use crate::error::{Error, Result, quoted};
@@ -37,6 +38,15 @@ impl fmt::Display for IdempotencyKey {
     }
 }
 
+/// Sorts the steps of a task in the order in which they began.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct StepOrder(
+    /// The holder's token, since the clocks of two holders may differ.
+    pub(super) u64,
+    /// Microseconds since 1970.
+    pub(super) u64,
+);
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Outcome {
@@ -53,6 +63,9 @@ pub(super) struct JournalEntry {
     pub(super) attempt_ms: u64,
     pub(super) attempt: u64,
     pub(super) token: u64,
+    /// 0.1.0 writes none.
+    #[serde(default)]
+    pub(super) began: Option<StepOrder>,
     /// `None` while it is only an intent.
     pub(super) outcome: Option<Outcome>,
     #[serde(skip)]
@@ -60,6 +73,10 @@ pub(super) struct JournalEntry {
 }
 
 impl JournalEntry {
+    pub(super) fn order(&self) -> StepOrder {
+        self.began.unwrap_or(StepOrder(self.token, self.first_ms.saturating_mul(1000)))
+    }
+
     pub(super) async fn load<S: Store>(reads: &Reads<'_, S>, step: &str) -> Result<Option<Self>> {
         let Some(stored) = reads.any_value(&[STEPS, step].concat()).await? else { return Ok(None) };
         let unreadable =
@@ -106,6 +123,7 @@ pub(super) async fn has_open_steps<S: Store>(reads: &Reads<'_, S>) -> Result<boo
 pub(super) async fn settle<S: Store>(data: &Fenced<S>, task: &Record) {
     if task.phase.has_ended() && matches!(data.read(has_open_steps(&data.reads())).await, Ok(false))
     {
-        let _ = data.write(Batch::new().index_as(index::ENDED)).await;
+        let state = if task.is_layout_2 { index::ENDED_2 } else { index::ENDED };
+        let _ = data.write(Batch::new().index_as(state)).await;
     }
 }

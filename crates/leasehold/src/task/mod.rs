@@ -1,26 +1,42 @@
 //! Tasks that survive takeover: checkpoints, and a journal of side effects.
 
 mod digest;
+mod ending;
+mod headway;
+mod history;
 mod info;
 mod journal;
 mod json;
+mod mailbox;
 mod operator;
+mod patience;
+mod phase;
 mod prune;
+mod receive;
 mod record;
+mod retrying;
 mod running;
+mod send;
 mod step;
 mod step_error;
+mod strict;
 mod tasks;
 mod transact;
+mod wait;
 mod withdraw;
 mod worker;
 
+pub use history::{Action, ActionInfo, Ending, History, RunInfo};
 pub use info::{StepInfo, StepState, TaskInfo, TaskStatus};
-pub use journal::IdempotencyKey;
+pub use journal::{IdempotencyKey, StepOrder};
 pub use json::Json;
 pub use prune::{Prune, Pruned};
+pub use receive::Receiving;
+pub use retrying::{Backoff, RetryingStep};
 pub use running::Task;
+pub use send::Sending;
 pub use step::Step;
 pub use step_error::StepError;
 pub use tasks::{Resume, Tasks};
+pub use wait::Waiting;
 pub use worker::Worker;

@@ -3,12 +3,16 @@
 
 use std::time::Duration;
 
+use futures_util::future::join;
 use serde::Serialize;
 
+use super::history::{Action, Event, make_room};
 use super::journal::{JournalEntry, Outcome, settle};
 use super::json::Json;
-use super::record::{Phase, Record};
-use super::tasks::{Tasks, let_go};
+use super::phase::Phase;
+use super::record::Record;
+use super::tasks::{Tasks, let_go, no_such_task};
+use crate::contract::batch::Batch;
 use crate::contract::store::Store;
 use crate::error::{Error, Result, quoted};
 use crate::fenced::handle::Fenced;
@@ -18,10 +22,6 @@ use crate::name::{Name, check_text};
 const BRIEF_WAIT: Duration = Duration::from_secs(1);
 /// A cancel by 0.1.0 revokes every holder that has another label.
 const CANCELLING: &str = "leasehold: cancelling the task";
-
-fn no_such_task(name: &Name) -> Error {
-    Error::invalid(format!("there is no task {name:?}: check the name and the namespace"))
-}
 
 impl<S: Store + Clone> Tasks<S> {
     /// Ends a task, and tells whether it had not ended before. A worker that holds it loses its lease,
@@ -49,8 +49,8 @@ impl<S: Store + Clone> Tasks<S> {
         }
         let cancel = |data: Fenced<S>| async move {
             let record = data.read(Record::load(&data.reads())).await?;
-            change(&data, record, |record| (!record.phase.has_ended()).then_some(Phase::Cancelled))
-                .await
+            let cancel = |it: &mut Record| (!it.phase.has_ended()).then_some(Phase::Cancelled);
+            self.change(&data, record, Action::Cancel, cancel).await
         };
         self.locks.overtake(name, CANCELLING, &self.store, cancel).await
     }
@@ -64,12 +64,13 @@ impl<S: Store + Clone> Tasks<S> {
         let (data, record) = self.hold_existing(name.as_ref()).await?;
         let wake = |record: &mut Record| {
             record.woken = true;
-            matches!(record.phase, Phase::Suspended { .. }).then_some(Phase::READY)
+            record.phase.is_suspended().then_some(Phase::READY)
         };
-        let_go(&data, change(&data, record, wake).await).await
+        let_go(&data, self.change(&data, record, Action::Wake, wake).await).await
     }
 
-    /// Gives a parked task new attempts, and tells whether it was parked.
+    /// Gives a parked task new attempts, and tells whether it was parked. A task whose last run has
+    /// stopped at an unknown outcome counts too, and is tried at once.
     ///
     /// # Errors
     /// `Invalid` if there is no such task. `Busy` while a worker holds it.
@@ -77,12 +78,15 @@ impl<S: Store + Clone> Tasks<S> {
         let (data, record) = self.hold_existing(name.as_ref()).await?;
         let retry = |record: &mut Record| {
             record.unclean_ends = 0;
-            (record.phase == Phase::Parked).then_some(Phase::READY)
+            let is_stopped =
+                matches!(record.phase, Phase::Ready { .. }) && record.stopped_run.is_some();
+            (is_stopped || record.phase == Phase::Parked).then_some(Phase::READY)
         };
-        let_go(&data, change(&data, record, retry).await).await
+        let_go(&data, self.change(&data, record, Action::Retry, retry).await).await
     }
 
     /// Settles an unknown outcome: the effect was applied, and later runs replay `result`.
+    /// Unless the task is suspended or has ended, it is due at once, even if it was parked.
     ///
     /// # Errors
     /// `Invalid` unless the step's outcome is unknown. `Busy` while a worker holds the task.
@@ -108,7 +112,7 @@ impl<S: Store + Clone> Tasks<S> {
         check_text("step name", step)?;
         let (data, record) = self.hold_existing(name).await?;
         let resolve = async {
-            let record = record.ok_or_else(|| no_such_task(data.fence().name()))?;
+            let mut record = record.ok_or_else(|| no_such_task(data.fence().name()))?;
             let intent = data
                 .read(JournalEntry::load(&data.reads(), step))
                 .await?
@@ -120,12 +124,25 @@ impl<S: Store + Clone> Tasks<S> {
                     quoted(step)
                 ))
             })?;
+            let action =
+                if outcome.is_some() { Action::ResolveApplied } else { Action::ResolveNotApplied };
             let (version, resolved) = (
                 intent.version,
                 outcome.map(|outcome| JournalEntry { outcome: Some(outcome), ..intent }),
             );
-            data.write(JournalEntry::replace(&record, step, version, resolved.as_ref())?).await?;
-            settle(&data, &record).await;
+            let mut batch = JournalEntry::replace(&record, step, version, resolved.as_ref())?;
+            // The record may stay as it is, and so not count this event.
+            record.events = None;
+            let oldest = make_room(&data, &mut record).await?;
+            if !record.phase.has_ended() && !record.phase.is_suspended() {
+                record.unclean_ends = 0;
+                batch = Batch::merge(
+                    [&batch, &record.enter(data.fence().name(), Phase::READY)?].into_iter(),
+                );
+            }
+            let event = Event { step: Some(step.to_owned()), ..self.event(action) };
+            data.write(event.add(batch, data.token(), oldest)?).await?;
+            join(settle(&data, &record), record.announce(&data)).await;
             Ok(())
         };
         let_go(&data, resolve.await).await
@@ -146,17 +163,26 @@ impl<S: Store + Clone> Tasks<S> {
         self.existing(&name).await?;
         self.hold(&name, BRIEF_WAIT).await
     }
-}
 
-/// Stores the record in the phase that `decide` gives, if it gives one.
-async fn change<S: Store>(
-    data: &Fenced<S>,
-    record: Option<Record>,
-    decide: impl FnOnce(&mut Record) -> Option<Phase>,
-) -> Result<bool> {
-    let mut record = record.ok_or_else(|| no_such_task(data.fence().name()))?;
-    let Some(phase) = decide(&mut record) else { return Ok(false) };
-    data.write(record.enter(phase)?).await?;
-    settle(data, &record).await;
-    Ok(true)
+    /// Stores the record in the phase that `decide` gives, if it gives one.
+    async fn change(
+        &self,
+        data: &Fenced<S>,
+        record: Option<Record>,
+        action: Action,
+        decide: impl FnOnce(&mut Record) -> Option<Phase>,
+    ) -> Result<bool> {
+        let name = data.fence().name();
+        let mut record = record.ok_or_else(|| no_such_task(name))?;
+        let Some(phase) = decide(&mut record) else { return Ok(false) };
+        let oldest = make_room(data, &mut record).await?;
+        data.write(self.event(action).add(record.enter(name, phase)?, data.token(), oldest)?)
+            .await?;
+        join(settle(data, &record), record.announce(data)).await;
+        Ok(true)
+    }
+
+    fn event(&self, action: Action) -> Event {
+        Event { action: Some(action), ..Event::now(&self.locks.client().label) }
+    }
 }

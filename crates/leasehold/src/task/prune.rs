@@ -5,7 +5,8 @@ use std::time::{Duration, SystemTime};
 use tokio::time::{Instant, sleep};
 
 use super::journal::has_open_steps;
-use super::record::{Record, from_ms, index};
+use super::phase::index;
+use super::record::{Record, from_ms};
 use super::tasks::{Tasks, let_go};
 use crate::contract::mark::Mark;
 use crate::contract::store::Store;
@@ -110,7 +111,8 @@ impl<S: Store + Clone> Tasks<S> {
         let first = Query::prefix(&what.prefix);
         let mut next = Some(first.clone());
         while let Some(query) = next {
-            let page = self.names(&[index::ENDED, index::UNSETTLED], &query).await?;
+            let states = [index::ENDED, index::UNSETTLED, index::ENDED_2, index::UNSETTLED_2];
+            let page = self.names(&states, &query).await?;
             let listed_at = Instant::now();
             for name in &page.items {
                 pruner.visit(name, Subject::Task, listed_at).await?;

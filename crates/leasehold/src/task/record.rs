@@ -6,29 +6,44 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::json::Json;
+use super::phase::Phase;
 use crate::adapter::layout::Layout;
+use crate::contract::agenda::AgendaEntry;
 use crate::contract::batch::{Batch, Version};
+use crate::contract::news::News;
 use crate::contract::store::Store;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
+use crate::fenced::handle::Fenced;
 use crate::fenced::reads::Reads;
 use crate::json::{decode, encode};
+use crate::name::{Name, Namespace, check_prefix};
 
-const LAYOUT: Layout = Layout::new(1, 1);
+const LAYOUT_1: Layout = Layout::new(1, 1);
+/// Of a task that 0.1.0 must leave alone: one that has a version, or has been suspended for a message.
+const LAYOUT_2: Layout = Layout::new(2, 2);
 
 const RECORD: &str = "\u{1f}task";
 pub(super) const INPUT: &str = "\u{1f}input";
 pub(super) const CHECKPOINT: &str = "\u{1f}checkpoint";
 pub(super) const RESULT: &str = "\u{1f}result";
+/// The incarnation, from the change to layout 2 until the task ends.
+pub(super) const OPEN_FOR_MAIL: &str = "\u{1f}mail/open";
 
-/// States in the store's index. A sweep reads only the first two.
-pub(super) mod index {
-    pub(crate) const RUNNABLE: &str = "runnable";
-    pub(crate) const SLEEPING: &str = "sleeping";
-    /// Suspended until woken, or parked.
-    pub(crate) const WAITING: &str = "waiting";
-    /// Ended, and not known to be free of unknown outcomes.
-    pub(crate) const UNSETTLED: &str = "unsettled";
-    pub(crate) const ENDED: &str = "ended";
+const MAX_VERSION_BYTES: usize = 128;
+const MIN_WATCH: Duration = Duration::from_millis(500);
+const MAX_WATCH: Duration = Duration::from_secs(10);
+const ANNOUNCE_TIMEOUT: Duration = Duration::from_secs(1);
+
+pub(super) fn check_version(version: &str) -> Result<()> {
+    if version.len() > MAX_VERSION_BYTES {
+        return Err(Error::invalid(format!("a version has at most {MAX_VERSION_BYTES} bytes")));
+    }
+    check_prefix("version", version)
+}
+
+/// When a worker should see whether the holder of a lease with this much left is still there.
+pub(super) fn watch_ms(lease: Duration) -> u64 {
+    to_ms(SystemTime::now() + lease.clamp(MIN_WATCH, MAX_WATCH))
 }
 
 pub(super) fn to_ms(time: SystemTime) -> u64 {
@@ -45,43 +60,6 @@ pub(super) fn now_ms() -> u64 {
     to_ms(SystemTime::now())
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "is", rename_all = "snake_case")]
-pub(super) enum Phase {
-    /// Workers leave it alone until that time, after an unclean end.
-    Ready {
-        not_before_ms: u64,
-    },
-    /// A holder has resumed it. If the next one finds it so, that was an unclean end.
-    Started,
-    Suspended {
-        until_ms: Option<u64>,
-    },
-    Parked,
-    Finished,
-    Failed {
-        reason: String,
-    },
-    Cancelled,
-}
-
-impl Phase {
-    pub(super) const READY: Self = Self::Ready { not_before_ms: 0 };
-
-    pub(super) fn has_ended(&self) -> bool {
-        matches!(self, Self::Finished | Self::Failed { .. } | Self::Cancelled)
-    }
-
-    fn index(&self) -> &'static str {
-        match self {
-            Self::Ready { .. } | Self::Started => index::RUNNABLE,
-            Self::Suspended { until_ms: Some(_) } => index::SLEEPING,
-            Self::Suspended { until_ms: None } | Self::Parked => index::WAITING,
-            Self::Finished | Self::Failed { .. } | Self::Cancelled => index::UNSETTLED,
-        }
-    }
-}
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Record {
     layout: String,
@@ -93,21 +71,44 @@ pub(super) struct Record {
     /// Its last suspension was ended by a wake, not by the time.
     pub(super) woken: bool,
     pub(super) updated_ms: u64,
+    /// Empty for none. This and the next are set only in layout 2.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(super) code_version: String,
+    #[serde(default)]
+    pub(super) is_layout_2: bool,
+    /// The timer that the phase has in the agenda. 0.1.0 drops this and the next three, which is harmless.
+    #[serde(default)]
+    pub(super) timer: Option<String>,
+    /// No fewer than the history has, until it is full.
+    #[serde(default)]
+    pub(super) events: Option<usize>,
+    /// The token of the last run that has ended, if that was at an unknown outcome.
+    #[serde(default)]
+    pub(super) stopped_run: Option<u64>,
+    /// Of the run under way, for the processes that attach to it.
+    #[serde(default)]
+    pub(super) is_strict: bool,
     /// Of the stored copy; `None` before the first write.
     #[serde(skip)]
     pub(super) version: Option<Version>,
 }
 
 impl Record {
-    pub(super) fn new(input_digest: String) -> Self {
+    pub(super) fn new(input_digest: String, code_version: &str) -> Self {
         Self {
-            layout: LAYOUT.to_string(),
+            layout: LAYOUT_1.to_string(),
             incarnation: uuid::Builder::from_random_bytes(crate::random::random()).into_uuid(),
             input_digest,
             phase: Phase::READY,
             unclean_ends: 0,
             woken: false,
             updated_ms: 0,
+            code_version: code_version.to_owned(),
+            is_layout_2: false,
+            timer: None,
+            events: Some(0),
+            stopped_run: None,
+            is_strict: false,
             version: None,
         }
     }
@@ -120,7 +121,7 @@ impl Record {
         let Some(stored) = reads.any_value(RECORD).await? else { return Ok(None) };
         let place = format!("the task {:?}", reads.view.name());
         let unreadable = |_| Error::unreadable(&place);
-        LAYOUT.accept(&decode::<Versioned>(&stored.bytes).map_err(unreadable)?.layout, &place)?;
+        LAYOUT_2.accept(&decode::<Versioned>(&stored.bytes).map_err(unreadable)?.layout, &place)?;
         Ok(Some(Self {
             version: Some(stored.version),
             ..decode(&stored.bytes).map_err(unreadable)?
@@ -133,29 +134,107 @@ impl Record {
     }
 
     /// Moves to `phase`, and gives the batch that stores that.
-    pub(super) fn enter(&mut self, phase: Phase) -> Result<Batch> {
-        (self.phase, self.updated_ms) = (phase, now_ms());
-        Ok(self
-            .unchanged()
-            .change(RECORD.to_owned(), Some(encode(self)?))
-            .index_as(self.phase.index()))
-    }
-
-    /// Counts an unclean end, and tells whether that was one too many.
-    pub(super) fn count_unclean_end(&mut self, most: u32) -> bool {
-        self.unclean_ends = self.unclean_ends.saturating_add(1);
-        self.unclean_ends >= most
-    }
-
-    /// Whether a worker should take it now, if nobody holds it.
-    pub(super) fn is_due(&self) -> bool {
-        match self.phase {
-            Phase::Started => true,
-            Phase::Ready { not_before_ms: at_ms } | Phase::Suspended { until_ms: Some(at_ms) } => {
-                at_ms <= now_ms()
+    pub(super) fn enter(&mut self, name: &Name, phase: Phase) -> Result<Batch> {
+        let due_ms = phase.due_ms();
+        let timer = due_ms.filter(|at_ms| *at_ms > now_ms()).map(AgendaEntry::timer);
+        let batch = self.replace(name, phase, timer)?;
+        Ok(match &self.timer {
+            Some(timer) => self.file(name, batch, timer),
+            None if due_ms.is_some() => self.make_due(name, batch),
+            None if self.phase.has_ended() => {
+                batch.schedule(self.entry(name, AgendaEntry::READY), false)
             }
-            _ => false,
+            None => batch,
+        })
+    }
+
+    /// Like [`Record::enter`] for a run. Its timer, which is the worker's if it has `taken` one, brings
+    /// the task up again after a crash.
+    pub(super) fn start(
+        &mut self,
+        name: &Name,
+        taken: Option<String>,
+        ttl: Duration,
+    ) -> Result<Batch> {
+        if taken.is_some() {
+            return self.replace(name, Phase::Started, taken);
         }
+        let timer = AgendaEntry::own_timer(watch_ms(ttl));
+        let batch = self.replace(name, Phase::Started, Some(timer.clone()))?;
+        Ok(self.file(name, batch, &timer))
+    }
+
+    fn replace(&mut self, name: &Name, phase: Phase, timer: Option<String>) -> Result<Batch> {
+        let mut batch = self.unchanged();
+        if let Some(old) = std::mem::replace(&mut self.timer, timer) {
+            batch = batch.schedule(self.entry(name, &old), false);
+        }
+        let needs_layout_2 =
+            !self.code_version.is_empty() || matches!(phase, Phase::Awaiting { .. });
+        if needs_layout_2 && !self.is_layout_2 {
+            (self.layout, self.is_layout_2) = (LAYOUT_2.to_string(), true);
+            batch = batch.change(OPEN_FOR_MAIL.to_owned(), Some(self.incarnation.into()));
+        }
+        if self.is_layout_2 && phase.has_ended() {
+            batch = batch.change(OPEN_FOR_MAIL.to_owned(), None);
+        }
+        (self.phase, self.updated_ms) = (phase, now_ms());
+        let state = self.phase.index(self.is_layout_2);
+        Ok(batch.change(RECORD.to_owned(), Some(encode(self)?)).index_as(state))
+    }
+
+    /// This task's entry in the agenda.
+    pub(super) fn entry(&self, name: &Name, when: &str) -> String {
+        AgendaEntry::text(when, &self.code_version, name.as_str())
+    }
+
+    pub(super) fn make_due(&self, name: &Name, batch: Batch) -> Batch {
+        self.file(name, batch, AgendaEntry::READY)
+    }
+
+    fn file(&self, name: &Name, batch: Batch, when: &str) -> Batch {
+        let reminder = self.entry(name, &AgendaEntry::own_timer(watch_ms(MAX_WATCH)));
+        batch.schedule(self.entry(name, when), true).with_reminder(reminder)
+    }
+
+    /// Tells workers or waiters of the phase that has just been stored.
+    pub(super) async fn announce<S: Store>(&self, data: &Fenced<S>) {
+        let news = match &self.phase {
+            phase if phase.has_ended() || *phase == Phase::Parked => News::Ended,
+            phase if phase.due_ms().is_some() && self.timer.is_none() => News::Due,
+            _ => return,
+        };
+        let fence = data.fence();
+        announce(data.store(), fence.namespace(), news, fence.name(), data.timeout()).await;
+    }
+
+    /// For a task that has ended or is parked.
+    pub(super) fn not_runnable(&self, name: &Name, consequence: &str) -> Error {
+        let (fact, detail) = match &self.phase {
+            Phase::Failed { reason } => ("has failed", format!(": {reason}")),
+            Phase::Cancelled => ("was cancelled", String::new()),
+            Phase::Parked => ("is parked", " until an operator retries it".to_owned()),
+            _ => ("has finished", String::new()),
+        };
+        let message = format!("the task {name:?} {fact}, so it {consequence}{detail}");
+        Error::new(ErrorKind::NotRunnable, message)
+    }
+}
+
+/// Listeners also poll, so this is tried once and briefly.
+pub(super) async fn announce(
+    store: &impl Store,
+    namespace: &Namespace,
+    news: News,
+    name: &Name,
+    timeout: Duration,
+) {
+    let timeout = timeout.min(ANNOUNCE_TIMEOUT);
+    // The store's own limit comes first, so that it replaces a silent connection.
+    let announced =
+        tokio::time::timeout(2 * timeout, store.announce(namespace, news, name, timeout));
+    if let Ok(Err(error)) = announced.await {
+        tracing::debug!(%error, task = %name, "could not announce a change");
     }
 }
 

@@ -1,6 +1,6 @@
 //! One run of a task, by one holder.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -9,23 +9,24 @@ use futures_util::future::try_join;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::sync::{OnceCell, RwLock};
 use tokio_util::sync::CancellationToken;
 
-use super::digest::digest;
-use super::journal::settle;
+use super::headway::ADVANCED;
+use super::history::Event;
+use super::journal::StepOrder;
 use super::json::Json;
-use super::record::{CHECKPOINT, INPUT, Phase, RESULT, Record, load_json, now_ms, to_ms};
-use super::step::Step;
-use crate::contract::batch::Version;
+use super::mailbox::Backlog;
+use super::phase::Phase;
+use super::record::{CHECKPOINT, INPUT, Record, load_json};
+use crate::contract::batch::{Batch, Version};
 use crate::contract::store::Store;
 use crate::error::{Error, ErrorKind, Result, quoted};
 use crate::fenced::handle::Fenced;
-use crate::json::encode;
+use crate::json::decode;
 use crate::name::{Name, check_text};
 
 pub(super) const DEFAULT_MAX_UNCLEAN_ENDS: u32 = 10;
-/// Workers wait a second after the first unclean end, and twice as long after each, up to this.
-const MAX_RETRY_PAUSE_MS: u64 = 60_000;
 
 /// A task that this process holds. Clones share the run.
 ///
@@ -38,39 +39,64 @@ const MAX_RETRY_PAUSE_MS: u64 = 60_000;
 /// # Cancel safety
 /// A dropped write applies once or not at all.
 #[must_use = "dropping a task counts as an unclean end"]
-pub struct Task<S>(Arc<Run<S>>);
+pub struct Task<S>(pub(super) Arc<Run<S>>);
 
-struct Run<S> {
+pub(super) struct Run<S> {
     data: Fenced<S>,
     /// As this run found or left it at its start. Every write requires that it is still so.
     record: Record,
     input: Json,
-    max_unclean_ends: u32,
+    /// The version of the checkpoint that it was given.
+    pub(super) starts_from: Option<Version>,
+    /// Its place in the history, unless it is attached.
+    pub(super) event: Option<Event>,
+    pub(super) max_unclean_ends: u32,
     stopping: CancellationToken,
-    progress: Mutex<Progress>,
+    pub(super) progress: Mutex<Progress>,
+    /// Each step shares it, and a receive needs it alone to suspend the run.
+    pub(super) steps_under_way: Arc<RwLock<()>>,
+    /// By topic.
+    pub(super) backlogs: tokio::sync::Mutex<HashMap<String, Backlog>>,
+    pub(super) replay_verdict: OnceCell<Result<()>>,
 }
 
 #[derive(Default)]
-struct Progress {
+pub(super) struct Progress {
     checkpoint: Option<Json>,
     /// Of the latest checkpoint of this run. Concurrent callers may learn theirs in any order.
     checkpoint_version: Option<Version>,
     step_names: HashSet<String>,
-    ended: bool,
+    last_step_micros: u64,
+    /// A write that says so has been made, or is under way.
+    has_advanced: bool,
+    /// By step name.
+    pub(super) awaited: HashMap<String, Awaited>,
+    pub(super) exit_code: Option<i32>,
+    pub(super) ended_in: Option<Phase>,
+}
+
+/// What a receive would suspend the run for.
+#[derive(Clone)]
+pub(super) struct Awaited {
+    pub(super) topic: String,
+    pub(super) until_ms: Option<u64>,
+    /// The version of the mailbox's bell at which the topic was empty.
+    pub(super) bell: Option<Version>,
 }
 
 /// What a run starts from.
 pub(super) struct Saved {
     input: Json,
-    checkpoint: Option<Json>,
+    checkpoint: Option<(Json, Version)>,
 }
 
 impl Saved {
     pub(super) async fn load<S: Store>(data: &Fenced<S>) -> Result<Self> {
         let reads = data.reads();
-        let both = try_join(load_json(&reads, INPUT), load_json(&reads, CHECKPOINT));
+        let both = try_join(load_json(&reads, INPUT), reads.any_value(CHECKPOINT));
         let (input, checkpoint) = data.read(both).await?;
-        Ok(Self { input: input.unwrap_or_else(Json::null), checkpoint })
+        let checkpoint = checkpoint.map(|it| decode(&it.bytes).map(|state| (state, it.version)));
+        Ok(Self { input: input.unwrap_or_else(Json::null), checkpoint: checkpoint.transpose()? })
     }
 }
 
@@ -79,28 +105,41 @@ impl<S: Store> Task<S> {
         data: Fenced<S>,
         record: Record,
         Saved { input, checkpoint }: Saved,
+        event: Option<Event>,
         max_unclean_ends: u32,
         stopping: CancellationToken,
     ) -> Self {
-        let progress = Mutex::new(Progress { checkpoint, ..Progress::default() });
-        Self(Arc::new(Run { data, record, input, max_unclean_ends, stopping, progress }))
+        let (checkpoint, starts_from) = checkpoint.unzip();
+        Self(Arc::new(Run {
+            data,
+            record,
+            input,
+            starts_from,
+            event,
+            max_unclean_ends,
+            stopping,
+            progress: Mutex::new(Progress { checkpoint, ..Progress::default() }),
+            steps_under_way: Arc::default(),
+            backlogs: tokio::sync::Mutex::default(),
+            replay_verdict: OnceCell::new(),
+        }))
     }
 
     /// Joins the run of another process, such as a parent that passed on its fence.
     ///
     /// # Errors
-    /// `Invalid` unless the fence is that of a running task; otherwise the store's.
+    /// `Invalid` unless the fence is that of a running task, and `Suspended` once that run has been
+    /// suspended for a message. Otherwise the store's.
     pub async fn attach(data: Fenced<S>) -> Result<Self> {
         data.fence().require_writer()?;
-        let record = data
-            .read(Record::load(&data.reads()))
-            .await?
-            .filter(|record| record.phase == Phase::Started);
+        let record = data.read(Record::load(&data.reads())).await?;
+        record.as_ref().map_or(Ok(()), |it| check_not_awaiting(data.fence().name(), &it.phase))?;
+        let record = record.filter(|record| record.phase == Phase::Started);
         let record = record.ok_or_else(|| {
             Error::invalid(format!("{:?} is not a running task", data.fence().name()))
         })?;
         let saved = Saved::load(&data).await?;
-        Ok(Self::new(data, record, saved, DEFAULT_MAX_UNCLEAN_ENDS, CancellationToken::new()))
+        Ok(Self::new(data, record, saved, None, DEFAULT_MAX_UNCLEAN_ENDS, CancellationToken::new()))
     }
 
     /// The name of the task, which is that of its lock.
@@ -121,6 +160,11 @@ impl<S: Store> Task<S> {
         self.0.input.parse()
     }
 
+    /// The [version](crate::Tasks::version) of the code that created the task.
+    pub fn version(&self) -> Option<&str> {
+        Some(self.0.record.code_version.as_str()).filter(|version| !version.is_empty())
+    }
+
     /// The last checkpoint, if there is one.
     ///
     /// # Errors
@@ -135,13 +179,6 @@ impl<S: Store> Task<S> {
         self.0.record.woken
     }
 
-    /// A side effect named `name`. The name must be the same in every run, and used once in each.
-    /// `input` is what the effect depends on; it is compared as JSON, in which the order of a map
-    /// does not matter but that of a set does. Steps with different names may run concurrently.
-    pub fn step<I: Serialize + ?Sized>(&self, name: impl Into<String>, input: &I) -> Step<'_, S> {
-        Step::new(self, name.into(), digest(input))
-    }
-
     /// Saves `state` for whoever resumes the task.
     pub async fn checkpoint<T: Serialize + ?Sized>(&self, state: &T) -> Result<()> {
         let state = Json::new(state)?;
@@ -150,7 +187,12 @@ impl<S: Store> Task<S> {
             .record
             .unchanged()
             .change(CHECKPOINT.to_owned(), Some(state.clone().into_bytes()));
-        let version = Some(self.data().write(batch).await?);
+        let is_news =
+            self.0.progress.lock().checkpoint.as_ref().map(Json::as_str) != Some(state.as_str());
+        let version = Some(match is_news {
+            true => self.advance(batch, |batch| self.data().write(batch)).await?,
+            false => self.data().write(batch).await?,
+        });
         let mut progress = self.0.progress.lock();
         if version > progress.checkpoint_version {
             (progress.checkpoint, progress.checkpoint_version) = (Some(state), version);
@@ -158,70 +200,19 @@ impl<S: Store> Task<S> {
         Ok(())
     }
 
-    /// Ends the task with `result`, unless it has ended already. Every later resume gets that result.
-    pub async fn finish<T: Serialize + ?Sized>(&self, result: &T) -> Result<()> {
-        self.end(self.0.record.clone(), Phase::Finished, Some((RESULT, encode(result)?))).await
-    }
-
-    /// Ends the task for good, without a result.
-    pub async fn fail(&self, reason: impl fmt::Display) -> Result<()> {
-        let reason = reason.to_string().chars().take(4096).collect();
-        self.end(self.0.record.clone(), Phase::Failed { reason }, None).await
-    }
-
-    /// Saves `state`, and in the same write suspends the task until it is [woken](crate::Tasks::wake).
-    /// It holds no lease meanwhile.
-    pub async fn suspend<T: Serialize + ?Sized>(&self, state: &T) -> Result<()> {
-        self.suspend_for(encode(state)?, None).await
-    }
-
-    /// Like [`Task::suspend`], but the task also becomes runnable at `time`, by the resumer's clock.
-    pub async fn suspend_until<T: Serialize + ?Sized>(
+    /// Has `write` store `batch`, which is progress. One write of each process says so: with the same key
+    /// in all of them, they could share no commit.
+    pub(super) async fn advance<T, F: Future<Output = Result<T>>>(
         &self,
-        state: &T,
-        time: SystemTime,
-    ) -> Result<()> {
-        self.suspend_for(encode(state)?, Some(to_ms(time))).await
-    }
-
-    async fn suspend_for(&self, state: Vec<u8>, until_ms: Option<u64>) -> Result<()> {
-        let mut record = self.0.record.clone();
-        record.woken = false;
-        self.end(record, Phase::Suspended { until_ms }, Some((CHECKPOINT, state))).await
-    }
-
-    /// Leaves the task runnable for the next holder. This is a clean end, as for a shutdown.
-    pub async fn release(&self) -> Result<()> {
-        self.end(self.0.record.clone(), Phase::READY, None).await
-    }
-
-    /// Leaves the task after an error. Like a crash it counts toward parking, and workers pause
-    /// before they take it again.
-    pub async fn abandon(&self) -> Result<()> {
-        let mut record = self.0.record.clone();
-        let pause_ms = (1000 << record.unclean_ends.min(16)).min(MAX_RETRY_PAUSE_MS);
-        let parks = record.count_unclean_end(self.0.max_unclean_ends);
-        let phase =
-            if parks { Phase::Parked } else { Phase::Ready { not_before_ms: now_ms() + pause_ms } };
-        self.end(record, phase, None).await
-    }
-
-    async fn end(
-        &self,
-        mut record: Record,
-        phase: Phase,
-        also: Option<(&str, Vec<u8>)>,
-    ) -> Result<()> {
-        let batch = record.enter(phase)?;
-        let batch = also
-            .into_iter()
-            .fold(batch, |batch, (key, value)| batch.change(key.to_owned(), Some(value)));
-        self.data().write(batch).await?;
-        self.0.progress.lock().ended = true;
-        settle(self.data(), &record).await;
-        // The end is stored, so trouble with the lease no longer matters.
-        let _ = self.data().release().await;
-        Ok(())
+        batch: Batch,
+        write: impl FnOnce(Batch) -> F,
+    ) -> Result<T> {
+        if std::mem::replace(&mut self.0.progress.lock().has_advanced, true) {
+            return write(batch).await;
+        }
+        let written = write(batch.change(ADVANCED.to_owned(), Some(Vec::new()))).await;
+        self.0.progress.lock().has_advanced = written.is_ok();
+        written
     }
 
     /// Runs `work` while the lease lasts, as [`Guard::run`](crate::Guard::run) does. Work that ends
@@ -234,18 +225,44 @@ impl<S: Store> Task<S> {
         }
     }
 
-    /// Waits until the [`Worker`](crate::Worker) that runs this task begins to shut down.
+    /// Waits until the [`Worker`](crate::Worker) that runs this task begins to shut down, or until
+    /// [`Task::stop`].
     pub async fn stopping(&self) {
         self.0.stopping.cancelled().await;
     }
 
+    /// Does what a worker's shutdown does: from now on this process begins no step and no retry of one.
+    pub fn stop(&self) {
+        self.0.stopping.cancel();
+    }
+
+    pub(super) fn is_stopping(&self) -> bool {
+        self.0.stopping.is_cancelled()
+    }
+
+    pub(super) fn record(&self) -> &Record {
+        &self.0.record
+    }
+
     pub(super) fn has_ended(&self) -> bool {
-        self.0.progress.lock().ended
+        self.0.progress.lock().ended_in.is_some()
+    }
+
+    pub(super) fn check_not_awaiting(&self) -> Result<()> {
+        let progress = self.0.progress.lock();
+        progress.ended_in.as_ref().map_or(Ok(()), |phase| check_not_awaiting(self.name(), phase))
+    }
+
+    pub(super) fn next_step_order(&self) -> StepOrder {
+        let micros = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
+        let mut progress = self.0.progress.lock();
+        progress.last_step_micros = micros.max(progress.last_step_micros + 1);
+        StepOrder(self.data().token().get(), progress.last_step_micros)
     }
 
     /// An effect that is begun during a shutdown might be cut off, and so become unknown.
     pub(super) fn check_not_stopping(&self) -> Result<()> {
-        if self.0.stopping.is_cancelled() {
+        if self.is_stopping() {
             return Err(Error::new(
                 ErrorKind::Unavailable,
                 "the worker is shutting down, so no step is begun",
@@ -265,9 +282,21 @@ impl<S: Store> Task<S> {
         )))
     }
 
+    pub(super) fn keep_step_name(&self, name: &str) {
+        self.0.progress.lock().step_names.insert(name.to_owned());
+    }
+
     pub(super) fn give_back_step_name(&self, name: &str) {
         self.0.progress.lock().step_names.remove(name);
     }
+}
+
+fn check_not_awaiting(name: &Name, phase: &Phase) -> Result<()> {
+    let Phase::Awaiting { topics, .. } = phase else { return Ok(()) };
+    let topics = Vec::from_iter(topics.iter().map(|topic| quoted(topic))).join(" or ");
+    let message =
+        format!("the task {name:?} is suspended until a message of the topic {topics} comes");
+    Err(Error::new(ErrorKind::Suspended, message))
 }
 
 impl<S> Clone for Task<S> {

@@ -1,11 +1,16 @@
 //! Running one side effect under the journal.
 
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::sync::OwnedRwLockReadGuard;
 
-use super::journal::{IdempotencyKey, JournalEntry, Outcome};
+use super::digest::digest;
+use super::headway::STOPPED_AT;
+use super::journal::{IdempotencyKey, JournalEntry, Outcome, StepOrder};
 use super::json::Json;
 use super::record::{Record, now_ms};
 use super::running::Task;
@@ -25,7 +30,8 @@ use crate::meter;
 /// - `UnknownOutcome`: this attempt's or an earlier one's outcome is not known.
 /// - `StepFailed`: the effect reported a [known failure](StepError::failed), now or earlier.
 /// - `Unavailable`: the effect was [not applied](StepError::not_applied), or was not started.
-/// - `InputMismatch`: the step is in the journal with other input.
+/// - `InputMismatch`: the step is in the journal with other input, or a [strict](crate::Tasks::strict)
+///   run has left out a step.
 /// - `Invalid`: the name was used before in this run.
 /// - `LeaseLost`, `Fenced` and the store's errors, as for any write.
 ///
@@ -37,11 +43,34 @@ pub struct Step<'a, S> {
     pub(super) name: String,
     input_digest: Result<String>,
     rerun_within: Duration,
+    timeout: Option<Duration>,
+    began: OnceLock<StepOrder>,
+    under_way: Mutex<Option<OwnedRwLockReadGuard<()>>>,
 }
 
-impl<'a, S: Store> Step<'a, S> {
-    pub(super) fn new(task: &'a Task<S>, name: String, input_digest: Result<String>) -> Self {
-        Self { task, name, input_digest, rerun_within: Duration::ZERO }
+impl<S: Store> Task<S> {
+    /// A side effect named `name`. The name must be the same in every run, and used once in each.
+    /// `input` is what the effect depends on; it is compared as JSON, in which the order of a map
+    /// does not matter but that of a set does. Steps with different names may run concurrently.
+    pub fn step<I: Serialize + ?Sized>(&self, name: impl Into<String>, input: &I) -> Step<'_, S> {
+        Step {
+            task: self,
+            name: name.into(),
+            input_digest: digest(input),
+            rerun_within: Duration::ZERO,
+            timeout: None,
+            began: OnceLock::new(),
+            under_way: Mutex::default(),
+        }
+    }
+}
+
+impl<S: Store> Step<'_, S> {
+    /// Drops an attempt that takes longer than this. Its outcome is then unknown, except in a
+    /// [transaction](Step::transact), which rolls back. Default: no limit.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = Some(timeout);
+        self
     }
 
     /// After an unknown outcome, runs the effect again with the same key. That is safe only if the
@@ -68,10 +97,24 @@ impl<'a, S: Store> Step<'a, S> {
         F: Future<Output = Result<T, E>>,
     {
         let (record, earlier) = self.load().await?;
+        self.run_after(&record, earlier, effect).await
+    }
+
+    pub(super) async fn run_after<T, E, F>(
+        &self,
+        record: &Record,
+        earlier: Option<JournalEntry>,
+        effect: impl FnOnce(IdempotencyKey) -> F,
+    ) -> Result<T>
+    where
+        T: Serialize + DeserializeOwned,
+        E: Into<StepError>,
+        F: Future<Output = Result<T, E>>,
+    {
         match &earlier {
             Some(JournalEntry { outcome: Some(outcome), .. }) => self.replay(outcome),
-            Some(intent) if !self.may_rerun(intent) => Err(self.unknown(EARLIER_UNKNOWN, None)),
-            _ => self.attempt(&record, earlier, effect).await,
+            Some(intent) if !self.may_rerun(intent) => Err(self.stop_for_operator().await),
+            _ => self.attempt(record, earlier, effect).await,
         }
     }
 
@@ -93,17 +136,32 @@ impl<'a, S: Store> Step<'a, S> {
         Asking: Future<Output = Result<Option<T>, AskError>>,
     {
         let (record, earlier) = self.load().await?;
-        let Some(intent) = earlier else { return self.attempt(&record, None, effect).await };
+        self.ask_after(&record, earlier, effect, ask).await
+    }
+
+    pub(super) async fn ask_after<T, E, F, AskError, Asking>(
+        &self,
+        record: &Record,
+        earlier: Option<JournalEntry>,
+        effect: impl FnOnce(IdempotencyKey) -> F,
+        ask: impl FnOnce(IdempotencyKey) -> Asking,
+    ) -> Result<T>
+    where
+        T: Serialize + DeserializeOwned,
+        E: Into<StepError>,
+        F: Future<Output = Result<T, E>>,
+        AskError: Into<StepError>,
+        Asking: Future<Output = Result<Option<T>, AskError>>,
+    {
+        let Some(intent) = earlier else { return self.attempt(record, None, effect).await };
         if let Some(outcome) = &intent.outcome {
             return self.replay(outcome);
         }
-        let asking =
-            async { ask(IdempotencyKey::new(&record, &self.name)).await.map_err(Into::into) };
-        match self.task.data().run(asking).await? {
-            Ok(None) => self.attempt(&record, Some(intent), effect).await,
-            Ok(Some(result)) => self.conclude(&record, intent, Ok(result)).await,
+        match self.within_limits(|| ask(IdempotencyKey::new(record, &self.name))).await? {
+            Ok(None) => self.attempt(record, Some(intent), effect).await,
+            Ok(Some(result)) => self.conclude(record, intent, Ok(result)).await,
             Err(error) if error.meaning == Meaning::Failed => {
-                self.conclude(&record, intent, Err(error.cause)).await
+                self.conclude(record, intent, Err(error.cause)).await
             }
             Err(error) => Err(self.unknown("could not be asked about", Some(error.cause))),
         }
@@ -111,13 +169,58 @@ impl<'a, S: Store> Step<'a, S> {
 
     pub(super) async fn load(&self) -> Result<(Record, Option<JournalEntry>)> {
         self.input_digest.as_ref().map_err(Error::clone)?;
+        if self.timeout == Some(Duration::ZERO) {
+            return Err(Error::invalid(
+                "a step's time limit of 0 ends every attempt at once: raise it",
+            ));
+        }
         let record = self.task.take_step_name(&self.name)?;
-        let entry = self.current().await.inspect_err(|error| {
-            if error.kind() != ErrorKind::InputMismatch {
-                self.task.give_back_step_name(&self.name);
-            }
-        })?;
-        Ok((record, entry))
+        let mut name = NameInUse(Some(self));
+        self.began.get_or_init(|| self.task.next_step_order());
+        self.join_run().await?;
+        let entry = async {
+            let entry = self.current().await?;
+            Box::pin(self.task.check_step(&self.name, entry.as_ref())).await.map(|()| entry)
+        };
+        let entry = entry.await;
+        name.0.take_if(|_| {
+            entry.as_ref().err().is_none_or(|it| it.kind() == ErrorKind::InputMismatch)
+        });
+        Ok((record, entry?))
+    }
+
+    /// Keeps a receive from suspending the run, until this step is dropped or leaves.
+    pub(super) async fn join_run(&self) -> Result<()> {
+        if self.under_way.lock().is_none() {
+            let share = Arc::clone(&self.task.0.steps_under_way).read_owned().await;
+            *self.under_way.lock() = Some(share);
+        }
+        self.task.check_not_awaiting()
+    }
+
+    pub(super) fn leave_run(&self) {
+        self.under_way.lock().take();
+    }
+
+    /// Runs what `begin` gives while the lease lasts, and up to the step's time limit.
+    pub(super) async fn within_limits<T, E: Into<StepError>, F: Future<Output = Result<T, E>>>(
+        &self,
+        begin: impl FnOnce() -> F,
+    ) -> Result<Result<T, StepError>> {
+        let work = async {
+            let Some(limit) = self.timeout else { return begin().await.map_err(Into::into) };
+            let ended = tokio::time::timeout(limit, begin()).await;
+            ended.map_err(|_| format!("it did not end within {limit:?}"))?.map_err(Into::into)
+        };
+        self.task.data().run(work).await
+    }
+
+    /// Leaves word that the run waits for an operator, so that its end does not count toward parking.
+    pub(super) async fn stop_for_operator(&self) -> Error {
+        let word = Some(self.name.clone().into_bytes());
+        let batch = self.task.record().unchanged().change(STOPPED_AT.to_owned(), word);
+        let _ = Box::pin(self.task.data().write(batch)).await;
+        self.unknown(EARLIER_UNKNOWN, None)
     }
 
     pub(super) async fn current(&self) -> Result<Option<JournalEntry>> {
@@ -132,7 +235,11 @@ impl<'a, S: Store> Step<'a, S> {
         }
     }
 
-    fn may_rerun(&self, intent: &JournalEntry) -> bool {
+    pub(super) fn has_rerun_policy(&self) -> bool {
+        !self.rerun_within.is_zero()
+    }
+
+    pub(super) fn may_rerun(&self, intent: &JournalEntry) -> bool {
         Duration::from_millis(now_ms().saturating_sub(intent.first_ms)) < self.rerun_within
     }
 
@@ -156,6 +263,7 @@ impl<'a, S: Store> Step<'a, S> {
             // Below 2^53, which JSON keeps exact.
             attempt: crate::random::random::<u64>() >> 11,
             token: self.task.data().token().get(),
+            began: earlier.map(JournalEntry::order).or(self.began.get().copied()),
             outcome: None,
             version: earlier.and_then(|earlier| earlier.version),
         })
@@ -167,7 +275,11 @@ impl<'a, S: Store> Step<'a, S> {
         version: Option<Version>,
         new: Option<&JournalEntry>,
     ) -> Result<Version> {
-        self.task.data().record(JournalEntry::replace(record, &self.name, version, new)?).await
+        let (task, batch) = (self.task, JournalEntry::replace(record, &self.name, version, new)?);
+        match new.is_some_and(|new| new.outcome.is_some()) {
+            true => task.advance(batch, |batch| task.data().record(batch)).await,
+            false => task.data().record(batch).await,
+        }
     }
 
     #[tracing::instrument(name = "leasehold.step", skip_all, fields(task = %self.task.name(), step = self.name))]
@@ -191,9 +303,8 @@ impl<'a, S: Store> Step<'a, S> {
             }
             written => written.inspect_err(|error| self.allow_retry_after(error))?,
         });
-        let running =
-            async { effect(IdempotencyKey::new(record, &self.name)).await.map_err(Into::into) };
-        let StepError { meaning, cause } = match self.task.data().run(running).await? {
+        let running = self.within_limits(|| effect(IdempotencyKey::new(record, &self.name)));
+        let StepError { meaning, cause } = match running.await? {
             Ok(result) => return self.conclude(record, intent, Ok(result)).await,
             Err(error) => error,
         };
@@ -288,6 +399,15 @@ impl<'a, S: Store> Step<'a, S> {
             ErrorKind::LeaseLost | ErrorKind::Fenced => error,
             _ => self.unknown("has run, but that could not be recorded", Some(error.into())),
         }
+    }
+}
+
+/// Frees the name of a step that has failed or was dropped before it could change the journal.
+struct NameInUse<'a, S: Store>(Option<&'a Step<'a, S>>);
+
+impl<S: Store> Drop for NameInUse<'_, S> {
+    fn drop(&mut self) {
+        self.0.inspect(|step| step.task.give_back_step_name(&step.name));
     }
 }
 

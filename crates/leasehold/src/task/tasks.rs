@@ -1,22 +1,31 @@
 //! Creating and resuming tasks.
 
+use std::sync::Arc;
 use std::time::SystemTime;
 
+use futures_util::future::{join, try_join};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use super::digest::digest;
+use super::headway::Headway;
+use super::history::{Event, make_room};
 use super::json::Json;
-use super::record::{INPUT, Phase, RESULT, Record, from_ms, load_json};
+use super::mailbox::is_due;
+use super::phase::Phase;
+use super::record::{INPUT, RESULT, Record, check_version, from_ms, load_json};
 use super::running::{DEFAULT_MAX_UNCLEAN_ENDS, Saved, Task};
+use crate::contract::agenda::Move;
 use crate::contract::store::Store;
 use crate::error::{Error, ErrorKind, Result};
 use crate::fenced::handle::Fenced;
 use crate::fenced::unfenced::Unfenced;
 use crate::json::encode;
+use crate::lease::guard::Guard;
 use crate::lock::locks::Locks;
 use crate::lock::request::Acquire;
 use crate::name::Name;
+use crate::retry::retry;
 
 /// Resumable work with journaled effects. A task is a lock of the same name, and a few keys in the store.
 ///
@@ -52,6 +61,27 @@ pub struct Tasks<S> {
     pub(super) locks: Locks,
     pub(super) store: S,
     max_unclean_ends: u32,
+    /// Empty for none.
+    pub(super) code_version: Arc<str>,
+    is_strict: bool,
+}
+
+/// Who begins a run.
+pub(super) struct Launch {
+    pub(super) label: Arc<str>,
+    /// The timer that a worker has set in the agenda.
+    pub(super) timer: Option<String>,
+    pub(super) stopping: CancellationToken,
+}
+
+impl Launch {
+    pub(super) fn of(lock: &Acquire) -> Self {
+        Self {
+            label: Arc::clone(lock.holder_label()),
+            timer: None,
+            stopping: CancellationToken::new(),
+        }
+    }
 }
 
 /// What [`Tasks::resume`] found. Only `Running` holds the lock.
@@ -66,22 +96,47 @@ pub enum Resume<S> {
     Failed(String),
     /// It was cancelled.
     Cancelled,
-    /// It waits to be woken, or for this time.
+    /// It waits to be woken, for a message, or for this time.
     Suspended(Option<SystemTime>),
-    /// It ended uncleanly too often, and waits for [`Tasks::retry`].
+    /// It ended uncleanly too often without progress, and waits for [`Tasks::retry`].
     Parked,
 }
 
 impl<S: Store + Clone> Tasks<S> {
     /// Tasks whose leases come from `locks` and whose journals are in `store`.
     pub fn new(locks: Locks, store: S) -> Self {
-        Self { locks, store, max_unclean_ends: DEFAULT_MAX_UNCLEAN_ENDS }
+        Self {
+            locks,
+            store,
+            max_unclean_ends: DEFAULT_MAX_UNCLEAN_ENDS,
+            code_version: "".into(),
+            is_strict: false,
+        }
     }
 
-    /// Parks a task once it has crashed, lost its lease or been abandoned this often. Default: 10.
+    /// Parks a task once it has crashed, lost its lease or been abandoned this often since it last made
+    /// progress: a step's result, a message or a changed checkpoint. A run that has made progress never
+    /// parks it, and one that has stopped at an unknown outcome is not counted. Default: 10.
     #[must_use]
     pub fn park_after(mut self, unclean_ends: u32) -> Self {
         self.max_unclean_ends = unclean_ends;
+        self
+    }
+
+    /// The version of this program's code, up to 128 bytes. A task that it creates keeps that version,
+    /// and is taken only by workers that [list it](crate::Worker::versions). Default: none.
+    #[must_use]
+    pub fn version(mut self, version: impl AsRef<str>) -> Self {
+        self.code_version = version.as_ref().into();
+        self
+    }
+
+    /// Makes the runs that this client begins notice code that has changed under them. Before a new step
+    /// begins or the task finishes, every step that was recorded since the last checkpoint must have been
+    /// asked for again. Otherwise that fails with `InputMismatch`. It costs a write for each step.
+    #[must_use]
+    pub fn strict(mut self, is_strict: bool) -> Self {
+        self.is_strict = is_strict;
         self
     }
 
@@ -96,15 +151,19 @@ impl<S: Store + Clone> Tasks<S> {
     ) -> Result<bool> {
         let (name, input_digest, input) =
             (Name::new(name.as_ref())?, digest(input)?, encode(input)?);
+        check_version(&self.code_version)?;
         // A worker may hold it for long, so the lock is taken only when that is needed.
         let mut existing = self.durable_record(&name).await?;
         if existing.is_none() {
             match self.hold(&name, self.locks.timeout()).await {
                 Ok((data, None)) => {
-                    let batch = Record::new(input_digest)
-                        .enter(Phase::READY)?
-                        .change(INPUT.to_owned(), Some(input));
-                    return let_go(&data, data.write(batch).await.map(|_| true)).await;
+                    let mut record = Record::new(input_digest, &self.code_version);
+                    let batch = record.enter(&name, Phase::READY)?;
+                    let written = data.write(batch.change(INPUT.to_owned(), Some(input))).await;
+                    if written.is_ok() {
+                        return join(let_go(&data, Ok(true)), record.announce(&data)).await.0;
+                    }
+                    return let_go(&data, written.map(|_| true)).await;
                 }
                 Ok((data, record)) => existing = let_go(&data, Ok(record)).await?,
                 Err(error) => {
@@ -122,6 +181,7 @@ impl<S: Store + Clone> Tasks<S> {
     }
 
     /// Waits for the task's lock, claims it, and loads the task, creating it if there is none.
+    /// Unlike a worker, it takes a task of any [version](Task::version).
     ///
     /// # Errors
     /// Those of [`Acquire::claim`], and `Incompatible` for a record that cannot be read.
@@ -134,21 +194,60 @@ impl<S: Store + Clone> Tasks<S> {
 
     /// [`Tasks::resume`] with a TTL, a wait limit or a label of the caller's choice.
     pub async fn resume_with(&self, lock: Acquire) -> Result<Resume<S>> {
+        check_version(&self.code_version)?;
+        let launch = Launch::of(&lock);
         let data = lock.claim(&self.store).await?;
         let record = match data.read(Record::load(&data.reads())).await? {
             Some(record) => record,
-            None => Record::new(digest(&())?),
+            None => Record::new(digest(&())?, &self.code_version),
         };
-        self.start(data, record, CancellationToken::new()).await
+        self.start(data, record, launch).await
+    }
+
+    /// Like [`Tasks::resume_with`], but only if a worker would take the task: it exists, is due, and has
+    /// one of `versions`, where an empty text stands for none. See [`Worker::dispatch`](crate::Worker::dispatch).
+    pub async fn resume_if_due(
+        &self,
+        lock: Acquire,
+        versions: &[String],
+    ) -> Result<Option<Task<S>>> {
+        let launch = Launch::of(&lock);
+        self.start_if_due(lock, launch, versions).await
+    }
+
+    pub(super) async fn start_if_due(
+        &self,
+        lock: Acquire,
+        launch: Launch,
+        versions: &[String],
+    ) -> Result<Option<Task<S>>> {
+        let data = lock.claim(&self.store).await?;
+        let record = data.read(Record::load(&data.reads())).await?;
+        let Some(mut record) = record.filter(|record| versions.contains(&record.code_version))
+        else {
+            return let_go(&data, Ok(None)).await;
+        };
+        if record.phase != Phase::Started {
+            if !data.read(is_due(&data.reads(), &record)).await? {
+                return let_go(&data, Ok(None)).await;
+            }
+            // So that the mailbox is not read again.
+            record.phase = Phase::READY;
+        }
+        let Resume::Running(task) = self.start(data, record, launch).await? else {
+            return Ok(None);
+        };
+        Ok(Some(task))
     }
 
     #[tracing::instrument(name = "leasehold.resume", skip_all, fields(task = %data.fence().name()))]
-    pub(super) async fn start(
+    async fn start(
         &self,
         data: Fenced<S>,
         mut record: Record,
-        stopping: CancellationToken,
+        launch: Launch,
     ) -> Result<Resume<S>> {
+        let (name, most) = (data.fence().name(), self.max_unclean_ends);
         let found = match record.phase.clone() {
             Phase::Finished => Resume::Finished(
                 data.read(load_json(&data.reads(), RESULT)).await?.unwrap_or_else(Json::null),
@@ -156,22 +255,44 @@ impl<S: Store + Clone> Tasks<S> {
             Phase::Failed { reason } => Resume::Failed(reason),
             Phase::Cancelled => Resume::Cancelled,
             Phase::Parked => Resume::Parked,
-            Phase::Suspended { until_ms } if !record.is_due() => {
-                Resume::Suspended(until_ms.map(from_ms))
+            phase if phase.is_suspended() && !data.read(is_due(&data.reads(), &record)).await? => {
+                Resume::Suspended(phase.due_ms().map(from_ms))
             }
-            Phase::Started if record.count_unclean_end(self.max_unclean_ends) => {
-                data.write(record.enter(Phase::Parked)?).await?;
+            Phase::Started
+                if Headway::load(&data, &record).await?.count_unclean_end(&mut record, most) =>
+            {
+                data.write(record.enter(name, Phase::Parked)?).await?;
+                record.announce(&data).await;
                 Resume::Parked
             }
-            Phase::Started | Phase::Ready { .. } | Phase::Suspended { .. } => {
+            _ => {
                 // First, or a failure to load would count as an unclean end.
-                let saved = Saved::load(&data).await?;
-                record.version = Some(data.write(record.enter(Phase::Started)?).await?);
-                let task = Task::new(data, record, saved, self.max_unclean_ends, stopping);
-                return Ok(Resume::Running(task));
+                let (saved, oldest) =
+                    try_join(Saved::load(&data), make_room(&data, &mut record)).await?;
+                record.is_strict = self.is_strict;
+                let (event, ttl) = (Event::now(&launch.label), data.guard().map(Guard::ttl));
+                let batch = record.start(name, launch.timer, ttl.unwrap_or_default())?;
+                record.version = Some(data.write(event.add(batch, data.token(), oldest)?).await?);
+                return Ok(Resume::Running(Task::new(
+                    data,
+                    record,
+                    saved,
+                    Some(event),
+                    most,
+                    launch.stopping,
+                )));
             }
         };
         let_go(&data, Ok(found)).await
+    }
+
+    pub(super) async fn reschedule(&self, moves: &[Move]) -> Result<Vec<bool>> {
+        if moves.is_empty() {
+            return Ok(Vec::new());
+        }
+        let namespace = self.locks.namespace();
+        retry(self.locks.timeout(), |timeout| self.store.reschedule(namespace, moves, timeout))
+            .await
     }
 
     pub(super) fn unfenced(&self, name: &Name) -> Unfenced<S> {
@@ -197,6 +318,10 @@ impl<S: Store + Clone> Tasks<S> {
         let record = data.read(Record::load(&data.reads())).await?;
         Ok((data, record))
     }
+}
+
+pub(super) fn no_such_task(name: &Name) -> Error {
+    Error::invalid(format!("there is no task {name:?}: check the name and the namespace"))
 }
 
 /// Releases before returning, so that the caller's next call finds the lock free.

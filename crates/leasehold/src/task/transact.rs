@@ -5,7 +5,8 @@ use serde::de::DeserializeOwned;
 
 use super::journal::{JournalEntry, Outcome};
 use super::json::Json;
-use super::step::{EARLIER_UNKNOWN, Step};
+use super::record::Record;
+use super::step::Step;
 use super::step_error::{Cause, Meaning, StepError};
 use crate::contract::sql::SqlStore;
 use crate::error::{Error, ErrorKind, Result};
@@ -39,22 +40,36 @@ impl<S: SqlStore> Step<'_, S> {
         T: Serialize + DeserializeOwned,
         E: Into<StepError>,
     {
-        let (data, (record, earlier)) = (self.task.data(), self.load().await?);
-        if let Some(earlier) = earlier {
-            return earlier.outcome.map_or_else(
-                || Err(self.unknown(EARLIER_UNKNOWN, None)),
-                |outcome| self.replay(&outcome),
-            );
+        let (record, earlier) = self.load().await?;
+        self.transact_after(&record, earlier, work).await
+    }
+
+    pub(super) async fn transact_after<T, E>(
+        &self,
+        record: &Record,
+        earlier: Option<JournalEntry>,
+        work: impl AsyncFnOnce(&mut S::Connection) -> Result<T, E>,
+    ) -> Result<T>
+    where
+        T: Serialize + DeserializeOwned,
+        E: Into<StepError>,
+    {
+        let data = self.task.data();
+        match earlier.map(|earlier| earlier.outcome) {
+            Some(Some(outcome)) => return self.replay(&outcome),
+            Some(None) => return Err(self.stop_for_operator().await),
+            None => {}
         }
         let mut entry = self.intent(None)?;
         let mut transaction =
             data.begin().await.inspect_err(|error| self.allow_retry_after(error))?;
-        let result = match data.run(work(&mut transaction)).await?.map_err(Into::into) {
+        let working = work(&mut transaction);
+        let result = match self.within_limits(|| working).await? {
             Ok(result) => result,
             Err(StepError { meaning, cause }) => {
                 drop(transaction);
                 return match meaning {
-                    Meaning::Failed => self.conclude(&record, entry, Err(cause)).await,
+                    Meaning::Failed => self.conclude(record, entry, Err(cause)).await,
                     Meaning::NotApplied => self.after(self.rolled_back(None, cause)).await,
                     Meaning::Unknown => {
                         self.after(self.rolled_back(self.kind_of(&cause), cause)).await
@@ -63,8 +78,9 @@ impl<S: SqlStore> Step<'_, S> {
             }
         };
         entry.outcome = Some(Outcome::Applied(Json::new(&result)?));
-        let batch = JournalEntry::replace(&record, &self.name, None, Some(&entry))?;
-        match data.commit_with(transaction, &batch).await {
+        let batch = JournalEntry::replace(record, &self.name, None, Some(&entry))?;
+        let commit = |batch| async move { data.commit_with(transaction, &batch).await };
+        match self.task.advance(batch, commit).await {
             Ok(()) => Ok(result),
             Err(error) => self.after(error).await,
         }

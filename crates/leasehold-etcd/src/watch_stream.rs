@@ -1,4 +1,4 @@
-//! One gRPC stream that carries all of a backend's watches.
+//! One gRPC stream that carries all the watches of a backend or a store.
 //!
 //! etcd may limit the streams of a connection. With one for each watch, none would be left for
 //! renewals.
@@ -9,7 +9,9 @@ use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
-use etcd_client::{Client, WatchOptions, WatchRequestSender, WatchResponse, WatchResponseStream};
+use etcd_client::{
+    Client, WatchFilterType, WatchOptions, WatchRequestSender, WatchResponse, WatchResponseStream,
+};
 use leasehold::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 use tokio::sync::mpsc::{self, Receiver, Sender, UnboundedReceiver, UnboundedSender};
@@ -17,7 +19,7 @@ use tokio::time::{Instant, interval, timeout};
 
 use crate::cluster::{Cluster, Link};
 
-pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(2);
+pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(2);
 /// A watch that falls further behind is ended, and its queue is read anew.
 const MAX_UNREAD_RESPONSES: usize = 1024;
 /// How often the watches that were dropped are cancelled.
@@ -26,7 +28,7 @@ const SWEEP_INTERVAL: Duration = Duration::from_millis(250);
 const BLOCKED_AFTER: Duration = Duration::from_secs(1);
 const MAX_SUSPENSION: Duration = Duration::from_secs(60);
 
-pub(super) struct WatchStream {
+pub(crate) struct WatchStream {
     cluster: Cluster,
     /// Leads to the task that has the stream. Each watched queue sends one request at a time.
     requests: Mutex<Option<UnboundedSender<NewWatch>>>,
@@ -36,38 +38,48 @@ pub(super) struct WatchStream {
 
 struct NewWatch {
     prefix: Vec<u8>,
+    options: WatchOptions,
     responses: Sender<WatchResponse>,
 }
 
 /// By watch id.
 type Routes = Mutex<HashMap<i64, Sender<WatchResponse>>>;
 
-pub(super) struct Watch(Receiver<WatchResponse>);
+pub(crate) struct Watch(Receiver<WatchResponse>);
 
 impl Watch {
-    pub(super) async fn next(&mut self) -> Result<WatchResponse> {
+    pub(crate) async fn next(&mut self) -> Result<WatchResponse> {
         let response = self.0.recv().await.filter(|response| !response.canceled());
         response.ok_or_else(|| failed("the watch has ended"))
     }
 }
 
 impl WatchStream {
-    pub(super) fn new(cluster: &Cluster) -> Self {
+    pub(crate) fn new(cluster: &Cluster) -> Self {
         Self { cluster: cluster.urgent(), requests: Mutex::default(), suspension: Mutex::default() }
     }
 
-    pub(super) fn is_suspended(&self) -> bool {
+    pub(crate) fn is_suspended(&self) -> bool {
         self.suspension.lock().is_some_and(|(since, length)| since.elapsed() < length)
     }
 
     /// Returns once etcd reports every further change under `prefix`.
-    pub(super) async fn watch(self: &Arc<Self>, prefix: &str) -> Result<Watch> {
+    pub(crate) async fn watch(self: &Arc<Self>, prefix: &str) -> Result<Watch> {
+        self.watch_with(prefix, WatchOptions::new()).await
+    }
+
+    /// The same without deletions.
+    pub(crate) async fn watch_puts(self: &Arc<Self>, prefix: &str) -> Result<Watch> {
+        self.watch_with(prefix, WatchOptions::new().with_filters([WatchFilterType::NoDelete])).await
+    }
+
+    async fn watch_with(self: &Arc<Self>, prefix: &str, options: WatchOptions) -> Result<Watch> {
         if self.is_suspended() {
             return Err(failed("watches are suspended, since they left no stream for requests"));
         }
         let (requests, (responses, receiver)) = (self.task(), mpsc::channel(MAX_UNREAD_RESPONSES));
         // If the task has just ended, the watch ends too.
-        let _ = requests.send(NewWatch { prefix: prefix.into(), responses });
+        let _ = requests.send(NewWatch { prefix: prefix.into(), options, responses });
         let mut watch = Watch(receiver);
         let Ok(created) = timeout(REQUEST_TIMEOUT, watch.next()).await else {
             self.requests.lock().take_if(|current| current.same_channel(&requests));
@@ -92,10 +104,12 @@ impl WatchStream {
 
     /// Runs until no watch is left, or until one fails. That ends them all.
     async fn serve(&self, mut requests: UnboundedReceiver<NewWatch>) -> Result<()> {
-        let Some(NewWatch { prefix, responses }) = requests.recv().await else { return Ok(()) };
+        let Some(NewWatch { prefix, options, responses }) = requests.recv().await else {
+            return Ok(());
+        };
         let open = |client: &Client| {
             let mut watches = client.watch_client();
-            async move { watches.watch(prefix, Some(options(0))).await }
+            async move { watches.watch(prefix, Some(numbered(options, 0))).await }
         };
         let asked = Instant::now();
         let (stream, link) = self.cluster.call(REQUEST_TIMEOUT, open).await?;
@@ -127,8 +141,8 @@ impl WatchStream {
 }
 
 /// grpc-proxy ignores the id and counts from 0, so the ids are counted likewise.
-fn options(id: i64) -> WatchOptions {
-    WatchOptions::new().with_prefix().with_watch_id(id)
+fn numbered(options: WatchOptions, id: i64) -> WatchOptions {
+    options.with_prefix().with_watch_id(id)
 }
 
 async fn send(
@@ -140,10 +154,10 @@ async fn send(
     loop {
         tokio::select! {
             request = requests.recv() => {
-                let Some(NewWatch { prefix, responses }) = request else { return Ok(()) };
+                let Some(NewWatch { prefix, options, responses }) = request else { return Ok(()) };
                 last_id += 1;
                 routes.lock().insert(last_id, responses);
-                sender.watch(prefix, Some(options(last_id))).await?;
+                sender.watch(prefix, Some(numbered(options, last_id))).await?;
             }
             _ = sweeps.tick() => {
                 let dropped = Vec::from_iter(routes.lock().extract_if(|_, to| to.is_closed()));

@@ -1,0 +1,80 @@
+//! What a store can push to those who wait for tasks. News may be lost, so they poll too.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use crate::name::Namespace;
+
+/// What may have happened to a task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum News {
+    /// It has become due or got a message: a [ready](crate::adapter::AgendaEntry::READY) entry was
+    /// added to the agenda.
+    Due,
+    /// It has ended or is parked: its state in the index has changed.
+    Ended,
+}
+
+impl News {
+    /// A word for the name of a channel.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Due => "due",
+            Self::Ended => "ended",
+        }
+    }
+}
+
+/// The news that someone waits for.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Interest<'a> {
+    /// The namespace of the tasks.
+    pub namespace: &'a Namespace,
+    /// The kind of news.
+    pub news: News,
+    /// The task's name, or the start of the names.
+    pub name: &'a str,
+    /// Whether `name` is only the start.
+    pub is_prefix: bool,
+}
+
+impl<'a> Interest<'a> {
+    /// In the task `name`.
+    pub fn in_task(namespace: &'a Namespace, news: News, name: &'a str) -> Self {
+        Self { namespace, news, name, is_prefix: false }
+    }
+
+    /// In all tasks whose names start with `prefix`.
+    pub fn in_prefix(namespace: &'a Namespace, news: News, prefix: &'a str) -> Self {
+        Self { namespace, news, name: prefix, is_prefix: true }
+    }
+}
+
+/// Hears news, from [`Listeners`](crate::adapter::Listeners). The default one never hears any.
+#[derive(Debug, Default)]
+pub struct Listener(pub(crate) Option<(watch::Receiver<()>, Arc<AtomicBool>)>);
+
+impl Listener {
+    /// Whether the store's channel works at the moment.
+    pub fn is_live(&self) -> bool {
+        self.0.as_ref().is_some_and(|(_, is_live)| is_live.load(Ordering::Relaxed))
+    }
+
+    /// Waits for news since the last call, and tells whether any came within `limit`. The channel's
+    /// opening and its end count as news.
+    pub async fn hears_within(&mut self, limit: Duration) -> bool {
+        if let Some((bell, _)) = &mut self.0
+            && let heard @ (Ok(Ok(())) | Err(_)) = timeout(limit, bell.changed()).await
+        {
+            return heard.is_ok();
+        }
+        sleep(limit).await;
+        false
+    }
+}

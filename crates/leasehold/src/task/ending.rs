@@ -1,0 +1,187 @@
+//! The ways to end a run.
+
+use std::fmt::Display;
+use std::time::SystemTime;
+
+use futures_util::future::join;
+use serde::Serialize;
+
+use super::headway::Headway;
+use super::history::{self, Ending, Event, brief};
+use super::journal::settle;
+use super::phase::Phase;
+use super::record::{CHECKPOINT, RESULT, Record, now_ms, to_ms};
+use super::running::Task;
+use crate::contract::batch::Batch;
+use crate::contract::store::Store;
+use crate::error::{Error, ErrorKind, Result};
+use crate::json::encode;
+
+/// Workers wait a second after the first unclean end, and twice as long after each, up to this.
+const MAX_RETRY_PAUSE_MS: u64 = 60_000;
+const FIRST_RETRY_PAUSE_MS: u64 = 1000;
+/// A task that waits for an operator is still tried now and then, since new code may get past the step.
+const MAX_OPERATOR_PAUSE_MS: u64 = 15 * 60_000;
+
+impl<S: Store> Task<S> {
+    /// Ends the task with `result`, unless it has ended already. Every later resume gets that result.
+    pub async fn finish<T: Serialize + ?Sized>(&self, result: &T) -> Result<()> {
+        let (record, result) = (self.record().clone(), encode(result)?);
+        self.check_replay_is_whole().await?;
+        let also = |batch: Batch| batch.change(RESULT.to_owned(), Some(result));
+        self.end(record, Phase::Finished, (Ending::Finished, None), also).await
+    }
+
+    /// Ends the task for good, without a result.
+    pub async fn fail(&self, reason: impl Display) -> Result<()> {
+        let reason: String = reason.to_string().chars().take(4096).collect();
+        let ending = (Ending::Failed, Some(brief(&reason)));
+        self.end(self.record().clone(), Phase::Failed { reason }, ending, |batch| batch).await
+    }
+
+    /// Saves `state`, and in the same write suspends the task until it is [woken](crate::Tasks::wake).
+    /// It holds no lease meanwhile.
+    pub async fn suspend<T: Serialize + ?Sized>(&self, state: &T) -> Result<()> {
+        self.suspend_for(encode(state)?, None).await
+    }
+
+    /// Like [`Task::suspend`], but the task also becomes runnable at `time`, by the resumer's clock.
+    pub async fn suspend_until<T: Serialize + ?Sized>(
+        &self,
+        state: &T,
+        time: SystemTime,
+    ) -> Result<()> {
+        self.suspend_for(encode(state)?, Some(to_ms(time))).await
+    }
+
+    async fn suspend_for(&self, state: Vec<u8>, until_ms: Option<u64>) -> Result<()> {
+        let also = |batch: Batch| batch.change(CHECKPOINT.to_owned(), Some(state));
+        self.suspend_as(Phase::Suspended { until_ms }, also).await
+    }
+
+    pub(super) async fn suspend_as(
+        &self,
+        phase: Phase,
+        also: impl FnOnce(Batch) -> Batch,
+    ) -> Result<()> {
+        let mut record = self.record_for_clean_end().await?;
+        record.woken = false;
+        self.end(record, phase, (Ending::Suspended, None), also).await
+    }
+
+    /// Leaves the task runnable for the next holder. This is a clean end, as for a shutdown.
+    pub async fn release(&self) -> Result<()> {
+        let record = self.record_for_clean_end().await?;
+        self.end(record, Phase::READY, (Ending::Released, None), |batch| batch).await
+    }
+
+    async fn record_for_clean_end(&self) -> Result<Record> {
+        let mut record = self.record().clone();
+        if record.unclean_ends > 0 && Headway::load(self.data(), &record).await?.has_advanced {
+            record.unclean_ends = 0;
+        }
+        Ok(record)
+    }
+
+    /// Leaves the task after an error. Like a crash it counts toward [parking](crate::Tasks::park_after),
+    /// and workers pause before they take it again.
+    pub async fn abandon(&self) -> Result<()> {
+        self.abandon_for(None).await
+    }
+
+    /// Like [`Task::abandon`], and keeps `error` in the [history](crate::Tasks::history).
+    pub async fn abandon_with(&self, error: impl Display) -> Result<()> {
+        self.abandon_for(Some(brief(error))).await
+    }
+
+    async fn abandon_for(&self, error: Option<String>) -> Result<()> {
+        let mut record = self.record().clone();
+        let headway = Headway::load(self.data(), &record).await?;
+        let parks = headway.count_unclean_end(&mut record, self.0.max_unclean_ends);
+        let after = |pause_ms: u64| Phase::Ready { not_before_ms: now_ms() + pause_ms };
+        let (phase, ending) = match headway.unknown_since_ms {
+            Some(since_ms) => {
+                let waited_ms = now_ms().saturating_sub(since_ms);
+                let pause_ms = waited_ms.clamp(FIRST_RETRY_PAUSE_MS, MAX_OPERATOR_PAUSE_MS);
+                (after(pause_ms), Ending::NeedsOperator)
+            }
+            None if parks => (Phase::Parked, Ending::Parked),
+            None => {
+                let pause_ms =
+                    FIRST_RETRY_PAUSE_MS << record.unclean_ends.saturating_sub(1).min(16);
+                (after(pause_ms.min(MAX_RETRY_PAUSE_MS)), Ending::Abandoned)
+            }
+        };
+        self.end(record, phase, (ending, error), |batch| batch).await
+    }
+
+    /// For a run that is a process: its exit code, which the end of the run puts in the history.
+    pub fn set_exit_code(&self, code: i32) {
+        self.0.progress.lock().exit_code = Some(code);
+    }
+
+    /// Keeps `error` in the history, for a run that is left without an end.
+    pub(super) async fn note_error(&self, error: String) -> Result<()> {
+        let Some(event) = self.event().await? else { return Ok(()) };
+        let event = Event { error: Some(brief(error)), ..event };
+        self.data()
+            .write(event.put(self.record().unchanged(), self.data().token())?)
+            .await
+            .map(drop)
+    }
+
+    /// `None` if 0.1.0 has begun the run.
+    async fn event(&self) -> Result<Option<Event>> {
+        let (data, key) = (self.data(), history::key(self.data().token().get()));
+        match &self.0.event {
+            Some(event) => Ok(Some(event.clone())),
+            None => data.read(Event::load(&data.reads(), &key)).await,
+        }
+    }
+
+    async fn end(
+        &self,
+        mut record: Record,
+        phase: Phase,
+        (ending, error): (Ending, Option<String>),
+        also: impl FnOnce(Batch) -> Batch,
+    ) -> Result<()> {
+        let data = self.data();
+        let stopped_run = (ending == Ending::NeedsOperator).then_some(data.token().get());
+        let repeated = std::mem::replace(&mut record.stopped_run, stopped_run);
+        let mut batch = also(record.enter(self.name(), phase)?);
+        if let Some(event) = self.event().await? {
+            let (ended_ms, exit_code) = (Some(now_ms()), self.0.progress.lock().exit_code);
+            let event = Event { ended_ms, ending: Some(ending), error, exit_code, ..event };
+            let repeated = Vec::from_iter(stopped_run.and(repeated).map(history::key));
+            batch = event.add(batch, data.token(), repeated)?;
+        }
+        match data.write(batch).await {
+            Err(error) if error.kind() == ErrorKind::Conflict => {
+                return Err(Box::pin(self.explain_conflict(error)).await);
+            }
+            written => written?,
+        };
+        self.0.progress.lock().ended_in = Some(record.phase.clone());
+        let let_go = async {
+            settle(data, &record).await;
+            // The end is stored, so trouble with the lease no longer matters.
+            let _ = data.release().await;
+        };
+        join(let_go, record.announce(data)).await;
+        Ok(())
+    }
+
+    /// Another process of this run may have suspended it for a message.
+    pub(super) async fn explain_conflict(&self, conflict: Error) -> Error {
+        let data = self.data();
+        let Ok(Some(Record { phase: phase @ Phase::Awaiting { .. }, .. })) =
+            data.read(Record::load(&data.reads())).await
+        else {
+            return conflict;
+        };
+        self.0.progress.lock().ended_in = Some(phase);
+        let _ = data.release().await;
+        self.check_not_awaiting().err().unwrap_or(conflict)
+    }
+}
