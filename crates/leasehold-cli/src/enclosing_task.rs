@@ -11,12 +11,14 @@ use crate::urls::UrlVariable;
 const TASK: &str = "LEASEHOLD_TASK";
 /// A nested `run` may replace `LEASEHOLD_STORE`. The namespace is part of the fence.
 const TASK_STORE: UrlVariable = UrlVariable("LEASEHOLD_TASK_STORE");
+const TASK_VERSION: &str = "LEASEHOLD_TASK_VERSION";
 pub const IDEMPOTENCY_KEY: &str = "LEASEHOLD_IDEMPOTENCY_KEY";
 
-/// Puts `child` into the task that has `fence`, and out of any step around us.
-pub fn export(fence: &Fence, settings: &Settings, child: &mut Command) -> Result<()> {
+/// Puts `child` into `task`, and out of any step around us.
+pub fn export(task: &Task<Arc<dyn Store>>, settings: &Settings, child: &mut Command) -> Result<()> {
     TASK_STORE.export(Some(settings.store_url()?), child);
-    child.env(TASK, fence.to_string()).env_remove(IDEMPOTENCY_KEY);
+    child.env(TASK, task.data().fence().to_string()).env_remove(IDEMPOTENCY_KEY);
+    child.env(TASK_VERSION, task.version().unwrap_or_default());
     Ok(())
 }
 

@@ -14,13 +14,16 @@ pub const LOST: u8 = 76;
 pub const DENIED: u8 = 77;
 pub const NOT_RUNNABLE: u8 = 78;
 pub const UNKNOWN_OUTCOME: u8 = 79;
+/// As `timeout` has it.
+pub const OUT_OF_TIME: u8 = 124;
 pub const CANNOT_START: u8 = 126;
 pub const NOT_FOUND: u8 = 127;
 
 pub fn for_error(error: &Error) -> u8 {
     match error.kind() {
         ErrorKind::Invalid => USAGE,
-        ErrorKind::Busy => BUSY,
+        ErrorKind::Busy | ErrorKind::TimedOut => BUSY,
+        ErrorKind::NotRunnable | ErrorKind::Suspended => NOT_RUNNABLE,
         ErrorKind::LeaseLost | ErrorKind::Fenced => LOST,
         ErrorKind::Denied => DENIED,
         ErrorKind::InputMismatch => OTHER_INPUT,

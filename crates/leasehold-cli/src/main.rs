@@ -12,6 +12,7 @@ mod logging;
 mod output;
 mod settings;
 mod stderr;
+mod text;
 mod trials;
 mod url_file;
 mod urls;

@@ -24,6 +24,7 @@ use self::group::Group;
 pub use self::signals::Signals;
 use self::supervisor::Supervisor;
 pub use self::sys::is_ignored;
+pub use self::watchdog::own_program;
 use crate::exit;
 
 /// When a child has to stop.

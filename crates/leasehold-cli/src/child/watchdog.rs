@@ -62,7 +62,7 @@ impl Drop for Watchdog {
 }
 
 /// This program, to be started under `name` and without output.
-pub(super) fn own_program(name: &str) -> io::Result<Command> {
+pub fn own_program(name: &str) -> io::Result<Command> {
     // On Linux this still works after an upgrade has replaced our file.
     let running = Some(PathBuf::from("/proc/self/exe")).filter(|path| path.exists());
     let mut command = Command::new(running.map_or_else(std::env::current_exe, Ok)?);

@@ -6,6 +6,7 @@ mod doctor;
 mod get;
 mod prune;
 mod put;
+mod receive;
 mod revoke;
 mod run;
 #[cfg(feature = "postgres")]
@@ -46,6 +47,8 @@ pub enum Command {
     Task(task::Task),
     /// Inside a task: run a command and record its result, or replay that
     Step(step::Step),
+    /// Inside a task: print the next message of a topic, or replay it
+    Receive(receive::Receive),
     /// Remove ended tasks and idle marks from the store
     Prune(prune::Prune),
     /// Show who holds and waits for locks
@@ -79,6 +82,7 @@ impl Command {
             Self::Delete(delete) => delete.execute(settings).await,
             Self::Task(task) => task.execute(settings).await,
             Self::Step(step) => step.execute(settings).await,
+            Self::Receive(receive) => receive.execute(settings).await,
             Self::Prune(prune) => prune.execute(settings).await,
             Self::Doctor(doctor) => doctor.execute(settings).await,
             Self::Status(status) => status.execute(settings).await,

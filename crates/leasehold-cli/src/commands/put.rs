@@ -1,14 +1,13 @@
 //! `leasehold put`.
 
 use std::ffi::OsString;
-use std::io::Read;
 use std::os::unix::ffi::OsStringExt;
 
 use clap::Args;
 use leasehold::{Error, ErrorKind, Result, Store};
 
-use crate::exit;
 use crate::settings::Settings;
+use crate::{exit, text};
 
 #[derive(Args)]
 pub struct Put {
@@ -43,9 +42,7 @@ pub fn with_advice(error: Error) -> Error {
 }
 
 fn read_stdin(max_bytes: usize) -> Result<Vec<u8>> {
-    let mut value = Vec::new();
-    let read = std::io::stdin().take((max_bytes as u64).saturating_add(1)).read_to_end(&mut value);
-    read.map_err(|error| Error::invalid(format!("cannot read the value from stdin: {error}")))?;
+    let value = text::read_stdin("value", max_bytes)?;
     if value.len() > max_bytes {
         return Err(Error::invalid(format!(
             "the value on stdin is over this store's limit of {max_bytes} bytes ({} MiB): \

@@ -3,17 +3,18 @@
 mod nesting;
 mod outcome;
 mod outcome_file;
+mod terms;
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
 use clap::Args;
-use leasehold::{Acquire, Error, ErrorKind, Fenced, Guard, Locks, Name, Result, Store};
+use leasehold::{Acquire, Error, ErrorKind, Fenced, Guard, Locks, Name, Result, Store, Token};
 
 pub use self::outcome::Outcome;
 pub use self::outcome_file::OutcomeFile;
+pub use self::terms::{Terms, parse_time_limit};
 use crate::child::{self, Bounds, Signals};
 use crate::settings::{Settings, export_fence};
 use crate::{duration, exit, output, stderr};
@@ -27,10 +28,6 @@ pub struct Holding {
     #[arg(value_parser = Name::new)]
     name: Name,
 
-    /// How long the lock stays taken if this process dies: 100ms to 24h [default: 10s]
-    #[arg(long, value_name = "D", value_parser = duration::parse, allow_hyphen_values = true)]
-    ttl: Option<Duration>,
-
     /// Exit with 75 if the lock is not acquired in this time [default: no limit]
     #[arg(long, value_name = "D", value_parser = duration::parse, allow_hyphen_values = true)]
     wait: Option<Duration>,
@@ -39,28 +36,19 @@ pub struct Holding {
     #[arg(long, conflicts_with = "wait")]
     no_wait: bool,
 
-    /// The time from TERM to KILL when the command has to stop [default: a third of the TTL]
-    #[arg(long, value_name = "D", value_parser = duration::parse, allow_hyphen_values = true)]
-    grace: Option<Duration>,
-
-    /// Stop the command after this long, and exit with 76
-    #[arg(long, value_name = "D", value_parser = parse_max_hold, allow_hyphen_values = true)]
-    max_hold: Option<Duration>,
-
-    /// Names this holder in `leasehold status` [default: HOST:PID]
-    #[arg(long, value_name = "TEXT", default_value_t = host_and_pid(), hide_default_value = true)]
-    label: String,
-
     /// Write JSON to this file that tells leasehold's exit codes from the command's
     #[arg(long, value_name = "FILE")]
     outcome_file: Option<PathBuf>,
 
-    /// The command and its arguments; no shell is involved
-    #[arg(last = true, required = true, value_name = "CMD")]
-    command: Vec<OsString>,
+    #[command(flatten)]
+    terms: Terms,
 }
 
 impl Holding {
+    pub fn new(name: Name, wait: Duration, terms: Terms) -> Self {
+        Self { name, wait: Some(wait), no_wait: false, outcome_file: None, terms }
+    }
+
     /// Waits for `take`, unless a signal ends the wait, gives what it took to `work`, and lets go.
     /// Then tells the user and the outcome file how that ended, and gives the exit code.
     pub async fn hold<T>(
@@ -70,18 +58,7 @@ impl Holding {
         work: impl AsyncFnOnce(T, &mut Signals) -> Result<(Outcome, Option<Guard>)>,
     ) -> Result<u8> {
         let file = self.outcome_file.as_deref().map(OutcomeFile::create).transpose()?;
-        let hold = async {
-            let mut signals = Signals::catch()?;
-            let locks = settings.locks()?;
-            let (outcome, guard) = match unless_interrupted(&mut signals, take(&locks)).await {
-                Ok(taken) => work(taken, &mut signals).await?,
-                Err(outcome) => (outcome, None),
-            };
-            let token = guard.as_ref().map(Guard::token);
-            let_go(&locks, guard).await;
-            Ok((outcome, token))
-        };
-        let (outcome, token) = hold.await.unwrap_or_else(|error| (Outcome::Failed(error), None));
+        let (outcome, token) = self.hold_silently(settings, take, work).await;
         if let Some(file) = file {
             file.write(&outcome, token);
         }
@@ -93,11 +70,32 @@ impl Holding {
         Ok(outcome.code())
     }
 
+    /// Like [`Holding::hold`], and leaves the telling to the caller.
+    pub async fn hold_silently<T>(
+        &self,
+        settings: &Settings,
+        take: impl AsyncFnOnce(&Locks) -> Result<T>,
+        work: impl AsyncFnOnce(T, &mut Signals) -> Result<(Outcome, Option<Guard>)>,
+    ) -> (Outcome, Option<Token>) {
+        let hold = async {
+            let mut signals = Signals::catch()?;
+            let locks = settings.locks()?;
+            let (outcome, guard) = match unless_interrupted(&mut signals, take(&locks)).await {
+                Ok(taken) => work(taken, &mut signals).await?,
+                Err(outcome) => (outcome, None),
+            };
+            let token = guard.as_ref().map(Guard::token);
+            let_go(&locks, guard).await;
+            Ok((outcome, token))
+        };
+        hold.await.unwrap_or_else(|error| (Outcome::Failed(error), None))
+    }
+
     /// The request for the lock, unless waiting for it would be a deadlock.
     pub async fn request(&self, locks: &Locks) -> Result<Acquire> {
         nesting::refuse_if_held(locks, &self.name).await?;
-        let mut request = locks.lock(self.name.as_str()).label(&self.label);
-        if let Some(ttl) = self.ttl {
+        let mut request = locks.lock(self.name.as_str()).label(&self.terms.label);
+        if let Some(ttl) = self.terms.ttl {
             request = request.ttl(ttl);
         }
         if let Some(wait) = self.wait.or(self.no_wait.then_some(Duration::ZERO)) {
@@ -108,14 +106,14 @@ impl Holding {
 
     /// The command, with the variables that tell it about the lock and the settings.
     pub fn command(&self, settings: &Settings, guard: &Guard) -> Result<Command> {
-        let mut command = child::command(&self.command);
+        let mut command = child::command(&self.terms.command);
         settings.export(&mut command)?;
         export_fence(guard.fence(), &mut command);
         match guard.permit() {
             Some(permit) => command.env(PERMIT, permit.to_string()),
             None => command.env_remove(PERMIT),
         };
-        nesting::export(guard, &self.label, &mut command);
+        nesting::export(guard, &self.terms.label, &mut command);
         Ok(command)
     }
 
@@ -130,11 +128,11 @@ impl Holding {
             Ok(command) => command,
             Err(error) => return Outcome::Failed(error),
         };
-        let grace = self.grace.unwrap_or(guard.ttl() / 3);
+        let grace = self.terms.grace.unwrap_or(guard.ttl() / 3);
         let bounds = Bounds {
             guard: Some(guard),
             grace,
-            max_hold: self.max_hold,
+            max_hold: self.terms.max_hold,
             shares_trapped_keys: false,
         };
         let program = command.get_program().to_owned();
@@ -186,14 +184,4 @@ pub async fn let_go(locks: &Locks, guard: Option<Guard>) {
     if let Err(error) = tokio::time::timeout(locks.timeout(), cleanup).await.unwrap_or_else(late) {
         output::warn(format_args!("no release was confirmed: {error}"));
     }
-}
-
-fn parse_max_hold(text: &str) -> Result<Duration, &'static str> {
-    let max_hold = Some(duration::parse(text)?).filter(|span| !span.is_zero());
-    max_hold.ok_or("0 would stop the command at once: raise it, or leave it out for no limit")
-}
-
-fn host_and_pid() -> String {
-    let host = output::escape(&gethostname::gethostname().to_string_lossy());
-    format!("{host}:{}", std::process::id())
 }

@@ -16,6 +16,8 @@ pub enum Outcome {
     Interrupted(Signal),
     NotStarted(OsString, io::Error),
     Ran(Ended),
+    /// A `receive` has suspended the task, as the error says, and the command has ended.
+    Suspended(Ended, Error),
     /// An earlier run has finished the task.
     AlreadyFinished,
     /// The task is failed, cancelled, suspended or parked. `detail` goes on from "the task".
@@ -37,19 +39,29 @@ impl Outcome {
             Self::Ran(Ended { stop: Some(_), .. }) => exit::LOST,
             Self::Ran(ended) => ended.code(),
             Self::AlreadyFinished => exit::SUCCESS,
-            Self::NotRunnable { .. } => exit::NOT_RUNNABLE,
+            Self::NotRunnable { .. } | Self::Suspended(..) => exit::NOT_RUNNABLE,
         }
     }
 
     /// What we have to say, unless the exit code is the child's.
     pub fn message(&self) -> Option<String> {
         Some(match self {
-            Self::Failed(error) => error.to_string(),
+            Self::Failed(error) | Self::Suspended(_, error) => error.to_string(),
             Self::Interrupted(signal) => format!("{signal} ended the wait for the lock"),
             Self::NotStarted(program, error) => format!("cannot start {program:?}: {error}"),
             Self::AlreadyFinished => "the task has finished already".to_owned(),
             Self::NotRunnable { detail, .. } => format!("the task {detail}"),
             Self::Ran(ended) => describe_stop(ended.stop.as_ref()?, ended),
+        })
+    }
+
+    /// Why a run has not succeeded, unless it has or a signal that we passed on has ended it.
+    pub fn failure(&self) -> Option<String> {
+        self.message().or_else(|| match self {
+            Self::Ran(Ended { forwarded: None, status: Some(status), .. }) if !status.success() => {
+                Some(format!("the command ended with {status}"))
+            }
+            _ => None,
         })
     }
 
@@ -69,13 +81,22 @@ impl Outcome {
             Self::Ran(Ended { stop: Some(Stop::MaxHold(_)), .. }) => "max_hold",
             Self::Ran(ended) if ended.signal().is_some() => "signaled",
             Self::Ran(_) => "exited",
+            Self::Suspended(..) => "suspended",
             Self::AlreadyFinished => "already_finished",
             Self::NotRunnable { status, .. } => status,
         }
     }
 
+    /// How the command ended, if it ran.
+    pub fn ended(&self) -> Option<&Ended> {
+        match self {
+            Self::Ran(ended) | Self::Suspended(ended, _) => Some(ended),
+            _ => None,
+        }
+    }
+
     pub(super) fn to_json(&self, token: Option<Token>) -> serde_json::Value {
-        let ended = if let Self::Ran(ended) = self { Some(ended) } else { None };
+        let ended = self.ended();
         let survivors = ended.and_then(|ended| ended.survivors.as_ref());
         let message = self.message();
         json!({

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::AsyncReadExt;
@@ -24,7 +25,8 @@ const PIPE_BYTES: u64 = 1 << 20;
 /// The command could not be started.
 pub(super) async fn run(
     mut command: Command,
-    stdin: Option<Vec<u8>>,
+    stdin: Option<Arc<Vec<u8>>>,
+    max_hold: Option<Duration>,
     max_bytes: usize,
     to_print: mpsc::Sender<Vec<u8>>,
     signals: &mut Signals,
@@ -34,14 +36,14 @@ pub(super) async fn run(
     command.stdin(stdin.map_or(Ok(Stdio::null()), feed)?).stdout(writer);
     let (group_ended, on_group_end) = oneshot::channel::<()>();
     let copying = tokio::spawn(copy(reader, max_bytes, to_print, on_group_end));
-    let bounds = Bounds { guard: None, grace: GRACE, max_hold: None, shares_trapped_keys: true };
+    let bounds = Bounds { guard: None, grace: GRACE, max_hold, shares_trapped_keys: true };
     let ended = child::run(command, bounds, signals).await?;
     drop(group_ended);
     Ok((ended, copying.await.ok().flatten()))
 }
 
 /// A pipe and not the file itself, so that the command reads exactly what was journaled.
-fn feed(bytes: Vec<u8>) -> io::Result<Stdio> {
+fn feed(bytes: Arc<Vec<u8>>) -> io::Result<Stdio> {
     let (reader, mut writer) = io::pipe()?;
     std::thread::Builder::new().spawn(move || writer.write_all(&bytes))?;
     Ok(reader.into())

@@ -20,10 +20,17 @@ pub(super) enum Stage {
 }
 
 /// Gives our exit code, once a signal is to end the wait.
-pub(super) async fn interruption(mut signals: Signals, stage: &Cell<Stage>) -> u8 {
+pub(super) async fn interruption(
+    mut signals: Signals,
+    stage: &Cell<Stage>,
+    stop_retries: impl Fn(),
+) -> u8 {
     let mut is_warned = false;
     loop {
         let signal = signals.next_ending().await;
+        if !matches!(stage.get(), Stage::BeforeCommand) {
+            stop_retries();
+        }
         if matches!(stage.get(), Stage::Running) {
             continue;
         }

@@ -1,37 +1,32 @@
 //! `leasehold step`.
 
+mod attempts;
 mod capture;
 mod interruption;
 mod printing;
 mod recorded;
 
-use std::cell::Cell;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::time::Duration;
 
 use clap::{Args, ValueEnum, value_parser};
-use futures_util::FutureExt;
-use leasehold::{Error, ErrorKind, IdempotencyKey, Result, StepError, Store};
-use nix::sys::signal::Signal;
-use tokio::sync::mpsc;
+use leasehold::{Backoff, Error, ErrorKind, Result};
 
-use self::interruption::{Stage, interruption};
+use self::attempts::{Attempt, Attempts, Rules};
+use self::interruption::interruption;
 use self::printing::Printing;
 use self::recorded::Bytes;
 pub use self::recorded::Recorded;
-use crate::child::{self, Ended, Signals};
-use crate::enclosing_task::{self, IDEMPOTENCY_KEY};
-use crate::holding::Outcome;
+use crate::child::Signals;
+use crate::holding::parse_time_limit;
 use crate::settings::Settings;
-use crate::{exit, output};
+use crate::{duration, enclosing_task, exit, output};
 
 const MAX_INPUT_BYTES: u64 = 64 << 20;
-/// JSON may take six bytes for one of stdout, and the journal's entry needs some room too.
-const STORED_BYTES_PER_BYTE: usize = 8;
 
 #[derive(Args)]
 pub struct Step {
@@ -51,6 +46,18 @@ pub struct Step {
     #[arg(long, value_name = "CODE,…", value_delimiter = ',')]
     #[arg(value_parser = value_parser!(u8).range(1..))]
     not_applied: Vec<u8>,
+
+    /// Try this often again after a code in --not-applied, and with --on-unknown rerun after any failure
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    retries: u32,
+
+    /// The pause before the first retry, which doubles up to 30s [default: 200ms]
+    #[arg(long, value_name = "D", value_parser = duration::parse, allow_hyphen_values = true)]
+    retry_pause: Option<Duration>,
+
+    /// Stop an attempt after this long: its outcome is unknown, and its exit code 124
+    #[arg(long, value_name = "D", value_parser = parse_time_limit, allow_hyphen_values = true)]
+    time_limit: Option<Duration>,
 
     /// What the effect depends on; other input exits with 65 [default: CMD and its arguments]
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -73,16 +80,6 @@ enum Policy {
     Rerun,
 }
 
-/// What became of the command in this process.
-#[derive(Clone, Copy)]
-struct Attempt {
-    /// We are to exit with this.
-    code: u8,
-    /// Whether it gave a result for the journal.
-    concluded: bool,
-    forwarded: Option<Signal>,
-}
-
 impl Step {
     pub async fn execute(self, settings: &Settings) -> Result<u8> {
         if let Some(code) = self.record.iter().find(|code| self.not_applied.contains(code)) {
@@ -102,24 +99,23 @@ impl Step {
             Policy::Stop => step,
             Policy::Rerun => step.rerun(),
         };
-        let mut command = child::command(&self.command);
-        settings.export(&mut command)?;
-        let max_bytes = task.data().store().limits().value_bytes / STORED_BYTES_PER_BYTE;
-        let (mut signals, mut attempt) = (Signals::catch()?, None);
         let (to_print, printing) = Printing::start();
-        let (stage, own_signals) = (Cell::new(Stage::BeforeCommand), Signals::catch()?);
-        let effect = async |key: IdempotencyKey| {
-            command.env(IDEMPOTENCY_KEY, key.to_string());
-            let (code, forwarded, result) =
-                self.attempt(command, stdin, max_bytes, to_print, &mut signals, &stage).await;
-            attempt = Some(Attempt { code, concluded: result.is_ok(), forwarded });
-            result
+        let rules = Rules {
+            command: &self.command,
+            record: &self.record,
+            not_applied: &self.not_applied,
+            time_limit: self.time_limit,
+            may_retry: self.retries > 0,
         };
+        let attempts = Attempts::new(rules, &task, settings, stdin, to_print)?;
+        let backoff = Backoff::new(self.retries);
+        let backoff = self.retry_pause.map_or(backoff, |pause| backoff.first_pause(pause));
         let result = tokio::select! {
             biased;
-            result = step.run(effect) => result,
-            code = interruption(own_signals, &stage) => return Ok(code),
+            result = step.retry(backoff).run(|key| attempts.make(key)) => result,
+            code = interruption(Signals::catch()?, &attempts.stage, || task.stop()) => return Ok(code),
         };
+        let (mut attempt, mut signals) = attempts.finish();
         if let Some(Attempt { code, forwarded, .. }) = &mut attempt {
             *code = first_failure(*code, printing.finish(*forwarded, &mut signals).await);
         }
@@ -127,62 +123,6 @@ impl Step {
             (Ok(recorded), None) => replay(recorded, &mut signals).await,
             (Ok(_), Some(attempt)) => Ok(attempt.code),
             (Err(error), attempt) => explain(error, attempt),
-        }
-    }
-
-    /// Gives the exit code, the signal that the command got, and what the journal is to make of it.
-    async fn attempt(
-        &self,
-        command: Command,
-        stdin: Option<Vec<u8>>,
-        max_bytes: usize,
-        to_print: mpsc::Sender<Vec<u8>>,
-        signals: &mut Signals,
-        stage: &Cell<Stage>,
-    ) -> (u8, Option<Signal>, Result<Recorded, StepError>) {
-        if let Some(signal) = signals.next_ending().now_or_never() {
-            let cause = format!("{signal} came before the command was started");
-            return (exit::for_signal(signal as i32), None, Err(StepError::not_applied(cause)));
-        }
-        let program = command.get_program().to_owned();
-        stage.set(Stage::Running);
-        let ran = capture::run(command, stdin, max_bytes, to_print, signals).await;
-        stage.set(if ran.is_ok() { Stage::AfterCommand } else { Stage::BeforeCommand });
-        match ran {
-            Ok((ended, stdout)) => {
-                (ended.code(), ended.forwarded, self.judge(&ended, stdout, max_bytes))
-            }
-            Err(error) => {
-                let outcome = Outcome::NotStarted(program, error);
-                let cause = outcome.message().unwrap_or_default();
-                (outcome.code(), None, Err(StepError::not_applied(cause)))
-            }
-        }
-    }
-
-    fn judge(
-        &self,
-        ended: &Ended,
-        stdout: Option<Vec<u8>>,
-        max_bytes: usize,
-    ) -> Result<Recorded, StepError> {
-        let how = match ended.status {
-            Some(status) => format!("the command ended with {status}"),
-            None => "the command has not ended".to_owned(),
-        };
-        match (ended.own_exit_code(), ended.forwarded) {
-            (Some(code), _) if code == exit::SUCCESS || self.record.contains(&code) => {
-                let stdout = stdout.ok_or_else(|| {
-                    format!(
-                        "{how}, but its stdout is over this store's limit of {max_bytes} bytes \
-                         for a step, so the outcome stays unknown: write large output to a file"
-                    )
-                })?;
-                Ok(Recorded::new(code, stdout))
-            }
-            (Some(code), _) if self.not_applied.contains(&code) => Err(StepError::not_applied(how)),
-            (_, Some(signal)) => Err(format!("{how} after {signal}").into()),
-            (_, None) => Err(how.into()),
         }
     }
 }

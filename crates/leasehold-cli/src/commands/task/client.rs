@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use leasehold::{Result, Store};
+use leasehold::{Locks, MemoryBackend, Result, Store};
 
 use crate::holding::let_go;
 use crate::settings::Settings;
@@ -18,4 +18,10 @@ pub async fn with_tasks<T>(
     let result = work(&Tasks::new(locks.clone(), settings.store()?)).await;
     let_go(&locks, None).await;
     result
+}
+
+/// For `send` and `wait`, which take no lock and so need no backend.
+pub fn without_locks(settings: &Settings) -> Result<Tasks> {
+    let locks = Locks::builder(MemoryBackend::new()).namespace(settings.namespace.as_str());
+    Ok(Tasks::new(locks.timeout(settings.timeout).build()?, settings.store()?))
 }

@@ -10,6 +10,7 @@ use leasehold::{
 use serde::Serialize;
 
 use super::client::Tasks;
+use super::history::{self, HistoryJson};
 use crate::listing::{self, time};
 use crate::output;
 
@@ -79,15 +80,21 @@ impl Show {
             steps.extend(page.items);
             next = page.next;
         }
-        steps.sort_by_key(|step| step.attempted_at);
+        steps.sort_by_key(|step| step.order);
+        let history = tasks.history(&self.name).await?;
         Ok(output::print(if self.json {
             let result = tasks.result(&self.name).await?;
             let steps = steps.iter().map(step_json).collect();
-            listing::json(&ShownJson { task: task_json(&task), result, steps })
+            listing::json(&ShownJson {
+                task: task_json(&task),
+                result,
+                steps,
+                history: history::json(&history),
+            })
         } else {
             let header = ["STEP", "STATE", "ATTEMPTED", "KEY", "RESULT"];
             let steps = listing::table(header, steps.iter().map(step_row));
-            format!("{}\n{steps}", task_table([&task].into_iter()))
+            format!("{}\n{steps}{}", task_table([&task].into_iter()), history::tables(&history))
         }))
     }
 }
@@ -121,13 +128,21 @@ fn task_table<'a>(tasks: impl Iterator<Item = &'a TaskInfo>) -> String {
     let row = |task: &TaskInfo| {
         let (status, reason, until) = status(task);
         let unknown = Vec::from_iter(task.unknown.iter().map(|step| step.name.as_str())).join(", ");
+        let topics = Some(task.awaited_topics.join(" or ")).filter(|topics| !topics.is_empty());
+        let details = [
+            task.version.as_ref().map(|version| format!("version {version}")),
+            reason.map(str::to_owned),
+            topics.map(|topics| format!("awaits {topics}")),
+            until.map(|until| format!("until {until}")),
+        ];
+        let details = Vec::from_iter(details.into_iter().flatten()).join(", ");
         [
             task.name.to_string(),
             status.to_owned(),
             task.unclean_ends.to_string(),
             time(task.updated_at),
             brief(Some(unknown.as_str()).filter(|names| !names.is_empty())),
-            brief(reason.or(until.map(|until| format!("until {until}")).as_deref())),
+            brief(Some(details.as_str()).filter(|details| !details.is_empty())),
         ]
     };
     listing::table(["NAME", "STATUS", "UNCLEAN", "UPDATED", "UNKNOWN", "DETAIL"], tasks.map(row))
@@ -140,10 +155,13 @@ struct ShownJson<'a> {
     task: TaskJson<'a>,
     result: Option<Json>,
     steps: Vec<StepJson<'a>>,
+    #[serde(flatten)]
+    history: HistoryJson<'a>,
 }
 
 #[derive(Serialize)]
 struct TaskJson<'a> {
+    awaited_topics: &'a [String],
     name: String,
     reason: Option<&'a str>,
     status: &'static str,
@@ -151,6 +169,7 @@ struct TaskJson<'a> {
     unclean_ends: u32,
     unknown: Vec<&'a str>,
     updated_at: String,
+    version: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -166,6 +185,7 @@ struct StepJson<'a> {
 fn task_json(task: &TaskInfo) -> TaskJson<'_> {
     let (status, reason, suspended_until) = status(task);
     TaskJson {
+        awaited_topics: &task.awaited_topics,
         name: task.name.to_string(),
         reason,
         status,
@@ -173,6 +193,7 @@ fn task_json(task: &TaskInfo) -> TaskJson<'_> {
         unclean_ends: task.unclean_ends,
         unknown: task.unknown.iter().map(|step| step.name.as_str()).collect(),
         updated_at: time(task.updated_at),
+        version: task.version.as_deref(),
     }
 }
 

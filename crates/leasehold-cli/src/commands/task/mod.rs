@@ -1,18 +1,22 @@
 //! `leasehold task`.
 
 mod client;
+mod history;
 mod inspect;
 mod resolve;
 mod run;
+mod send;
+mod wait;
+mod worker;
 
 use clap::{Args, Subcommand};
+use leasehold::Result;
 use leasehold::adapter::quoted;
-use leasehold::{Json, Result};
 
 use self::client::Tasks;
 pub use self::client::with_tasks;
 use crate::settings::Settings;
-use crate::{enclosing_task, exit, output};
+use crate::{enclosing_task, exit, output, text};
 
 #[derive(Subcommand)]
 pub enum Task {
@@ -20,11 +24,17 @@ pub enum Task {
     Run(run::Run),
     /// Create a task, to be run later
     Create(Create),
+    /// Run a command for each task under a prefix, as soon as it is due
+    Worker(worker::Worker),
+    /// Store a message for a task to receive
+    Send(send::Send),
+    /// Wait until a task has finished, and print its result
+    Wait(wait::Wait),
     /// Print the input of the task that is running
     Input,
     /// List the tasks that have not ended
     List(inspect::List),
-    /// Show a task and its steps
+    /// Show a task, its steps, its runs and what operators did
     Show(inspect::Show),
     /// End a task, and stop the worker that holds it
     Cancel(Named),
@@ -50,17 +60,27 @@ pub struct Create {
     /// What `leasehold task input` prints inside the task
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     input: Option<String>,
+
+    /// Only workers that list this version take the task
+    #[arg(long, value_name = "V", default_value = "", hide_default_value = true)]
+    version: String,
 }
 
 impl Task {
     pub async fn execute(self, settings: &Settings) -> Result<u8> {
         match self {
             Self::Run(run) => run.execute(settings).await,
-            Self::Create(Create { name, input }) => {
-                with_tasks(settings, async |tasks| tasks.create(&name, &input).await).await?;
+            Self::Create(Create { name, input, version }) => {
+                let create = async |tasks: &Tasks| {
+                    tasks.clone().version(version).create(&name, &input).await
+                };
+                with_tasks(settings, create).await?;
                 Ok(exit::SUCCESS)
             }
-            Self::Input => print_input(settings).await,
+            Self::Worker(worker) => worker.execute(settings).await,
+            Self::Send(send) => send.execute(settings).await,
+            Self::Wait(wait) => wait.execute(settings).await,
+            Self::Input => Ok(text::print(&enclosing_task::attach(settings).await?.input()?)),
             Self::List(list) => with_tasks(settings, async |tasks| list.execute(tasks).await).await,
             Self::Show(show) => with_tasks(settings, async |tasks| show.execute(tasks).await).await,
             Self::Cancel(task) => task.change(settings, Tasks::cancel, "has ended already").await,
@@ -88,13 +108,4 @@ impl Named {
         output::say(format_args!("the task {shown} {is_so}, so nothing was changed"));
         Ok(exit::NEGATIVE)
     }
-}
-
-/// Text as it was given, and a program's typed input as JSON.
-async fn print_input(settings: &Settings) -> Result<u8> {
-    let input: Json = enclosing_task::attach(settings).await?.input()?;
-    Ok(match input.parse::<Option<String>>() {
-        Ok(text) => output::print(text.unwrap_or_default()),
-        Err(_) => output::print(input.as_str()),
-    })
 }
