@@ -97,6 +97,10 @@ async fn assert_optional_methods(store: impl Store) {
     assert!(written.await.unwrap().is_some());
     let found = store.get_many(View::fenced(&fence), &["key"; 100], SOON).await.unwrap();
     assert_eq!((found.values.len(), found.head.is_some()), (100, true));
+    let (namespace, name) = (fence.namespace(), fence.name());
+    assert!(store.agenda(namespace, &leasehold::Query::all().range(), SOON).await.is_ok());
+    let absent = Batch::new().require("key", Some(leasehold::Version::new(1)));
+    assert!(!store.post(namespace, name, &absent, SOON).await.unwrap());
     assert!(store.mark(fence.namespace(), fence.name(), SOON).await.unwrap().is_some());
 }
 

@@ -1,6 +1,7 @@
 //! Every suite that needs a server. As one program they link once and share their servers.
 
 mod accounts;
+mod agents;
 mod chaos;
 mod clusters;
 mod compatibility;

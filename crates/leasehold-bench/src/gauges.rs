@@ -15,6 +15,34 @@ pub async fn requests(server: &Target) -> Result<f64> {
     }
 }
 
+/// Call this before [`commands`]. It restarts PostgreSQL.
+pub async fn count_commands(server: &Target) {
+    if server.kind() == Kind::Postgres {
+        let database = server.database().as_superuser();
+        database.execute("ALTER SYSTEM SET shared_preload_libraries = pg_stat_statements").await;
+        server.postgres().crash().await;
+        server.postgres().recover().await;
+        database.execute("CREATE EXTENSION pg_stat_statements").await;
+        database.execute("ALTER SYSTEM SET pg_stat_statements.track = 'all'").await;
+        database.execute("SELECT pg_reload_conf()").await;
+    }
+}
+
+/// Commands with those inside scripts, etcd's requests with the reads inside them, or statements with
+/// those inside functions.
+pub async fn commands(server: &Target) -> Result<f64> {
+    match server.kind() {
+        Kind::Redis => info(server.redis(), "stats", "total_commands_processed:").await,
+        Kind::Etcd => Ok(server.etcd().metric("grpc_server_msg_received_total", &[]).await
+            + server.etcd().metric("etcd_mvcc_range_total", &[]).await),
+        Kind::Postgres => {
+            let calls = "SELECT coalesce(sum(calls), 0)::bigint FROM pg_stat_statements";
+            Ok(server.database().as_superuser().number(calls).await as f64)
+        }
+        _ => Err("this server does not count its commands".into()),
+    }
+}
+
 pub async fn processor_seconds(server: &Target) -> Result<f64> {
     match server.kind() {
         Kind::Redis => Ok(info(server.redis(), "cpu", "used_cpu_sys:").await?

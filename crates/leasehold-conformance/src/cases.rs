@@ -169,6 +169,11 @@ macro_rules! store_tests {
                 the_index_pages_by_state_and_prefix,
                 marks_are_listed_with_the_time_of_their_claim,
             }
+            agenda on two_threads {
+                the_agenda_follows_applied_batches_and_is_listed_by_range,
+                of_several_moves_of_one_entry_one_is_made,
+                a_post_needs_its_conditions_but_no_fence_and_leaves_the_head,
+            }
             pruning on two_threads {
                 pruning_removes_one_name_whole,
                 a_late_claim_is_refused_after_pruning,
@@ -197,6 +202,12 @@ macro_rules! store_tests {
                 a_known_failure_is_replayed,
                 an_operator_resolves_only_unknown_steps_and_shuts_out_the_old_holder,
                 awkward_step_names_are_separate_steps_and_are_listed_in_pages,
+            }
+            messages on two_threads {
+                messages_of_many_senders_arrive_once_and_in_each_senders_order,
+                a_successor_replays_messages_and_timeouts_and_the_old_holder_consumes_nothing,
+                a_message_just_before_a_suspension_prevents_it_and_one_after_ends_it,
+                a_send_is_stored_once_despite_a_lost_reply_and_never_in_a_later_task,
             }
             life on two_threads {
                 a_task_is_created_once_and_ends_once,

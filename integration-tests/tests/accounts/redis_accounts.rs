@@ -9,7 +9,7 @@ use super::tls::options;
 use super::tls_redis::{ADMIN_PASSWORD, TlsRedis};
 use super::{manual, smoke};
 
-const ACCOUNTS: [&str; 2] = ["Redis backend", "Redis store"];
+const ACCOUNTS: [&str; 3] = ["Redis backend", "Redis store", "Redis tasks"];
 
 /// `url` gives the URL for a user.
 async fn smoke_as_documented(server: &TlsRedis, url: impl Fn(&str) -> String) {

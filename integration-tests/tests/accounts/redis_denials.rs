@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use integration_tests::{Certificates, SOON, Waiter};
+use leasehold::adapter::Verdict;
 use leasehold::{Batch, ErrorKind, Fenced, Result, Store};
 use tokio::time::timeout;
 
 use super::clients::{assert_denied, locks, store};
-use super::manual;
 use super::tls_redis::{ADMIN_PASSWORD, TlsRedis};
+use super::{manual, smoke};
 
 async fn restricted() -> TlsRedis {
     let server = TlsRedis::standalone(&Certificates::create()).await;
@@ -132,6 +133,16 @@ async fn without_the_channel_waiters_poll() {
     let waiter = Waiter::queue(locks.lock("name"), &locks, "name").await;
     holder.release().await.unwrap();
     assert!(waiter.granted_within(SOON).await.token() > holder.token());
+}
+
+#[tokio::test]
+async fn without_the_channel_workers_poll_and_the_doctor_names_it() {
+    let server = restricted().await;
+    let (locks, url) = (locks(&server.url("locks", "PASSWORD")), server.url("data", "PASSWORD"));
+    smoke::talk_to_a_worker(&locks, &url).await;
+    let findings = store(&url).inspect(locks.namespace(), SOON).await;
+    let news = findings.iter().find(|finding| finding.check == "news of tasks").unwrap();
+    assert!(news.verdict == Verdict::Warning && news.detail.contains("shop/task/*"), "{news:?}");
 }
 
 #[tokio::test]

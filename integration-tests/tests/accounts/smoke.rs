@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use integration_tests::{SOON, Waiter, resume};
-use leasehold::{Batch, ErrorKind, Locks, Name, Prune, Query, Tasks, Token};
+use leasehold::{Batch, ErrorKind, Locks, Name, Prune, Query, Task, Tasks, Token};
 use tokio::time::sleep;
 
 use super::clients::{locks, store};
@@ -13,6 +13,7 @@ pub async fn everything(backend_url: &str, store_url: &str) {
     tokio::join!(contend_and_renew(&ours, &theirs), share_and_operate(&ours, &theirs));
     use_store(&ours, store_url).await;
     run_and_prune_a_task(&ours, store_url).await;
+    talk_to_a_worker(&ours, store_url).await;
 }
 
 /// One fenced write.
@@ -83,4 +84,19 @@ async fn run_and_prune_a_task(locks: &Locks, url: &str) {
     let everything = Prune::older_than(Duration::ZERO).prefix("job/").marks(true);
     let pruned = tasks.prune(&everything).await.unwrap();
     assert_eq!((pruned.tasks, pruned.marks), (1, 1));
+}
+
+pub async fn talk_to_a_worker(locks: &Locks, url: &str) {
+    let tasks = Tasks::new(locks.clone(), store(url));
+    let talk = async {
+        for name in ["chat/1", "chat/2"] {
+            tasks.create(name, &()).await.unwrap();
+            tasks.send(name, "turn", name).await.unwrap();
+            assert_eq!(tasks.wait::<String>(name).timeout(SOON).await.unwrap(), name);
+        }
+    };
+    let echo = |task: Task<_>| async move {
+        task.finish(&task.receive::<String>("1", "turn").suspend().await?).await
+    };
+    tasks.worker("chat/").run(talk, echo).await.unwrap();
 }

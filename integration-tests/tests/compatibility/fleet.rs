@@ -9,7 +9,7 @@ use leasehold::{Batch, Fence, Fenced};
 use super::dumps;
 
 /// Gives the stdout of a script that must succeed.
-async fn sh(target: &Target, script: &str) -> String {
+pub async fn sh(target: &Target, script: &str) -> String {
     let output = target
         .shell(&format!("set -e; old={:?}; export old; {script}", released_binary()))
         .output()

@@ -2,6 +2,7 @@
 //!
 //! Each folder in `integration-tests/released` is from one release, and never changes.
 
+mod agents;
 mod contracts;
 mod dumps;
 mod fleet;

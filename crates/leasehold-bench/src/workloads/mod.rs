@@ -6,6 +6,7 @@ mod peers;
 mod scale;
 mod tasks;
 mod updates;
+mod workers;
 
 use clap::ValueEnum;
 use integration_tests::unique;
@@ -45,8 +46,12 @@ pub enum Workload {
     Steps,
     /// Many steps of one task at once, far from the store
     ParallelSteps,
-    /// The cost of finding abandoned tasks
+    /// The cost of listing unfinished tasks
     Sweeps,
+    /// An idle worker beside sleeping tasks: its traffic, and how soon it starts work
+    IdleWorker,
+    /// A backlog of tasks, for 2 workers and for 20
+    Drain,
 }
 
 impl Workload {
@@ -70,6 +75,8 @@ impl Workload {
             Self::Steps => tasks::steps(options, report).await,
             Self::ParallelSteps => tasks::parallel_steps(options, report).await,
             Self::Sweeps => tasks::sweeps(options, report).await,
+            Self::IdleWorker => workers::idle(options, report).await,
+            Self::Drain => workers::drain(options, report).await,
         }
     }
 }

@@ -8,7 +8,9 @@ mod data;
 #[cfg(target_os = "linux")]
 mod descendants;
 mod json;
+mod messages;
 mod process_group;
+mod retries;
 mod revoke;
 mod run;
 mod sandbox;
@@ -23,3 +25,4 @@ mod terminal;
 #[cfg(target_os = "linux")]
 mod unstoppable;
 mod url_files;
+mod worker;

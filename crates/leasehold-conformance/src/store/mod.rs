@@ -1,5 +1,6 @@
 //! The cases of a store, a file per topic.
 
+pub mod agenda;
 pub mod claims;
 pub mod lanes;
 pub mod listings;

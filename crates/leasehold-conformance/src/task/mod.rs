@@ -3,6 +3,7 @@
 mod breakpoint;
 pub mod interruptions;
 pub mod life;
+pub mod messages;
 pub mod outcomes;
 mod remote;
 pub mod removal;

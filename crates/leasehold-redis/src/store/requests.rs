@@ -260,26 +260,27 @@ impl Requests {
         manner: Manner<'_>,
         timeout: Duration,
     ) -> Result<Reply> {
-        self.check_layout(view.namespace(), false, timeout).await?;
         let conditions = Vec::from_iter(batch.conditions().map(|(key, version)| {
             ("?", key, version.map(|version| version.to_string()).unwrap_or_default())
         }));
         let changes = Vec::from_iter(batch.changes().map(|(key, value)| {
             (if value.is_some() { "+" } else { "-" }, key, value.unwrap_or_default())
         }));
-        let mut entries = Vec::from_iter(
+        let entries = Vec::from_iter(
             batch.agenda().map(|(entry, is_added)| (if is_added { "a" } else { "d" }, entry, "")),
         );
-        let is_apart = !entries.is_empty() && self.router.has_slots();
-        entries.retain(|_| !is_apart);
-        let manner = Manner { has_agenda: !entries.is_empty(), ..manner };
-        let send =
-            self.send(view, (action, (arguments, conditions, changes, entries)), manner, timeout);
-        if is_apart {
-            let agenda = Agenda::of(&self.router, view.namespace());
-            return Box::pin(agenda.around(batch, send, timeout)).await;
+        let send = |entries| {
+            let manner = Manner { has_agenda: !<[_]>::is_empty(entries), ..manner };
+            self.send(view, (action, (&arguments, &conditions, &changes, entries)), manner, timeout)
+        };
+        if entries.is_empty() || !self.router.has_slots() {
+            match send(&entries[..]).await {
+                // The server has refused this very request for its slots.
+                Err(error) if error.kind() == ErrorKind::Invalid && self.router.has_slots() => {}
+                reply => return reply,
+            }
         }
-        send.await
+        Box::pin(Agenda::of(&self.router, view.namespace()).around(batch, send(&[]), timeout)).await
     }
 
     /// Empty if the name has none.

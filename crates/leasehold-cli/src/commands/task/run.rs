@@ -77,7 +77,7 @@ async fn end_run(task: &Task, guard: &Guard, outcome: Outcome, is_for_worker: bo
         Outcome::Ran(Ended { forwarded: Some(signal), .. }) => {
             let name = task.name();
             output::say(format_args!(
-                "after {signal} the task {name:?} is not finished, and can be resumed"
+                "after {signal} the task is not finished, and can be resumed: {name:?}"
             ));
             task.release().await
         }

@@ -1,0 +1,106 @@
+//! Push, and workers with connections of their own.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use integration_tests::{Kind, SOON, Target, eventually, resume, run_on};
+use leasehold::adapter::{Interest, Listener, News, Verdict};
+use leasehold::{ErrorKind, Fenced, Query, Store, Task, Tasks};
+use parking_lot::Mutex;
+
+async fn live(store: &Arc<dyn Store>, interest: Interest<'_>) -> Listener {
+    let mut listener = store.listen(interest);
+    eventually(SOON, "the channel works", || async { listener.is_live() }).await;
+    while listener.hears_within(Duration::from_millis(50)).await {}
+    listener
+}
+
+run_on!(another_client_hears_of_a_new_task_a_message_and_an_end: redis, redis_cluster, etcd, postgres);
+async fn another_client_hears_of_a_new_task_a_message_and_an_end(kind: Kind) {
+    let target = Target::shared(kind).await;
+    let (tasks, store, namespace) =
+        (Tasks::new(target.client(), target.store()), target.store(), &target.namespace);
+    let name = "chat/é '7%";
+    let mut worker = live(&store, Interest::in_prefix(namespace, News::Due, "chat/é")).await;
+    let mut other = live(&store, Interest::in_task(namespace, News::Due, "chat/é")).await;
+    tasks.create(name, &()).await.unwrap();
+    assert!(worker.hears_within(SOON).await);
+
+    let task = resume(&tasks, name).await;
+    let mut receiver = live(&store, Interest::in_task(namespace, News::Due, name)).await;
+    tasks.send(name, "turn", &()).await.unwrap();
+    assert!(receiver.hears_within(SOON).await);
+
+    let mut waiter = live(&store, Interest::in_task(namespace, News::Ended, name)).await;
+    task.finish(&()).await.unwrap();
+    assert!(waiter.hears_within(SOON).await);
+    assert!(!other.hears_within(Duration::ZERO).await);
+}
+
+run_on!(news_comes_again_after_the_connections_break: redis, etcd, postgres);
+async fn news_comes_again_after_the_connections_break(kind: Kind) {
+    let target = Target::shared(kind).await;
+    let proxy = target.proxy().await;
+    let store = leasehold_connect::store(&target.url_via(&proxy)).unwrap();
+    let interest = Interest::in_prefix(&target.namespace, News::Due, "");
+    let mut listener = live(&store, interest).await;
+    proxy.kill_connections();
+    assert!(listener.hears_within(SOON).await);
+    let mut listener = live(&store, interest).await;
+    Tasks::new(target.client(), target.store()).create("job", &()).await.unwrap();
+    assert!(listener.hears_within(SOON).await);
+}
+
+#[tokio::test]
+async fn behind_pgbouncer_the_doctor_says_that_workers_poll() {
+    let target = Target::shared(Kind::PgBouncer).await;
+    let findings = target.store().inspect(&target.namespace, SOON).await;
+    let finding = findings.iter().find(|it| it.check == "news of tasks").unwrap();
+    assert_eq!(finding.verdict, Verdict::Warning, "{finding:?}");
+}
+
+run_on!(several_workers_run_each_task_once: sqlite, redis, redis_cluster, etcd, postgres, pgbouncer);
+async fn several_workers_run_each_task_once(kind: Kind) {
+    let (target, runs) = (Target::shared(kind).await, Arc::new(Mutex::new(Vec::new())));
+    let client = || Tasks::new(target.default_client(), target.store());
+    let (tasks, names) = (client(), Vec::from_iter((10..50).map(|n| format!("job/{n}"))));
+    let (stop, stopped) = tokio::sync::watch::channel(());
+    let workers = (0..3).map(|_| {
+        let (runs, mut stopped) = (Arc::clone(&runs), stopped.clone());
+        client().worker("job/").run(async move { _ = stopped.changed().await }, move |task| {
+            runs.lock().push(task.name().to_string());
+            async move { task.finish(&()).await }
+        })
+    });
+    let feed = async {
+        try_join_all(names.iter().map(|name| tasks.create(name, &()))).await?;
+        try_join_all(names.iter().map(|name| tasks.wait::<()>(name).into_future()))
+            .await
+            .map(|_| drop(stop))
+    };
+    tokio::try_join!(try_join_all(workers), feed).unwrap();
+    runs.lock().sort();
+    assert_eq!(*runs.lock(), names);
+}
+
+/// A refusal ends the request between the write and the agenda's change, as the writer's death would.
+#[tokio::test]
+async fn in_a_cluster_a_write_that_breaks_off_leaves_a_reminder() {
+    let target = Target::shared(Kind::RedisCluster).await;
+    let (locks, store) = (target.client(), target.store());
+    let task = resume(&Tasks::new(locks.clone(), Arc::clone(&store)), "job").await;
+    let old = Task::attach(Fenced::attach(Arc::clone(&store), task.data().fence().clone()))
+        .await
+        .unwrap();
+    old.checkpoint(&()).await.unwrap();
+    task.data().release().await.unwrap();
+    let _claim = locks.lock("job").claim(&store).await.unwrap();
+    let timers =
+        async || store.agenda(&target.namespace, &Query::all().range(), SOON).await.unwrap().len();
+    let before = timers().await;
+    let tomorrow = std::time::SystemTime::now() + Duration::from_secs(86_400);
+    // It reads nothing first, so the write itself is refused.
+    assert_eq!(old.suspend_until(&(), tomorrow).await.unwrap_err().kind(), ErrorKind::Fenced);
+    assert_eq!(timers().await, before + 1);
+}
