@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use integration_tests::{Kind, SOON, Target, eventually, resume, run_on};
 use leasehold::adapter::{Interest, Listener, News, Verdict};
-use leasehold::{ErrorKind, Fenced, Query, Store, Task, Tasks};
+use leasehold::{ErrorKind, Locks, MemoryBackend, Query, Store, Tasks};
 use parking_lot::Mutex;
 
 async fn live(store: &Arc<dyn Store>, interest: Interest<'_>) -> Listener {
@@ -88,19 +88,15 @@ async fn several_workers_run_each_task_once(kind: Kind) {
 #[tokio::test]
 async fn in_a_cluster_a_write_that_breaks_off_leaves_a_reminder() {
     let target = Target::shared(Kind::RedisCluster).await;
-    let (locks, store) = (target.client(), target.store());
-    let task = resume(&Tasks::new(locks.clone(), Arc::clone(&store)), "job").await;
-    let old = Task::attach(Fenced::attach(Arc::clone(&store), task.data().fence().clone()))
-        .await
-        .unwrap();
-    old.checkpoint(&()).await.unwrap();
-    task.data().release().await.unwrap();
-    let _claim = locks.lock("job").claim(&store).await.unwrap();
+    let (store, namespace) = (target.store(), target.namespace.as_str());
+    // With a backend each, the old holder learns nothing until it writes.
+    let locks = || Locks::builder(MemoryBackend::new()).namespace(namespace).build().unwrap();
+    let old = resume(&Tasks::new(locks(), Arc::clone(&store)), "job").await;
+    let _claim = locks().lock("job").claim(&store).await.unwrap();
     let timers =
         async || store.agenda(&target.namespace, &Query::all().range(), SOON).await.unwrap().len();
     let before = timers().await;
     let tomorrow = std::time::SystemTime::now() + Duration::from_secs(86_400);
-    // It reads nothing first, so the write itself is refused.
     assert_eq!(old.suspend_until(&(), tomorrow).await.unwrap_err().kind(), ErrorKind::Fenced);
     assert_eq!(timers().await, before + 1);
 }
