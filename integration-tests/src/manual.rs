@@ -8,6 +8,8 @@ mod architecture {}
 mod etcd {}
 #[doc = include_str!("../../docs/locks.md")]
 mod locks {}
+#[doc = include_str!("../../docs/messages.md")]
+mod messages {}
 #[doc = include_str!("../../docs/operations.md")]
 mod operations {}
 #[doc = include_str!("../../docs/recipes.md")]
@@ -18,3 +20,5 @@ mod redis {}
 mod services {}
 #[doc = include_str!("../../docs/tasks.md")]
 mod tasks {}
+#[doc = include_str!("../../docs/workers.md")]
+mod workers {}

@@ -18,7 +18,7 @@ use tokio::time::sleep;
 
 use super::agent::{Tools, Turn, converse};
 
-const SCENARIOS_AT_ONCE: usize = 24;
+const SCENARIOS_AT_ONCE: usize = 44;
 /// Past a claim and a start, and the next write.
 const MIDWAY: usize = 5;
 
@@ -188,7 +188,8 @@ async fn the_agent_survives_at_every_point(kind: Kind) {
     let store = &target.store();
     let scenario = |name| Scenario { target, store, name };
     let points = scenario("undisturbed".to_owned()).run(None, false).await;
-    assert_eq!(points, 62, "a point is not covered");
+    // Four claims, of which the first is refused for its low token, 24 writes and four calls.
+    assert_eq!(points, 2 * 32, "a point is not covered");
     let all = (0..points).flat_map(|point| [(point, false), (point, true)]);
     let check = async |(point, thaws)| {
         scenario(format!("point {point}, thaws {thaws}")).run(Some(point), thaws).await;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use integration_tests::{Kind, SOON, Target, eventually, resume, run_on};
 use leasehold::adapter::{Interest, Listener, News, Verdict};
-use leasehold::{ErrorKind, Locks, MemoryBackend, Query, Store, Tasks};
+use leasehold::{ErrorKind, Query, Store, Tasks};
 use parking_lot::Mutex;
 
 async fn live(store: &Arc<dyn Store>, interest: Interest<'_>) -> Listener {
@@ -84,19 +84,21 @@ async fn several_workers_run_each_task_once(kind: Kind) {
     assert_eq!(*runs.lock(), names);
 }
 
-/// A refusal ends the request between the write and the agenda's change, as the writer's death would.
+/// A refusal ends the request before the agenda's change, as the writer's death would.
 #[tokio::test]
-async fn in_a_cluster_a_write_that_breaks_off_leaves_a_reminder() {
-    let target = Target::shared(Kind::RedisCluster).await;
-    let (store, namespace) = (target.store(), target.namespace.as_str());
-    // With a backend each, the old holder learns nothing until it writes.
-    let locks = || Locks::builder(MemoryBackend::new()).namespace(namespace).build().unwrap();
-    let old = resume(&Tasks::new(locks(), Arc::clone(&store)), "job").await;
-    let _claim = locks().lock("job").claim(&store).await.unwrap();
-    let timers =
-        async || store.agenda(&target.namespace, &Query::all().range(), SOON).await.unwrap().len();
-    let before = timers().await;
-    let tomorrow = std::time::SystemTime::now() + Duration::from_secs(86_400);
-    assert_eq!(old.suspend_until(&(), tomorrow).await.unwrap_err().kind(), ErrorKind::Fenced);
-    assert_eq!(timers().await, before + 1);
+async fn in_a_cluster_a_send_that_breaks_off_leaves_a_reminder() {
+    let target = Target::private(Kind::RedisCluster).await;
+    let (tasks, store) = (Tasks::new(target.client(), target.store()), target.store());
+    resume(&tasks, "job").await.suspend(&()).await.unwrap();
+    let agenda =
+        async || store.agenda(&target.namespace, &Query::all().range(), SOON).await.unwrap();
+    tasks.send("job", "turn", &()).await.unwrap();
+    assert_eq!(agenda().await, ["r\u{1f}\u{1f}job"]);
+    target.redis().command(&["ACL", "SETUSER", "default", "-hset"]).await;
+    assert_eq!(tasks.send("job", "turn", &()).await.unwrap_err().kind(), ErrorKind::Denied);
+    let entries = agenda().await;
+    assert!(
+        entries.len() == 2 && entries[1].starts_with('t') && entries[1].ends_with("job"),
+        "{entries:?}"
+    );
 }

@@ -10,8 +10,9 @@ async fn those_of_the_command_run() {
     for _ in 0..2 {
         terminal.run(&block("docs/cli.md", "# The", "sh")).await;
         terminal.run(&block("docs/cli.md", "## `task run", "sh")).await;
+        terminal.run(&block("docs/cli.md", "## Messages and results", "sh")).await;
     }
-    assert_eq!(terminal.ran(), "report\nreport\ncharge 1999\nmail charge\nreport\n");
+    assert_eq!(terminal.ran(), "report\nreport\ncharge 1999\nmail charge\nmail refunded\nreport\n");
     assert_eq!(terminal.run("leasehold get --name account/42 balance").await, "20");
 }
 

@@ -29,7 +29,7 @@ impl<A> Acquire<A> {
         Ok(self.claim_reading(store, None).await?.0)
     }
 
-    pub(super) async fn claim_reading<S: Store + Clone>(
+    pub(crate) async fn claim_reading<S: Store + Clone>(
         self,
         store: &S,
         key: Option<&str>,

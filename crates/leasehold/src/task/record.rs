@@ -9,13 +9,14 @@ use super::json::Json;
 use super::phase::Phase;
 use crate::adapter::layout::Layout;
 use crate::contract::agenda::AgendaEntry;
-use crate::contract::batch::{Batch, Version};
+use crate::contract::batch::{Batch, Value, Version};
 use crate::contract::news::News;
 use crate::contract::store::Store;
 use crate::error::{Error, ErrorKind, Result};
 use crate::fenced::handle::Fenced;
 use crate::fenced::reads::Reads;
 use crate::json::{decode, encode};
+use crate::lock::request::Acquire;
 use crate::name::{Name, Namespace, check_prefix};
 
 const LAYOUT_1: Layout = Layout::new(1, 1);
@@ -114,12 +115,29 @@ impl Record {
     }
 
     pub(super) async fn load<S: Store>(reads: &Reads<'_, S>) -> Result<Option<Self>> {
+        Self::read(reads.view.name(), reads.any_value(RECORD).await?)
+    }
+
+    /// Acquires `lock` and claims it. The claim carries the read, where the store can do that.
+    pub(super) async fn claim<S: Store + Clone>(
+        lock: Acquire,
+        store: &S,
+    ) -> Result<(Fenced<S>, Option<Self>)> {
+        let (data, read) = lock.claim_reading(store, Some(RECORD)).await?;
+        let record = match read {
+            Some(stored) => Self::read(data.fence().name(), stored)?,
+            None => data.read(Self::load(&data.reads())).await?,
+        };
+        Ok((data, record))
+    }
+
+    fn read(name: &Name, stored: Option<Value>) -> Result<Option<Self>> {
         #[derive(Deserialize)]
         struct Versioned {
             layout: String,
         }
-        let Some(stored) = reads.any_value(RECORD).await? else { return Ok(None) };
-        let place = format!("the task {:?}", reads.view.name());
+        let Some(stored) = stored else { return Ok(None) };
+        let place = format!("the task {name:?}");
         let unreadable = |_| Error::unreadable(&place);
         LAYOUT_2.accept(&decode::<Versioned>(&stored.bytes).map_err(unreadable)?.layout, &place)?;
         Ok(Some(Self {

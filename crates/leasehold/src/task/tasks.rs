@@ -196,8 +196,8 @@ impl<S: Store + Clone> Tasks<S> {
     pub async fn resume_with(&self, lock: Acquire) -> Result<Resume<S>> {
         check_version(&self.code_version)?;
         let launch = Launch::of(&lock);
-        let data = lock.claim(&self.store).await?;
-        let record = match data.read(Record::load(&data.reads())).await? {
+        let (data, record) = Record::claim(lock, &self.store).await?;
+        let record = match record {
             Some(record) => record,
             None => Record::new(digest(&())?, &self.code_version),
         };
@@ -221,8 +221,7 @@ impl<S: Store + Clone> Tasks<S> {
         launch: Launch,
         versions: &[String],
     ) -> Result<Option<Task<S>>> {
-        let data = lock.claim(&self.store).await?;
-        let record = data.read(Record::load(&data.reads())).await?;
+        let (data, record) = Record::claim(lock, &self.store).await?;
         let Some(mut record) = record.filter(|record| versions.contains(&record.code_version))
         else {
             return let_go(&data, Ok(None)).await;
@@ -314,9 +313,7 @@ impl<S: Store + Clone> Tasks<S> {
         name: &Name,
         wait: std::time::Duration,
     ) -> Result<(Fenced<S>, Option<Record>)> {
-        let data = self.locks.lock_name(name.clone()).wait(wait).claim(&self.store).await?;
-        let record = data.read(Record::load(&data.reads())).await?;
-        Ok((data, record))
+        Record::claim(self.locks.lock_name(name.clone()).wait(wait), &self.store).await
     }
 }
 

@@ -30,12 +30,19 @@ const READS_PER_FULL_READ: u32 = 60;
 
 pub(super) struct Finder<'a, S> {
     tasks: &'a Tasks<S>,
-    /// For each version, the rest of a lap through its ready entries. The first is read next.
-    laps: VecDeque<Query>,
-    has_collided: bool,
+    /// One for each version. The first has its turn next.
+    laps: VecDeque<Lap>,
     pub(super) read_timers_at: Instant,
     timers_from_ms: u64,
     timer_reads: u32,
+}
+
+/// A way through the ready entries of one version, which begins anew at their end.
+struct Lap {
+    rest: Query,
+    /// Read already, and next in line.
+    ahead: VecDeque<String>,
+    has_collided: bool,
 }
 
 /// What one search has brought.
@@ -49,11 +56,13 @@ pub(super) struct Catch {
 
 impl<'a, S: Store + Clone> Finder<'a, S> {
     pub(super) fn new(tasks: &'a Tasks<S>, prefix: &str, versions: &[String]) -> Self {
-        let lap = |version: &String| {
-            Query::prefix(AgendaEntry::text(AgendaEntry::READY, version, prefix))
+        let lap = |version: &String| Lap {
+            rest: Query::prefix(AgendaEntry::text(AgendaEntry::READY, version, prefix)),
+            ahead: VecDeque::new(),
+            has_collided: false,
         };
         let (laps, read_timers_at) = (versions.iter().map(lap).collect(), Instant::now());
-        Self { tasks, laps, has_collided: false, read_timers_at, timers_from_ms: 0, timer_reads: 0 }
+        Self { tasks, laps, read_timers_at, timers_from_ms: 0, timer_reads: 0 }
     }
 
     /// A run that has just ended may have set a short one.
@@ -68,38 +77,15 @@ impl<'a, S: Store + Clone> Finder<'a, S> {
             self.promote_timers().await?;
         }
         for turn in 1..=self.laps.len() {
-            let Some(mut lap) = self.laps.front().cloned() else { break };
-            catch = self.take(&mut lap, most.min(MAX_MOVES)).await?;
-            self.laps.pop_front();
-            self.laps.push_back(lap);
+            let Some(lap) = self.laps.front_mut() else { break };
+            catch = lap.take(self.tasks, most.min(MAX_MOVES)).await?;
+            self.laps.rotate_left(1);
             if catch.has_more || !catch.taken.is_empty() {
                 catch.has_more |= turn < self.laps.len();
                 break;
             }
         }
         Ok(catch)
-    }
-
-    async fn take(&mut self, lap: &mut Query, most: usize) -> Result<Catch> {
-        lap.size = if self.has_collided { SPREAD } else { most };
-        let mut found = self.list(&lap.range()).await?;
-        if found.is_empty() && lap.cursor.take().is_some() {
-            found = self.list(&lap.range()).await?;
-        }
-        let skipped = random::<u64>() as usize % (found.len().saturating_sub(most) + 1);
-        let chosen = Vec::from_iter(found.iter().skip(skipped).take(most));
-        let is_all = lap.cursor.is_none() && found.len() < lap.size && found.len() <= most;
-        lap.cursor = chosen.last().filter(|_| chosen.len() == most).map(|last| (*last).clone());
-
-        let when = AgendaEntry::own_timer(watch_ms(self.tasks.locks.client().ttl));
-        let entries =
-            Vec::from_iter(chosen.into_iter().filter_map(|text| AgendaEntry::parse(text)));
-        let moves = entries.iter().map(|it| Move::new(Some(it.at(&it.when)), Some(it.at(&when))));
-        let made = self.tasks.reschedule(&Vec::from_iter(moves)).await?;
-        self.has_collided = made.contains(&false);
-        let won = entries.into_iter().zip(made).filter(|(_, is_made)| *is_made);
-        let taken = won.map(|(entry, _)| AgendaEntry { when: when.clone(), ..entry }).collect();
-        Ok(Catch { taken, has_more: !is_all })
     }
 
     /// Makes the tasks whose timers have run out ready, whichever worker they are for.
@@ -109,7 +95,7 @@ impl<'a, S: Store + Clone> Finder<'a, S> {
         let horizon_ms = now_ms() + TIMERS_EVERY.as_millis() as u64;
         let (start, end) =
             (AgendaEntry::timer(self.timers_from_ms), AgendaEntry::timer(horizon_ms));
-        let found = self.list(&KeyRange { start, end: Some(end), limit: MAX_MOVES }).await?;
+        let found = list(self.tasks, &KeyRange { start, end: Some(end), limit: MAX_MOVES }).await?;
         let (now, mut moves, mut readied) = (now_ms(), Vec::new(), HashSet::new());
         let (mut first_ms, mut next_ms) = (now, None);
         for entry in found.iter().filter_map(|text| AgendaEntry::parse(text)) {
@@ -137,9 +123,51 @@ impl<'a, S: Store + Clone> Finder<'a, S> {
         self.read_timers_at = self.read_timers_at.min(Instant::now() + pause);
         Ok(())
     }
+}
 
-    async fn list(&self, range: &KeyRange) -> Result<Vec<String>> {
-        let Tasks { locks, store, .. } = self.tasks;
-        retry_read(locks.timeout(), |timeout| store.agenda(locks.namespace(), range, timeout)).await
+impl Lap {
+    async fn take<S: Store + Clone>(&mut self, tasks: &Tasks<S>, most: usize) -> Result<Catch> {
+        let has_read_all = self.ahead.is_empty() && self.read_ahead(tasks, most).await?;
+        let chosen = self.ahead.drain(..most.min(self.ahead.len()));
+        let entries = Vec::from_iter(chosen.filter_map(|text| AgendaEntry::parse(&text)));
+        let has_more = !has_read_all || !self.ahead.is_empty();
+
+        let when = AgendaEntry::own_timer(watch_ms(tasks.locks.client().ttl));
+        let moves = entries.iter().map(|it| Move::new(Some(it.at(&it.when)), Some(it.at(&when))));
+        let made = tasks.reschedule(&Vec::from_iter(moves)).await?;
+        self.has_collided = made.contains(&false) && has_more;
+        if self.has_collided {
+            self.rest.cursor = entries.last().map(|last| last.at(&last.when));
+            self.ahead.clear();
+        }
+        let has_more = has_more || made.contains(&false);
+        let won = entries.into_iter().zip(made).filter(|(_, is_made)| *is_made);
+        let taken = won.map(|(entry, _)| AgendaEntry { when: when.clone(), ..entry }).collect();
+        Ok(Catch { taken, has_more })
     }
+
+    /// Tells whether `ahead` then has every entry.
+    async fn read_ahead<S: Store + Clone>(
+        &mut self,
+        tasks: &Tasks<S>,
+        most: usize,
+    ) -> Result<bool> {
+        self.rest.size = if self.has_collided { SPREAD } else { MAX_MOVES };
+        let mut found = list(tasks, &self.rest.range()).await?;
+        if found.is_empty() && self.rest.cursor.take().is_some() {
+            found = list(tasks, &self.rest.range()).await?;
+        }
+        let places = if self.has_collided { found.len().saturating_sub(most) + 1 } else { 1 };
+        let skipped = random::<u64>() as usize % places;
+        self.ahead = found.into_iter().skip(skipped).take(MAX_MOVES).collect();
+        let is_at_end = self.ahead.len() < MAX_MOVES && skipped + self.ahead.len() < self.rest.size;
+        let is_from_start = self.rest.cursor.is_none() && skipped == 0;
+        self.rest.cursor = self.ahead.back().filter(|_| !is_at_end).cloned();
+        Ok(is_from_start && is_at_end)
+    }
+}
+
+async fn list<S: Store>(tasks: &Tasks<S>, range: &KeyRange) -> Result<Vec<String>> {
+    let Tasks { locks, store, .. } = tasks;
+    retry_read(locks.timeout(), |timeout| store.agenda(locks.namespace(), range, timeout)).await
 }

@@ -78,7 +78,7 @@ where
         let interest = Interest::in_prefix(tasks.locks.namespace(), News::Due, &settings.prefix);
         let (mut listener, mut misses) = (tasks.store.listen(interest), 0);
         loop {
-            if self.shrink_to(settings.concurrency - 1).await {
+            if self.shrink_to(settings.concurrency - 1).await && *load.borrow() == Load::Idle {
                 finder.read_timers_soon();
             }
             if let Ok(name) = swept.try_recv() {

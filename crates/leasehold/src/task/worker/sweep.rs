@@ -20,8 +20,8 @@ use crate::task::tasks::Tasks;
 const PAUSE_WITH_AGENDA: Duration = Duration::from_secs(5 * 60);
 const PAUSE_WITHOUT_AGENDA: Duration = Duration::from_secs(2);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(2);
-/// While the agenda keeps the worker busy, a sweep reads one page in this time.
-const PAGE_WHEN_BUSY: Duration = Duration::from_secs(5);
+/// While the agenda keeps the worker busy, a sweep reads one page in this time, or in its own pause.
+const PAGE_WHEN_BUSY: Duration = Duration::from_secs(30);
 const LOOKS_AT_ONCE: usize = 32;
 
 /// What the worker's search of the agenda has last found.
@@ -78,7 +78,8 @@ impl<S: Store + Clone> Sweeper<'_, S> {
         };
         let mut next = Some(Query::prefix(&self.settings.prefix));
         while let Some(query) = next {
-            let _ = timeout(PAGE_WHEN_BUSY, self.load.wait_for(|load| *load != Load::Busy)).await;
+            let give_way = PAGE_WHEN_BUSY.min(self.pause());
+            let _ = timeout(give_way, self.load.wait_for(|load| *load != Load::Busy)).await;
             let page = self.tasks.names(states, &query).await?;
             let looks = stream::iter(page.items).map(|name| self.look(name));
             let looked: Vec<_> = looks.buffered(LOOKS_AT_ONCE).collect().await;
@@ -103,15 +104,19 @@ impl<S: Store + Clone> Sweeper<'_, S> {
         let Some(record) = record.filter(|record| self.settings.takes(record)) else {
             return Ok(false);
         };
+        // 0.1.0 drops the count. Busy workers that sweep the same page would compete for its tasks.
+        let is_filed = record.events.is_some() && self.tasks.store.has_atomic_agenda();
+        if is_filed && *self.load.borrow() == Load::Busy {
+            return Ok(false);
+        }
         let at_ms = match Outlook::of(self.tasks, name, &record).await? {
             Outlook::Due => return Ok(true),
             Outlook::At(at_ms) => at_ms,
             Outlook::Idle => return Ok(false),
         };
-        let has_timer = record.timer.is_some() && self.tasks.store.has_atomic_agenda();
         // A later one is left to a later sweep, or every sweep would write it again.
         let is_near = Duration::from_millis(at_ms.saturating_sub(now_ms())) / 2 < self.pause();
-        if self.has_agenda() && is_near && !has_timer {
+        if self.has_agenda() && is_near && !is_filed {
             let entry = record.entry(name, &AgendaEntry::timer(at_ms));
             self.tasks.reschedule(&[Move::new(None, Some(entry))]).await?;
         }
