@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use integration_tests::{Kind, SOON, Target, eventually, resume, run_on};
-use leasehold::adapter::{Interest, Listener, News, Verdict};
+use leasehold::adapter::{Interest, Listener, Move, News, Verdict};
 use leasehold::{ErrorKind, Query, Store, Tasks};
+use leasehold_postgres::sqlx;
 use parking_lot::Mutex;
 
 async fn live(store: &Arc<dyn Store>, interest: Interest<'_>) -> Listener {
@@ -101,4 +102,33 @@ async fn in_a_cluster_a_send_that_breaks_off_leaves_a_reminder() {
         entries.len() == 2 && entries[1].starts_with('t') && entries[1].ends_with("job"),
         "{entries:?}"
     );
+}
+
+/// A worker that took the entry then would look too early, and drop the message's wake-up with it.
+#[tokio::test]
+async fn on_postgres_an_entry_cannot_be_taken_while_a_send_that_adds_it_is_uncommitted() {
+    let target = Target::private(Kind::Postgres).await;
+    let (tasks, store, database) =
+        (Tasks::new(target.client(), target.store()), target.store(), target.database());
+    tasks.create("job", &()).await.unwrap();
+    let hold_commits = "CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS \
+            'BEGIN PERFORM pg_advisory_xact_lock(7); RETURN NULL; END'; \
+        CREATE CONSTRAINT TRIGGER hold AFTER INSERT ON leasehold.data INITIALLY DEFERRED \
+            FOR EACH ROW WHEN (NEW.name = 'job') EXECUTE FUNCTION hold()";
+    database.execute(hold_commits).await;
+    let mut holder = database.connection().await;
+    sqlx::raw_sql("SELECT pg_advisory_lock(7)").execute(&mut holder).await.unwrap();
+    let take = [Move::new(Some("r\u{1f}\u{1f}job".to_owned()), None)];
+    let take_early = async {
+        let waiting = "SELECT count(*) FROM pg_locks l JOIN pg_database d ON d.oid = l.database \
+            WHERE datname = current_database() AND NOT granted";
+        eventually(SOON, "the send is committing", || async { database.number(waiting).await > 0 })
+            .await;
+        let made = store.reschedule(&target.namespace, &take, SOON).await.unwrap();
+        drop(holder);
+        made
+    };
+    let (sent, made) = tokio::join!(tasks.send("job", "turn", &()).into_future(), take_early);
+    assert_eq!((sent.unwrap(), made), (true, vec![false]));
+    assert_eq!(store.reschedule(&target.namespace, &take, SOON).await.unwrap(), [true]);
 }

@@ -70,9 +70,15 @@ impl<S: Store> Task<S> {
     }
 
     /// Leaves the task runnable for the next holder. This is a clean end, as for a shutdown.
+    /// If a worker's run has made no progress, workers pause for 2 s before they take it again.
     pub async fn release(&self) -> Result<()> {
         let record = self.record_for_clean_end().await?;
-        self.end(record, Phase::READY, (Ending::Released, None), |batch| batch).await
+        let is_fruitless = !self.is_stopping() && !self.0.progress.lock().has_advanced;
+        let phase = match self.0.fruitless_pause.as_millis() as u64 {
+            pause_ms @ 1.. if is_fruitless => Phase::Ready { not_before_ms: now_ms() + pause_ms },
+            _ => Phase::READY,
+        };
+        self.end(record, phase, (Ending::Released, None), |batch| batch).await
     }
 
     async fn record_for_clean_end(&self) -> Result<Record> {

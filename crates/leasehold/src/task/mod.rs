@@ -1,5 +1,6 @@
 //! Tasks that survive takeover: checkpoints, and a journal of side effects.
 
+mod attempt;
 mod digest;
 mod ending;
 mod headway;
@@ -14,6 +15,7 @@ mod phase;
 mod prune;
 mod receive;
 mod record;
+mod resume;
 mod retrying;
 mod running;
 mod send;
@@ -32,11 +34,12 @@ pub use journal::{IdempotencyKey, StepOrder};
 pub use json::Json;
 pub use prune::{Prune, Pruned};
 pub use receive::Receiving;
+pub use resume::Resume;
 pub use retrying::{Backoff, RetryingStep};
 pub use running::Task;
 pub use send::Sending;
 pub use step::Step;
 pub use step_error::StepError;
-pub use tasks::{Resume, Tasks};
+pub use tasks::Tasks;
 pub use wait::Waiting;
 pub use worker::Worker;

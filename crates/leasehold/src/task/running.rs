@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use futures_util::future::try_join;
 use parking_lot::Mutex;
@@ -51,6 +51,7 @@ pub(super) struct Run<S> {
     /// Its place in the history, unless it is attached.
     pub(super) event: Option<Event>,
     pub(super) max_unclean_ends: u32,
+    pub(super) fruitless_pause: Duration,
     stopping: CancellationToken,
     pub(super) progress: Mutex<Progress>,
     /// Each step shares it, and a receive needs it alone to suspend the run.
@@ -68,7 +69,7 @@ pub(super) struct Progress {
     step_names: HashSet<String>,
     last_step_micros: u64,
     /// A write that says so has been made, or is under way.
-    has_advanced: bool,
+    pub(super) has_advanced: bool,
     /// By step name.
     pub(super) awaited: HashMap<String, Awaited>,
     pub(super) exit_code: Option<i32>,
@@ -82,6 +83,14 @@ pub(super) struct Awaited {
     pub(super) until_ms: Option<u64>,
     /// The version of the mailbox's bell at which the topic was empty.
     pub(super) bell: Option<Version>,
+}
+
+/// What a worker asks of its runs.
+#[derive(Default)]
+pub(super) struct Pace {
+    pub(super) stopping: CancellationToken,
+    /// After a release without progress. A handler that only polls would otherwise spin.
+    pub(super) fruitless_pause: Duration,
 }
 
 /// What a run starts from.
@@ -107,7 +116,7 @@ impl<S: Store> Task<S> {
         Saved { input, checkpoint }: Saved,
         event: Option<Event>,
         max_unclean_ends: u32,
-        stopping: CancellationToken,
+        Pace { stopping, fruitless_pause }: Pace,
     ) -> Self {
         let (checkpoint, starts_from) = checkpoint.unzip();
         Self(Arc::new(Run {
@@ -117,6 +126,7 @@ impl<S: Store> Task<S> {
             starts_from,
             event,
             max_unclean_ends,
+            fruitless_pause,
             stopping,
             progress: Mutex::new(Progress { checkpoint, ..Progress::default() }),
             steps_under_way: Arc::default(),
@@ -139,7 +149,7 @@ impl<S: Store> Task<S> {
             Error::invalid(format!("{:?} is not a running task", data.fence().name()))
         })?;
         let saved = Saved::load(&data).await?;
-        Ok(Self::new(data, record, saved, None, DEFAULT_MAX_UNCLEAN_ENDS, CancellationToken::new()))
+        Ok(Self::new(data, record, saved, None, DEFAULT_MAX_UNCLEAN_ENDS, Pace::default()))
     }
 
     /// The name of the task, which is that of its lock.

@@ -1,29 +1,21 @@
-//! Creating and resuming tasks.
+//! The client for tasks, and creating one.
 
 use std::sync::Arc;
-use std::time::SystemTime;
 
-use futures_util::future::{join, try_join};
+use futures_util::future::join;
 use serde::Serialize;
-use tokio_util::sync::CancellationToken;
 
 use super::digest::digest;
-use super::headway::Headway;
-use super::history::{Event, make_room};
-use super::json::Json;
-use super::mailbox::is_due;
 use super::phase::Phase;
-use super::record::{INPUT, RESULT, Record, check_version, from_ms, load_json};
-use super::running::{DEFAULT_MAX_UNCLEAN_ENDS, Saved, Task};
+use super::record::{INPUT, Record, check_version};
+use super::running::DEFAULT_MAX_UNCLEAN_ENDS;
 use crate::contract::agenda::Move;
 use crate::contract::store::Store;
 use crate::error::{Error, ErrorKind, Result};
 use crate::fenced::handle::Fenced;
 use crate::fenced::unfenced::Unfenced;
 use crate::json::encode;
-use crate::lease::guard::Guard;
 use crate::lock::locks::Locks;
-use crate::lock::request::Acquire;
 use crate::name::Name;
 use crate::retry::retry;
 
@@ -52,7 +44,7 @@ use crate::retry::retry;
 /// # Errors
 /// Methods that only look, such as [`Tasks::info`], fail with `Invalid` for a bad name or query,
 /// `Incompatible` for a record that cannot be read, and `Unavailable` or `Denied` from the store or the
-/// backend. Those that change a task can also fail as [`Acquire::claim`] and [`Fenced::write`] do.
+/// backend. Those that change a task can also fail as [`Acquire::claim`](crate::Acquire::claim) and [`Fenced::write`] do.
 ///
 /// # Cancel safety
 /// A dropped change to a task applies once or not at all, and its lock is released in the background.
@@ -60,46 +52,10 @@ use crate::retry::retry;
 pub struct Tasks<S> {
     pub(super) locks: Locks,
     pub(super) store: S,
-    max_unclean_ends: u32,
+    pub(super) max_unclean_ends: u32,
     /// Empty for none.
     pub(super) code_version: Arc<str>,
-    is_strict: bool,
-}
-
-/// Who begins a run.
-pub(super) struct Launch {
-    pub(super) label: Arc<str>,
-    /// The timer that a worker has set in the agenda.
-    pub(super) timer: Option<String>,
-    pub(super) stopping: CancellationToken,
-}
-
-impl Launch {
-    pub(super) fn of(lock: &Acquire) -> Self {
-        Self {
-            label: Arc::clone(lock.holder_label()),
-            timer: None,
-            stopping: CancellationToken::new(),
-        }
-    }
-}
-
-/// What [`Tasks::resume`] found. Only `Running` holds the lock.
-#[non_exhaustive]
-#[must_use = "dropping a running task counts as an unclean end"]
-pub enum Resume<S> {
-    /// This process is to go on with it.
-    Running(Task<S>),
-    /// It has finished, with this result.
-    Finished(Json),
-    /// It has failed for good, for this reason.
-    Failed(String),
-    /// It was cancelled.
-    Cancelled,
-    /// It waits to be woken, for a message, or for this time.
-    Suspended(Option<SystemTime>),
-    /// It ended uncleanly too often without progress, and waits for [`Tasks::retry`].
-    Parked,
+    pub(super) is_strict: bool,
 }
 
 impl<S: Store + Clone> Tasks<S> {
@@ -180,111 +136,6 @@ impl<S: Store + Clone> Tasks<S> {
         ))
     }
 
-    /// Waits for the task's lock, claims it, and loads the task, creating it if there is none.
-    /// Unlike a worker, it takes a task of any [version](Task::version).
-    ///
-    /// # Errors
-    /// Those of [`Acquire::claim`], and `Incompatible` for a record that cannot be read.
-    ///
-    /// # Cancel safety
-    /// Dropping the future releases the lock, and may count as an unclean end.
-    pub async fn resume(&self, name: impl AsRef<str>) -> Result<Resume<S>> {
-        self.resume_with(self.locks.lock(name)).await
-    }
-
-    /// [`Tasks::resume`] with a TTL, a wait limit or a label of the caller's choice.
-    pub async fn resume_with(&self, lock: Acquire) -> Result<Resume<S>> {
-        check_version(&self.code_version)?;
-        let launch = Launch::of(&lock);
-        let (data, record) = Record::claim(lock, &self.store).await?;
-        let record = match record {
-            Some(record) => record,
-            None => Record::new(digest(&())?, &self.code_version),
-        };
-        self.start(data, record, launch).await
-    }
-
-    /// Like [`Tasks::resume_with`], but only if a worker would take the task: it exists, is due, and has
-    /// one of `versions`, where an empty text stands for none. See [`Worker::dispatch`](crate::Worker::dispatch).
-    pub async fn resume_if_due(
-        &self,
-        lock: Acquire,
-        versions: &[String],
-    ) -> Result<Option<Task<S>>> {
-        let launch = Launch::of(&lock);
-        self.start_if_due(lock, launch, versions).await
-    }
-
-    pub(super) async fn start_if_due(
-        &self,
-        lock: Acquire,
-        launch: Launch,
-        versions: &[String],
-    ) -> Result<Option<Task<S>>> {
-        let (data, record) = Record::claim(lock, &self.store).await?;
-        let Some(mut record) = record.filter(|record| versions.contains(&record.code_version))
-        else {
-            return let_go(&data, Ok(None)).await;
-        };
-        if record.phase != Phase::Started {
-            if !data.read(is_due(&data.reads(), &record)).await? {
-                return let_go(&data, Ok(None)).await;
-            }
-            // So that the mailbox is not read again.
-            record.phase = Phase::READY;
-        }
-        let Resume::Running(task) = self.start(data, record, launch).await? else {
-            return Ok(None);
-        };
-        Ok(Some(task))
-    }
-
-    #[tracing::instrument(name = "leasehold.resume", skip_all, fields(task = %data.fence().name()))]
-    async fn start(
-        &self,
-        data: Fenced<S>,
-        mut record: Record,
-        launch: Launch,
-    ) -> Result<Resume<S>> {
-        let (name, most) = (data.fence().name(), self.max_unclean_ends);
-        let found = match record.phase.clone() {
-            Phase::Finished => Resume::Finished(
-                data.read(load_json(&data.reads(), RESULT)).await?.unwrap_or_else(Json::null),
-            ),
-            Phase::Failed { reason } => Resume::Failed(reason),
-            Phase::Cancelled => Resume::Cancelled,
-            Phase::Parked => Resume::Parked,
-            phase if phase.is_suspended() && !data.read(is_due(&data.reads(), &record)).await? => {
-                Resume::Suspended(phase.due_ms().map(from_ms))
-            }
-            Phase::Started
-                if Headway::load(&data, &record).await?.count_unclean_end(&mut record, most) =>
-            {
-                data.write(record.enter(name, Phase::Parked)?).await?;
-                record.announce(&data).await;
-                Resume::Parked
-            }
-            _ => {
-                // First, or a failure to load would count as an unclean end.
-                let (saved, oldest) =
-                    try_join(Saved::load(&data), make_room(&data, &mut record)).await?;
-                record.is_strict = self.is_strict;
-                let (event, ttl) = (Event::now(&launch.label), data.guard().map(Guard::ttl));
-                let batch = record.start(name, launch.timer, ttl.unwrap_or_default())?;
-                record.version = Some(data.write(event.add(batch, data.token(), oldest)?).await?);
-                return Ok(Resume::Running(Task::new(
-                    data,
-                    record,
-                    saved,
-                    Some(event),
-                    most,
-                    launch.stopping,
-                )));
-            }
-        };
-        let_go(&data, Ok(found)).await
-    }
-
     pub(super) async fn reschedule(&self, moves: &[Move]) -> Result<Vec<bool>> {
         if moves.is_empty() {
             return Ok(Vec::new());
@@ -325,17 +176,4 @@ pub(super) fn no_such_task(name: &Name) -> Error {
 pub(super) async fn let_go<S: Store, T>(data: &Fenced<S>, result: Result<T>) -> Result<T> {
     let _ = data.release().await;
     result
-}
-
-impl<S: Store> std::fmt::Debug for Resume<S> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Running(task) => write!(f, "Running({task:?})"),
-            Self::Finished(result) => write!(f, "Finished({result:?})"),
-            Self::Failed(reason) => write!(f, "Failed({reason:?})"),
-            Self::Cancelled => f.write_str("Cancelled"),
-            Self::Suspended(until) => write!(f, "Suspended({until:?})"),
-            Self::Parked => f.write_str("Parked"),
-        }
-    }
 }

@@ -160,3 +160,26 @@ async fn twenty_workers_run_each_task_once_and_take_no_lock_in_vain() {
     assert_eq!((all, runs.len()), (count, count));
     assert!(rig.faults.sent(Op::Acquire).len() <= 2 * count + count / 10);
 }
+
+/// On the wall clock, since the pause is stored.
+#[tokio::test]
+async fn a_handler_that_only_polls_is_paused_and_one_that_advances_is_not() {
+    let (rig, calls) = (Rig::new(), Arc::new(Mutex::new(Vec::new())));
+    let (tasks, noted) = (rig.tasks(), Arc::clone(&calls));
+    tasks.create(JOB, &()).await.unwrap();
+    let handler = move |task: TestTask| {
+        noted.lock().push(Instant::now());
+        let call = noted.lock().len();
+        async move {
+            match call {
+                1..40 => task.checkpoint(&call).await,
+                40 => Ok(()),
+                _ => task.finish(&()).await,
+            }
+        }
+    };
+    let finished = async { tasks.wait(JOB).timeout(MINUTE).await.unwrap() };
+    tasks.worker("").run(finished, handler).await.unwrap();
+    let calls = calls.lock();
+    assert!(calls[40] - calls[39] >= ms(1990), "{calls:?}");
+}

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use leasehold::{ErrorKind, Resume, StepError, TaskStatus, Tasks};
+use leasehold::{ErrorKind, Fenced, Resume, StepError, Task, TaskStatus, Tasks};
 use leasehold_conformance::fault::{Fault, Op, Pause};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -162,4 +162,19 @@ async fn a_wait_gives_the_result_at_once_or_why_none_will_come() {
         assert!(error.to_string().contains(why), "{error}");
     }
     assert_invalid(tasks.wait::<u32>("typo").await, "typo", "no task");
+}
+
+#[tokio::test(start_paused = true)]
+async fn two_processes_of_one_run_never_get_the_same_message() {
+    let rig = Rig::new();
+    let task = rig.start(JOB).await;
+    let other =
+        Task::attach(Fenced::attach(rig.store.clone(), task.data().fence().clone())).await.unwrap();
+    for n in [1, 2] {
+        rig.tasks().send(JOB, "turn", &n).await.unwrap();
+    }
+    rig.faults.always(Op::Write, Fault::Delay(ms(5)));
+    let both = [task.receive::<u32>("a", "turn"), other.receive("b", "turn")];
+    let received = join_all(both.map(IntoFuture::into_future)).await;
+    assert_eq!(received.into_iter().map(Result::unwrap).sum::<u32>(), 1 + 2);
 }

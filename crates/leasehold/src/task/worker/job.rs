@@ -16,11 +16,13 @@ use crate::contract::agenda::{AgendaEntry, Move};
 use crate::contract::store::Store;
 use crate::error::{ErrorKind, Result};
 use crate::name::Name;
-use crate::task::running::Task;
-use crate::task::tasks::{Launch, Tasks};
+use crate::task::resume::Launch;
+use crate::task::running::{Pace, Task};
+use crate::task::tasks::Tasks;
 
 /// Whoever has made a task due may not have released its lock yet.
 const LOCK_WAIT: Duration = Duration::from_millis(500);
+const FRUITLESS_PAUSE: Duration = Duration::from_secs(2);
 
 pub(super) struct Job<S> {
     pub(super) tasks: Tasks<S>,
@@ -79,7 +81,9 @@ impl<S: Store + Clone> Job<S> {
         let wait = if self.taken.is_some() { LOCK_WAIT } else { Duration::ZERO };
         let lock = self.tasks.locks.lock_name(self.name.clone()).wait(wait);
         let timer = self.taken.as_ref().map(|taken| taken.when.clone());
-        let launch = Launch { timer, stopping: self.stopping.child_token(), ..Launch::of(&lock) };
+        let pause = self.settings.sweep_every.unwrap_or(FRUITLESS_PAUSE).min(FRUITLESS_PAUSE);
+        let pace = Pace { stopping: self.stopping.child_token(), fruitless_pause: pause };
+        let launch = Launch { timer, pace, ..Launch::of(&lock) };
         let started = self.tasks.start_if_due(lock, launch, &self.settings.versions).await?;
         let Some(task) = started else { return Ok(false) };
 

@@ -105,6 +105,7 @@ where
                 }
                 Err(error) => {
                     tracing::warn!(%error, "could not search for tasks");
+                    load.send_replace(Load::Idle);
                     RETRY_PAUSE
                 }
             };
