@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use leasehold::{Error, Json, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::output;
+use crate::{exit, output};
 
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
@@ -31,13 +31,17 @@ impl Text {
     }
 }
 
-/// Prints text as it was given, `null` as nothing, and a program's typed value as JSON.
+/// Prints text as it was given, and a program's typed value as JSON.
 pub fn print(value: &Json) -> u8 {
-    let text = value.parse::<Option<Text>>().ok();
-    match text.and_then(|text| text.map_or(Some(Vec::new()), Text::into_bytes)) {
+    match value.parse().ok().and_then(Text::into_bytes) {
         Some(bytes) => output::print(bytes),
         None => output::print(value.as_str()),
     }
+}
+
+/// For an input or a result, where `null` stands for none.
+pub fn print_if_any(value: &Json) -> u8 {
+    if value.as_str() == "null" { exit::SUCCESS } else { print(value) }
 }
 
 /// Reads one byte more than `max_bytes`, if there is one.

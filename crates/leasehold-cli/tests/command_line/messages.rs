@@ -11,14 +11,14 @@ fn messages_arrive_exactly_in_order_and_once_and_are_replayed() {
     let send = r#"set -e; leasehold task create job; unset LEASEHOLD_BACKEND
         leasehold task send job turn one --id 1; leasehold task send job turn again --id 1
         printf 'two\377\n' | leasehold task send job turn
-        leasehold task send job turn --json '{"n": 1.50}'"#;
+        leasehold task send job turn --json '{"n": 1.50}'; leasehold task send job turn --json null"#;
     sandbox.sh(send).exits(0).says("was dropped");
     sandbox.sh("leasehold task send job turn --json nonsense").exits(2).says("not JSON");
     sandbox.sh("head -c 600000 /dev/zero | leasehold task send job turn").exits(2).says("limit");
-    let receive = "for n in 1 2 3; do leasehold receive $n --topic turn; done";
+    let receive = "for n in 1 2 3 4; do leasehold receive $n --topic turn; done";
     for code in [3, 0] {
         let ran = sandbox.task(&format!("{receive}; exit {code}")).exits(code);
-        assert_eq!(ran.0.stdout, b"onetwo\xff\n{\"n\": 1.50}");
+        assert_eq!(ran.0.stdout, b"onetwo\xff\n{\"n\": 1.50}null");
     }
     sandbox.sh("leasehold task send job turn late").exits(78).says("has finished");
 }

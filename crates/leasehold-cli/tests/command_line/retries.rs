@@ -83,3 +83,10 @@ fn show_tells_each_run_and_what_operators_did() {
     let table = sandbox.sh("leasehold task show job").exits(0).stdout();
     assert!(table.contains("web-1") && table.contains("exit status: 79"), "{table}");
 }
+
+#[test]
+fn a_stdout_too_large_to_record_is_passed_on_whole_and_ends_the_retries() {
+    let step =
+        "leasehold step big --retries 2 --on-unknown rerun -- head -c 9000000 /dev/zero | wc -c";
+    Sandbox::new().task(step).prints("9000000\n").says("over this store's limit");
+}

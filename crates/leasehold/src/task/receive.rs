@@ -9,6 +9,7 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, try_join};
 use serde::de::DeserializeOwned;
 use serde_json::json;
+use tokio::task::yield_now;
 use tokio::time::sleep;
 
 use super::journal::{JournalEntry, Outcome};
@@ -60,7 +61,8 @@ impl<S: Store> Task<S> {
     ///
     /// # Cancel safety
     /// If the future is dropped, a message may have been journaled. Receiving again under the same
-    /// step name gives it.
+    /// step name gives it. So never put a receive in `select!`: the branch that loses may have consumed a
+    /// message, and a replay may take the other branch. Send both kinds of message on one topic instead.
     pub fn receive<T: DeserializeOwned>(
         &self,
         step: impl Into<String>,
@@ -244,6 +246,8 @@ impl<S: Store> Wait<'_, S> {
     /// Suspends the run for every receive that has found its topic empty, unless another step is under way.
     async fn suspend_unless_busy(&self, bell: Option<Version>) -> Result<()> {
         let task = self.step.task;
+        // A store can answer without a pause, so a step beside this one may not have been polled yet.
+        yield_now().await;
         self.step.leave_run();
         let Ok(_alone) = task.0.steps_under_way.try_write() else { return Ok(()) };
         let awaited = Vec::from_iter(task.0.progress.lock().awaited.values().cloned());

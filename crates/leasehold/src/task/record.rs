@@ -12,7 +12,7 @@ use crate::contract::agenda::AgendaEntry;
 use crate::contract::batch::{Batch, Value, Version};
 use crate::contract::news::News;
 use crate::contract::store::Store;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, quoted};
 use crate::fenced::handle::Fenced;
 use crate::fenced::reads::Reads;
 use crate::json::{decode, encode};
@@ -38,6 +38,12 @@ const ANNOUNCE_TIMEOUT: Duration = Duration::from_secs(1);
 pub(super) fn check_version(version: &str) -> Result<()> {
     if version.len() > MAX_VERSION_BYTES {
         return Err(Error::invalid(format!("a version has at most {MAX_VERSION_BYTES} bytes")));
+    }
+    // The command takes a list with commas.
+    if version.contains(',') || version.trim() != version {
+        let fault = "has a comma, or white space at an end: remove that";
+        return check_prefix("version", version)
+            .and(Err(Error::invalid(format!("the version {} {fault}", quoted(version)))));
     }
     check_prefix("version", version)
 }

@@ -190,7 +190,12 @@ impl<S: Store> Step<'_, S> {
     /// Keeps a receive from suspending the run, until this step is dropped or leaves.
     pub(super) async fn join_run(&self) -> Result<()> {
         if self.under_way.lock().is_none() {
-            let share = Arc::clone(&self.task.0.steps_under_way).read_owned().await;
+            // Awaiting a free lock can yield, and so let a receive in between two steps of a branch.
+            let lock = || Arc::clone(&self.task.0.steps_under_way);
+            let share = match lock().try_read_owned() {
+                Ok(share) => share,
+                Err(_) => lock().read_owned().await,
+            };
             *self.under_way.lock() = Some(share);
         }
         self.task.check_not_awaiting()

@@ -13,11 +13,15 @@ use super::running::Task;
 use crate::contract::batch::Version;
 use crate::contract::store::Store;
 use crate::error::{Error, ErrorKind, Result, quoted};
+use crate::json::{decode, encode};
 use crate::page::Query;
 
 const ASKED: &str = "\u{1f}asked/";
 /// Spares the other processes of a run the search, once one has found nothing left out.
 const REPLAYED: &str = "\u{1f}replayed";
+/// The steps that a refused run has left out. Its checkpoints must not excuse the next run from them.
+const OWED: &str = "\u{1f}owed";
+const MAX_OWED: usize = 100;
 /// A concurrent branch may still be on its way to a step. It is given up if it asks for none in this time.
 const BRANCH_TIMEOUT: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(100);
@@ -67,15 +71,24 @@ impl<S: Store> Task<S> {
 
     async fn check_replay(&self, before: Version) -> Result<()> {
         let (data, mut left_out) = (self.data(), Vec::new());
+        let owed = data.read(data.reads().any_value(OWED)).await?;
+        let owed_since = owed.as_ref().map(|owed| owed.version);
+        let owed: Vec<String> = owed.map_or(Ok(Vec::new()), |owed| decode(&owed.bytes))?;
+        let is_left_out = |step: &String, asked: Option<Version>| {
+            let is_owed = asked < owed_since && owed.contains(step);
+            (is_owed || self.0.starts_from < asked) && asked < Some(before)
+        };
         let mut next = Some(Query::all());
         while let Some(query) = next {
             let page = data.read(step_names(&data.reads(), STEPS, &query)).await?;
-            left_out.extend(self.left_out(&page.items, before).await?);
+            left_out.extend(self.select(&page.items, is_left_out).await?);
             next = page.next;
         }
         let mut moved_at = Instant::now();
         while let Some(step) = left_out.first() {
             if moved_at.elapsed() >= BRANCH_TIMEOUT {
+                let owed = encode(left_out.get(..MAX_OWED).unwrap_or(&left_out))?;
+                data.write(self.record().unchanged().change(OWED.to_owned(), Some(owed))).await?;
                 let message = format!(
                     "this run of {:?} has left out the recorded step {}, so it goes no further: \
                      run the task with the code that began it",
@@ -85,7 +98,7 @@ impl<S: Store> Task<S> {
                 return Err(Error::new(ErrorKind::InputMismatch, message));
             }
             sleep(POLL).await;
-            let still = self.left_out(&left_out, before).await?;
+            let still = self.select(&left_out, is_left_out).await?;
             if still.len() < left_out.len() {
                 moved_at = Instant::now();
             }
@@ -94,11 +107,14 @@ impl<S: Store> Task<S> {
         Ok(())
     }
 
-    async fn left_out(&self, steps: &[String], before: Version) -> Result<Vec<String>> {
+    /// Those of `steps` that pass `test`, which also gets when each was last asked for.
+    async fn select(
+        &self,
+        steps: &[String],
+        test: impl Fn(&String, Option<Version>) -> bool,
+    ) -> Result<Vec<String>> {
         let versions = try_join_all(steps.iter().map(|step| self.last_asked(step))).await?;
-        let is_left_out =
-            |asked: &Option<Version>| self.0.starts_from < *asked && *asked < Some(before);
-        let found = steps.iter().zip(versions).filter(|(_, asked)| is_left_out(asked));
+        let found = steps.iter().zip(versions).filter(|(step, asked)| test(step, *asked));
         Ok(found.map(|(step, _)| step.clone()).collect())
     }
 

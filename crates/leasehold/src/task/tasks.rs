@@ -79,7 +79,7 @@ impl<S: Store + Clone> Tasks<S> {
         self
     }
 
-    /// The version of this program's code, up to 128 bytes. A task that it creates keeps that version,
+    /// The version of this program's code, up to 128 bytes without commas. A task that it creates keeps that version,
     /// and is taken only by workers that [list it](crate::Worker::versions). Default: none.
     #[must_use]
     pub fn version(mut self, version: impl AsRef<str>) -> Self {

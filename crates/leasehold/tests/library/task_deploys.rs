@@ -34,6 +34,9 @@ async fn a_worker_takes_only_the_versions_that_it_lists() {
     let none = rig.tasks().worker("v").versions([""; 0]).run(ready(()), finish);
     assert_invalid(none.await, "versions", "1 to 16");
     assert_invalid(rig.tasks().version("a\n").create(JOB, &()).await, "version", "control");
+    for listless in ["a,b", " 1"] {
+        assert_invalid(rig.tasks().version(listless).create(JOB, &()).await, listless, "remove");
+    }
 }
 
 async fn start(tasks: Tasks<TestStore>) -> TestTask {
@@ -100,4 +103,17 @@ async fn a_strict_run_does_not_rerun_a_step_whose_predecessor_is_left_out() {
     task.release().await.unwrap();
     let task = start(rig.tasks().strict(true)).await;
     fails_with(ErrorKind::InputMismatch, task.step("charge", &()).rerun().run(gives(1)).await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_checkpoint_of_a_refused_run_does_not_excuse_the_next() {
+    let rig = Rig::new();
+    for (names, passes) in
+        [(&["old"][..], true), (&["new"], false), (&["new"], false), (&["old", "new"], true)]
+    {
+        let task = start(rig.tasks().strict(true)).await;
+        task.checkpoint(&0).await.unwrap();
+        assert_eq!(steps(&task, names).await.is_ok(), passes, "{names:?}");
+        task.release().await.unwrap();
+    }
 }

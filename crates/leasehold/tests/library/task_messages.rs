@@ -8,6 +8,7 @@ use leasehold_conformance::fault::{Fault, Op, Pause};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::rig::{JOB, Rig, assert_invalid, fails_with, ms};
+use crate::task_rig::gives;
 
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -177,4 +178,30 @@ async fn two_processes_of_one_run_never_get_the_same_message() {
     let both = [task.receive::<u32>("a", "turn"), other.receive("b", "turn")];
     let received = join_all(both.map(IntoFuture::into_future)).await;
     assert_eq!(received.into_iter().map(Result::unwrap).sum::<u32>(), 1 + 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_receive_that_comes_first_in_a_join_lets_the_other_branches_begin() {
+    let rig = Rig::new();
+    let task = rig.start(JOB).await;
+    let ask = async {
+        for n in 0..200 {
+            task.step(format!("ask/{n}"), &()).run(gives(n)).await?;
+        }
+        task.receive::<()>("b", "b").suspend().await
+    };
+    let (a, b) = tokio::join!(task.receive::<()>("a", "a").suspend().into_future(), ask);
+    fails_with(ErrorKind::Suspended, a.or(b));
+    assert_eq!(rig.info(JOB).await.awaited_topics, ["a", "b"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn of_two_sends_with_one_id_that_overlap_one_is_stored() {
+    let rig = Rig::new();
+    let (task, tasks) = (rig.start(JOB).await, rig.tasks());
+    rig.faults.always(Op::Post, Fault::Delay(ms(5)));
+    let sent = join_all([1, 2].map(|n| tasks.send(JOB, "turn", &n).id("same").into_future())).await;
+    assert_eq!(sent.into_iter().filter(|is_new| *is_new.as_ref().unwrap()).count(), 1);
+    task.receive::<u32>("first", "turn").await.unwrap();
+    fails_with(ErrorKind::TimedOut, task.receive::<u32>("second", "turn").timeout(ms(1)).await);
 }

@@ -120,7 +120,10 @@ impl<'a> Attempts<'a> {
         self.settings.export(&mut command).map_err(|error| (exit::USAGE, error.to_string()))?;
         command.env(IDEMPOTENCY_KEY, key.to_string());
         let (program, stdin) = (command.get_program().to_owned(), self.stdin.clone());
-        let to_print = if self.rules.may_retry { discard() } else { self.to_print.clone() };
+        let to_print = match self.rules.may_retry {
+            true => only_if_over(self.max_bytes, self.to_print.clone()),
+            false => self.to_print.clone(),
+        };
         self.stage.set(Stage::Running);
         let limit = self.rules.time_limit;
         let ran = capture::run(command, stdin, limit, self.max_bytes, to_print, &mut signals).await;
@@ -157,9 +160,18 @@ impl<'a> Attempts<'a> {
     }
 }
 
-/// A closed channel would have the command's pipe closed once its stdout is too large to keep.
-fn discard() -> mpsc::Sender<Vec<u8>> {
-    let (sender, mut chunks) = mpsc::channel(1);
-    tokio::spawn(async move { while chunks.recv().await.is_some() {} });
+/// Passes on a stdout that turns out too large to keep, which is then that of the last attempt.
+fn only_if_over(max_bytes: usize, to_print: mpsc::Sender<Vec<u8>>) -> mpsc::Sender<Vec<u8>> {
+    let (sender, mut chunks) = mpsc::channel::<Vec<u8>>(1);
+    tokio::spawn(async move {
+        let (mut waiting, mut bytes) = (Vec::new(), 0);
+        while let Some(chunk) = chunks.recv().await {
+            bytes += chunk.len();
+            waiting.extend(chunk);
+            if bytes > max_bytes && to_print.send(std::mem::take(&mut waiting)).await.is_err() {
+                return;
+            }
+        }
+    });
     sender
 }

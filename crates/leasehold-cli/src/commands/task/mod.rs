@@ -80,7 +80,9 @@ impl Task {
             Self::Worker(worker) => worker.execute(settings).await,
             Self::Send(send) => send.execute(settings).await,
             Self::Wait(wait) => wait.execute(settings).await,
-            Self::Input => Ok(text::print(&enclosing_task::attach(settings).await?.input()?)),
+            Self::Input => {
+                Ok(text::print_if_any(&enclosing_task::attach(settings).await?.input()?))
+            }
             Self::List(list) => with_tasks(settings, async |tasks| list.execute(tasks).await).await,
             Self::Show(show) => with_tasks(settings, async |tasks| show.execute(tasks).await).await,
             Self::Cancel(task) => task.change(settings, Tasks::cancel, "has ended already").await,

@@ -23,6 +23,6 @@ impl Wait {
     pub(super) async fn execute(self, settings: &Settings) -> Result<u8> {
         let tasks = without_locks(settings)?;
         let waiting = tasks.wait::<Json>(&self.name).timeout(self.wait.unwrap_or(Duration::MAX));
-        Ok(text::print(&waiting.await?))
+        Ok(text::print_if_any(&waiting.await?))
     }
 }
