@@ -1,6 +1,6 @@
 //! The attempts at a step's command, and what the journal is to make of each.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::Duration;
@@ -47,7 +47,8 @@ pub(super) struct Attempts<'a> {
     settings: &'a Settings,
     stdin: Option<Arc<Vec<u8>>>,
     max_bytes: usize,
-    to_print: mpsc::Sender<Vec<u8>>,
+    /// Until the last attempt has ended.
+    to_print: RefCell<Option<mpsc::Sender<Vec<u8>>>>,
     signals: Mutex<Signals>,
     pub(super) stage: Cell<Stage>,
     last: Cell<Option<Attempt>>,
@@ -71,7 +72,7 @@ impl<'a> Attempts<'a> {
             settings,
             stdin: stdin.map(Arc::new),
             max_bytes: task.data().store().limits().value_bytes / STORED_BYTES_PER_BYTE,
-            to_print,
+            to_print: RefCell::new(Some(to_print)),
             signals: Mutex::new(Signals::catch()?),
             stage: Cell::new(Stage::BeforeCommand),
             last: Cell::default(),
@@ -85,9 +86,10 @@ impl<'a> Attempts<'a> {
                 if self.rules.may_retry {
                     self.held_back.set(stdout.clone());
                 }
-                // Another attempt would get no further.
-                if ended.forwarded.is_some() || stdout.is_none() {
+                // There is to be no other attempt, or it would get no further.
+                if !self.rules.may_retry || ended.forwarded.is_some() || stdout.is_none() {
                     self.task.stop();
+                    self.print_the_rest();
                 }
                 let code = if ended.stop.is_some() { exit::OUT_OF_TIME } else { ended.code() };
                 (code, ended.forwarded, self.judge(&ended, stdout))
@@ -103,10 +105,14 @@ impl<'a> Attempts<'a> {
 
     /// Gives the last attempt, if there was one, and has what is left of its stdout printed.
     pub(super) fn finish(self) -> (Option<Attempt>, Signals) {
-        if let Some(stdout) = self.held_back.into_inner() {
-            let _ = self.to_print.try_send(stdout);
-        }
+        self.print_the_rest();
         (self.last.get(), self.signals.into_inner())
+    }
+
+    fn print_the_rest(&self) {
+        if let (Some(to_print), Some(stdout)) = (self.to_print.take(), self.held_back.take()) {
+            let _ = to_print.try_send(stdout);
+        }
     }
 
     /// Fails with an exit code and a reason if the command was not started.
@@ -120,10 +126,10 @@ impl<'a> Attempts<'a> {
         self.settings.export(&mut command).map_err(|error| (exit::USAGE, error.to_string()))?;
         command.env(IDEMPOTENCY_KEY, key.to_string());
         let (program, stdin) = (command.get_program().to_owned(), self.stdin.clone());
-        let to_print = match self.rules.may_retry {
-            true => only_if_over(self.max_bytes, self.to_print.clone()),
-            false => self.to_print.clone(),
-        };
+        let mut to_print = self.to_print.borrow().clone().unwrap_or_else(|| mpsc::channel(1).0);
+        if self.rules.may_retry {
+            to_print = only_if_over(self.max_bytes, to_print);
+        }
         self.stage.set(Stage::Running);
         let limit = self.rules.time_limit;
         let ran = capture::run(command, stdin, limit, self.max_bytes, to_print, &mut signals).await;
