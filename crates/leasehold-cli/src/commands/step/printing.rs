@@ -5,13 +5,16 @@ use std::time::Duration;
 use nix::sys::signal::Signal;
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, spawn_blocking};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::child::Signals;
 use crate::{exit, output};
 
 /// How long a reader has for the command's last words, once we have been told to stop.
 const AFTER_SIGNAL: Duration = Duration::from_secs(3);
+
+/// A Ctrl-C that we have passed up to the task comes back to us, and must not cut a quick reader short.
+const BEFORE_SECOND_SIGNAL: Duration = Duration::from_millis(500);
 
 pub(super) struct Printing(JoinHandle<u8>);
 
@@ -39,7 +42,9 @@ impl Printing {
                 Some(signal) => signal,
                 None => signals.next_ending().await,
             };
-            timeout(AFTER_SIGNAL, signals.next_ending()).await.unwrap_or(signal)
+            sleep(BEFORE_SECOND_SIGNAL).await;
+            let rest = AFTER_SIGNAL - BEFORE_SECOND_SIGNAL;
+            timeout(rest, signals.next_ending()).await.unwrap_or(signal)
         };
         tokio::select! {
             biased;
