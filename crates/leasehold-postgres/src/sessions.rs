@@ -25,8 +25,10 @@ const PATIENCE: Duration = Duration::from_millis(200);
 const PATIENT_REQUESTS: u64 = 2;
 /// After this long idle, all connections but one are closed.
 const SPARE_IDLE: Duration = Duration::from_secs(2);
-/// After a refusal, the open connections must do for this long.
+/// After a refusal, the open connections must do for this long. The pause doubles with each further try,
+/// since a full server starts a process for every login that it refuses.
 const REFUSAL_PAUSE: Duration = Duration::from_millis(500);
+const MAX_REFUSAL_PAUSE: Duration = Duration::from_secs(4);
 /// For a connection whose request was dropped, and for one that is closed.
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -43,7 +45,8 @@ pub(crate) struct Sessions {
     answers: AtomicU64,
     /// Requests that found every connection in use, since one was last closed as spare.
     waits: AtomicU64,
-    refused_at: Mutex<Option<Instant>>,
+    /// From a refusal until a login succeeds: when the next may be tried, and the pause before it.
+    next_try: Mutex<Option<(Instant, Duration)>>,
     is_tidying: Arc<AtomicBool>,
 }
 
@@ -71,7 +74,7 @@ impl Sessions {
             open: Arc::default(),
             answers: AtomicU64::new(0),
             waits: AtomicU64::new(0),
-            refused_at: Mutex::default(),
+            next_try: Mutex::default(),
             is_tidying: Arc::default(),
         })
     }
@@ -143,9 +146,8 @@ impl Sessions {
             time::sleep(PATIENCE.min(timeout / 4)).await;
         }
         loop {
-            let refused_at = self.refused_at.lock().filter(|_| self.count() > 0);
-            if let Some(at) = refused_at {
-                time::sleep_until(at + REFUSAL_PAUSE).await;
+            while !self.may_try_login() {
+                time::sleep(REFUSAL_PAUSE / 5).await;
             }
             let Ok(place) = Arc::clone(&self.places).acquire_owned().await else {
                 return self.no_answer();
@@ -158,6 +160,18 @@ impl Sessions {
                 Err(_) => return self.no_answer(),
             }
         }
+    }
+
+    /// After a refusal, lets one of the waiting requests try.
+    fn may_try_login(&self) -> bool {
+        let mut next_try = self.next_try.lock();
+        let Some((at, pause)) = next_try.as_mut().filter(|_| self.count() > 0) else { return true };
+        let is_due = *at <= Instant::now();
+        if is_due {
+            *pause = (*pause * 2).min(MAX_REFUSAL_PAUSE);
+            *at = Instant::now() + *pause;
+        }
+        is_due
     }
 
     async fn open_one(
@@ -180,9 +194,10 @@ impl Sessions {
             opened = time::timeout(limit, self.connector.open(timeout)) => opened,
             never = give_up => never,
         };
-        let (connection, is_relayed) = opened
-            .map_err(|_| self.no_answer())?
-            .inspect_err(|_| *self.refused_at.lock() = Some(Instant::now()))?;
+        let (connection, is_relayed) = opened.map_err(|_| self.no_answer())?.inspect_err(|_| {
+            self.next_try.lock().get_or_insert((Instant::now() + REFUSAL_PAUSE, REFUSAL_PAUSE));
+        })?;
+        self.next_try.lock().take();
         if let Some(place) = place.or_else(|| Arc::clone(&self.places).try_acquire_owned().ok()) {
             self.put(Session {
                 connection,
