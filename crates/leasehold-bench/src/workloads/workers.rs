@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use integration_tests::{Kind, Proxy, Target};
-use leasehold::{ErrorKind, Locks, Resume, StepError, Store, Task, Tasks};
+use leasehold::{Locks, StepError, Store, Task, Tasks};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -39,26 +39,39 @@ fn client(server: &Target, proxy: Option<&Proxy>) -> Result<AnyTasks> {
     Ok(Tasks::new(locks, leasehold_connect::store(&store)?))
 }
 
-async fn for_each<F>(count: usize, action: impl Fn(usize) -> F) -> Result<()>
-where
-    F: Future<Output = Result<()>> + Send + 'static,
-{
-    let spawned = stream::iter(0..count).map(async |number| tokio::spawn(action(number)).await?);
-    spawned.buffer_unordered(64).try_collect().await
+async fn create(tasks: &AnyTasks, prefix: &str, count: usize) -> Result<()> {
+    let create = |number| {
+        let (tasks, name) = (tasks.clone(), format!("{prefix}{number}"));
+        async move {
+            tokio::spawn(async move { tasks.create(name, &number).await })
+                .await?
+                .map_err(Into::into)
+        }
+    };
+    stream::iter(0..count).map(create).buffer_unordered(64).try_for_each(async |_| Ok(())).await
 }
 
-/// Even numbers sleep until tomorrow, and odd ones until a message comes.
-async fn put_to_sleep(tasks: AnyTasks, number: usize) -> Result<()> {
-    let Resume::Running(task) = tasks.resume(format!("chat/{number}")).await? else {
-        return Err("a new task is not runnable".into());
+/// A worker runs each once. Then even numbers sleep until tomorrow, and odd ones until a message comes.
+async fn put_to_sleep(tasks: &AnyTasks, count: usize) -> Result<()> {
+    create(tasks, "chat/", count).await?;
+    let (ran, mut runs) = mpsc::unbounded_channel();
+    let handler = move |task: AnyTask| {
+        let _ = ran.send(());
+        async move {
+            match task.input::<usize>()?.is_multiple_of(2) {
+                true => task.suspend_until(&(), SystemTime::now() + DAY).await,
+                false => task.receive("turn", "turn").suspend().await,
+            }
+        }
     };
-    if number.is_multiple_of(2) {
-        return Ok(task.suspend_until(&(), SystemTime::now() + DAY).await?);
-    }
-    match task.receive::<()>("turn", "turn").suspend().await {
-        Err(error) if error.kind() == ErrorKind::Suspended => Ok(()),
-        other => Err(format!("a task was not suspended: {other:?}").into()),
-    }
+    let until_all_sleep = async {
+        for _ in 0..count {
+            runs.recv().await;
+        }
+        // A shutdown would keep the last ones from their receives.
+        sleep(Duration::from_secs(2)).await;
+    };
+    Ok(tasks.worker("chat/").concurrency(128).run(until_all_sleep, handler).await?)
 }
 
 /// A worker whose traffic is counted, and which tells when it has started a task.
@@ -134,7 +147,7 @@ async fn idle_with(
     let server = server(kind).await;
     gauges::count_commands(&server).await;
     let tasks = client(&server, None)?;
-    for_each(asleep, |number| put_to_sleep(tasks.clone(), number)).await?;
+    put_to_sleep(&tasks, asleep).await?;
     let workload = format!("idle worker, {asleep} asleep, {}", kind.name());
 
     let mut worker = Watched::start(&server).await?;
@@ -192,14 +205,7 @@ async fn drain_rate(
     workers: usize,
     effect: Duration,
 ) -> Result<f64> {
-    let tasks = client(server, None)?;
-    let create = |number| {
-        let (tasks, name) = (tasks.clone(), format!("{prefix}{number}"));
-        async move { Ok(tasks.create(name, &()).await.map(drop)?) }
-    };
-    for_each(count, create).await?;
-    drop(tasks);
-
+    create(&client(server, None)?, prefix, count).await?;
     let (ran, mut runs) = mpsc::unbounded_channel();
     let handler = move |task: AnyTask| {
         let ran = ran.clone();

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 
 use super::registry::Registry;
-use crate::contract::news::{Interest, Listener, News};
+use crate::contract::news::{Interest, Listener, News, Rung};
 use crate::error::Result;
 use crate::name::Namespace;
 
@@ -36,8 +36,8 @@ struct Channel {
 
 #[derive(Debug, Default)]
 struct Bells {
-    by_name: HashMap<String, watch::Sender<()>>,
-    by_prefix: HashMap<String, watch::Sender<()>>,
+    by_name: HashMap<String, watch::Sender<Rung>>,
+    by_prefix: HashMap<String, watch::Sender<Rung>>,
     is_served: bool,
 }
 
@@ -58,7 +58,7 @@ impl Listeners {
         if !was_served {
             tokio::spawn(Serving(Some(Arc::clone(&channel))).run(subscribe));
         }
-        Listener(Some((bell, Arc::clone(&channel.is_live))))
+        Listener::new(bell, Arc::clone(&channel.is_live))
     }
 
     /// Passes on news that has not come through a subscription.
@@ -76,7 +76,7 @@ impl Channel {
         let bells = self.bells.lock();
         let by_prefix = bells.by_prefix.iter().filter(|(prefix, _)| name.starts_with(*prefix));
         for bell in by_prefix.map(|(_, bell)| bell).chain(bells.by_name.get(name)) {
-            bell.send_replace(());
+            ring(bell, Some(name));
         }
     }
 
@@ -84,7 +84,7 @@ impl Channel {
     fn set_live(&self, is_live: bool) {
         self.is_live.store(is_live, Relaxed);
         let bells = self.bells.lock();
-        bells.by_name.values().chain(bells.by_prefix.values()).for_each(|it| it.send_replace(()));
+        bells.by_name.values().chain(bells.by_prefix.values()).for_each(|it| ring(it, None));
     }
 
     async fn relay<F: Future<Output = Result<Subscription>>>(&self, subscribe: impl Fn() -> F) {
@@ -116,6 +116,10 @@ impl Channel {
         self.is_live.fetch_and(bells.is_served, Relaxed);
         !bells.is_served
     }
+}
+
+fn ring(bell: &watch::Sender<Rung>, name: Option<&str>) {
+    bell.send_modify(|rung| *rung = Rung { times: rung.times + 1, last_for: name.map(Into::into) });
 }
 
 /// The task that has a channel's subscription. It may be dropped with its runtime.

@@ -58,18 +58,41 @@ impl<'a> Interest<'a> {
 
 /// Hears news, from [`Listeners`](crate::adapter::Listeners). The default one never hears any.
 #[derive(Debug, Default)]
-pub struct Listener(pub(crate) Option<(watch::Receiver<()>, Arc<AtomicBool>)>);
+pub struct Listener {
+    /// The bell, and whether the channel works.
+    source: Option<(watch::Receiver<Rung>, Arc<AtomicBool>)>,
+    rings_seen: u64,
+}
+
+/// How often a bell has rung, and for which task it last did.
+#[derive(Debug, Default)]
+pub(crate) struct Rung {
+    pub(crate) times: u64,
+    pub(crate) last_for: Option<String>,
+}
 
 impl Listener {
+    pub(crate) fn new(bell: watch::Receiver<Rung>, is_live: Arc<AtomicBool>) -> Self {
+        let rings_seen = bell.borrow().times;
+        Self { source: Some((bell, is_live)), rings_seen }
+    }
+
+    /// The task that the news since the last call is about, if there was just one piece.
+    pub(crate) fn sole_name(&mut self) -> Option<String> {
+        let rung = self.source.as_mut()?.0.borrow_and_update();
+        let is_sole = std::mem::replace(&mut self.rings_seen, rung.times) + 1 == rung.times;
+        rung.last_for.clone().filter(|_| is_sole)
+    }
+
     /// Whether the store's channel works at the moment.
     pub fn is_live(&self) -> bool {
-        self.0.as_ref().is_some_and(|(_, is_live)| is_live.load(Ordering::Relaxed))
+        self.source.as_ref().is_some_and(|(_, is_live)| is_live.load(Ordering::Relaxed))
     }
 
     /// Waits for news since the last call, and tells whether any came within `limit`. The channel's
     /// opening and its end count as news.
     pub async fn hears_within(&mut self, limit: Duration) -> bool {
-        if let Some((bell, _)) = &mut self.0
+        if let Some((bell, _)) = &mut self.source
             && let heard @ (Ok(Ok(())) | Err(_)) = timeout(limit, bell.changed()).await
         {
             return heard.is_ok();

@@ -183,3 +183,19 @@ async fn a_handler_that_only_polls_is_paused_and_one_that_advances_is_not() {
     let calls = calls.lock();
     assert!(calls[40] - calls[39] >= ms(1990), "{calls:?}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn news_that_comes_all_at_once_starts_every_task() {
+    let rig = Rig::new();
+    let test = async {
+        sleep(ms(10_300)).await;
+        for n in 0..3 {
+            rig.tasks().create(format!("job/{n}"), &()).await.unwrap();
+        }
+        sleep(ms(1)).await;
+        for n in 0..3 {
+            assert_eq!(rig.info(&format!("job/{n}")).await.status, TaskStatus::Suspended(None));
+        }
+    };
+    with_worker(&rig, test).await;
+}

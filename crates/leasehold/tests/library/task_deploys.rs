@@ -26,7 +26,7 @@ async fn a_worker_takes_only_the_versions_that_it_lists() {
         }
         finished
     };
-    assert_eq!(finished_by(rig.tasks().worker("v").versions(["2", "3"])).await, ["2", "3"]);
+    assert_eq!(finished_by(rig.tasks().worker("v").versions(["2", "3", "2"])).await, ["2", "3"]);
     assert_eq!(finished_by(rig.tasks().worker("v")).await, ["", "2", "3"]);
     assert_eq!(finished_by(rig.tasks().version("1").worker("v")).await, ["", "1", "2", "3"]);
     assert_eq!(rig.tasks().wait::<String>("v1").await.unwrap(), "1");

@@ -32,7 +32,11 @@ pub(super) struct Finder<'a, S> {
     tasks: &'a Tasks<S>,
     /// One for each version. The first has its turn next.
     laps: VecDeque<Lap>,
-    pub(super) read_timers_at: Instant,
+    versions: &'a [String],
+    /// The one task that there has been news of since the last search.
+    announced: Option<String>,
+    read_ready_at: Instant,
+    read_timers_at: Instant,
     timers_from_ms: u64,
     timer_reads: u32,
 }
@@ -55,14 +59,34 @@ pub(super) struct Catch {
 }
 
 impl<'a, S: Store + Clone> Finder<'a, S> {
-    pub(super) fn new(tasks: &'a Tasks<S>, prefix: &str, versions: &[String]) -> Self {
+    pub(super) fn new(tasks: &'a Tasks<S>, prefix: &str, versions: &'a [String]) -> Self {
         let lap = |version: &String| Lap {
             rest: Query::prefix(AgendaEntry::text(AgendaEntry::READY, version, prefix)),
             ahead: VecDeque::new(),
             has_collided: false,
         };
-        let (laps, read_timers_at) = (versions.iter().map(lap).collect(), Instant::now());
-        Self { tasks, laps, read_timers_at, timers_from_ms: 0, timer_reads: 0 }
+        Self {
+            tasks,
+            laps: versions.iter().map(lap).collect(),
+            versions,
+            announced: None,
+            read_ready_at: Instant::now(),
+            read_timers_at: Instant::now(),
+            timers_from_ms: 0,
+            timer_reads: 0,
+        }
+    }
+
+    /// Until the next search is due, unless there is news.
+    pub(super) fn pause(&self) -> Duration {
+        self.read_ready_at.min(self.read_timers_at).saturating_duration_since(Instant::now())
+    }
+
+    pub(super) fn hear(&mut self, sole_name: Option<String>) {
+        if sole_name.is_none() || self.announced.is_some() {
+            self.read_ready_at = Instant::now();
+        }
+        self.announced = sole_name;
     }
 
     /// A run that has just ended may have set a short one.
@@ -70,12 +94,32 @@ impl<'a, S: Store + Clone> Finder<'a, S> {
         self.read_timers_at = self.read_timers_at.min(Instant::now() + TIMERS_AT_MOST_EVERY);
     }
 
-    pub(super) async fn search(&mut self, most: usize) -> Result<Catch> {
-        let mut catch = Catch::default();
+    /// Takes up to `most` tasks. If no more are due, the ready entries are read again after `poll`.
+    pub(super) async fn search(&mut self, most: usize, poll: Duration) -> Result<Catch> {
+        let (mut catch, mut timer_at) = (Catch::default(), None);
         if self.read_timers_at <= Instant::now() {
             self.read_timers_at = Instant::now() + TIMERS_EVERY;
-            self.promote_timers().await?;
+            timer_at = self.promote_timers().await?;
         }
+        let announced = self.announced.take();
+        // After a failure, the next search reads them.
+        let mut read_ready_at = std::mem::replace(&mut self.read_ready_at, Instant::now());
+        if read_ready_at <= Instant::now() {
+            catch = self.take_listed(most).await?;
+            read_ready_at = Instant::now() + if catch.has_more { Duration::ZERO } else { poll };
+        } else if let Some(name) = announced {
+            // Without a listing, which on etcd gets slower with every task until it is compacted.
+            let texts =
+                self.versions.iter().map(|it| AgendaEntry::text(AgendaEntry::READY, it, &name));
+            catch.taken = take(self.tasks, texts.collect()).await?.0;
+        }
+        // Another worker may be the one to make that timer's task ready.
+        self.read_ready_at = timer_at.map_or(read_ready_at, |at| at.min(read_ready_at));
+        Ok(catch)
+    }
+
+    async fn take_listed(&mut self, most: usize) -> Result<Catch> {
+        let mut catch = Catch::default();
         for turn in 1..=self.laps.len() {
             let Some(lap) = self.laps.front_mut() else { break };
             catch = lap.take(self.tasks, most.min(MAX_MOVES)).await?;
@@ -88,8 +132,9 @@ impl<'a, S: Store + Clone> Finder<'a, S> {
         Ok(catch)
     }
 
-    /// Makes the tasks whose timers have run out ready, whichever worker they are for.
-    async fn promote_timers(&mut self) -> Result<()> {
+    /// Makes the tasks whose timers have run out ready, whichever worker they are for. Gives the time
+    /// of the next timer, if that is near.
+    async fn promote_timers(&mut self) -> Result<Option<Instant>> {
         self.timer_reads = (self.timer_reads + 1) % READS_PER_FULL_READ;
         self.timers_from_ms *= u64::from(self.timer_reads > 0);
         let horizon_ms = now_ms() + TIMERS_EVERY.as_millis() as u64;
@@ -114,6 +159,9 @@ impl<'a, S: Store + Clone> Finder<'a, S> {
         }
         self.timers_from_ms = first_ms.saturating_sub(LOOK_BACK_MS);
         let made = self.tasks.reschedule(&moves).await?;
+        if !moves.is_empty() {
+            self.read_ready_at = Instant::now();
+        }
         let pause = match next_ms {
             Some(at_ms) => Duration::from_millis(at_ms - now).max(TIMERS_AT_MOST_EVERY),
             None if found.len() < MAX_MOVES => TIMERS_EVERY,
@@ -121,29 +169,22 @@ impl<'a, S: Store + Clone> Finder<'a, S> {
             None => TIMERS_AT_MOST_EVERY,
         };
         self.read_timers_at = self.read_timers_at.min(Instant::now() + pause);
-        Ok(())
+        Ok(next_ms.map(|_| Instant::now() + pause))
     }
 }
 
 impl Lap {
     async fn take<S: Store + Clone>(&mut self, tasks: &Tasks<S>, most: usize) -> Result<Catch> {
         let has_read_all = self.ahead.is_empty() && self.read_ahead(tasks, most).await?;
-        let chosen = self.ahead.drain(..most.min(self.ahead.len()));
-        let entries = Vec::from_iter(chosen.filter_map(|text| AgendaEntry::parse(&text)));
-        let has_more = !has_read_all || !self.ahead.is_empty();
-
-        let when = AgendaEntry::own_timer(watch_ms(tasks.locks.client().ttl));
-        let moves = entries.iter().map(|it| Move::new(Some(it.at(&it.when)), Some(it.at(&when))));
-        let made = tasks.reschedule(&Vec::from_iter(moves)).await?;
-        self.has_collided = made.contains(&false) && has_more;
+        let chosen = Vec::from_iter(self.ahead.drain(..most.min(self.ahead.len())));
+        let (has_more, last) = (!has_read_all || !self.ahead.is_empty(), chosen.last().cloned());
+        let (taken, has_lost) = take(tasks, chosen).await?;
+        self.has_collided = has_lost && has_more;
         if self.has_collided {
-            self.rest.cursor = entries.last().map(|last| last.at(&last.when));
+            self.rest.cursor = last;
             self.ahead.clear();
         }
-        let has_more = has_more || made.contains(&false);
-        let won = entries.into_iter().zip(made).filter(|(_, is_made)| *is_made);
-        let taken = won.map(|(entry, _)| AgendaEntry { when: when.clone(), ..entry }).collect();
-        Ok(Catch { taken, has_more })
+        Ok(Catch { taken, has_more: has_more || has_lost })
     }
 
     /// Tells whether `ahead` then has every entry.
@@ -165,6 +206,20 @@ impl Lap {
         self.rest.cursor = self.ahead.back().filter(|_| !is_at_end).cloned();
         Ok(is_from_start && is_at_end)
     }
+}
+
+/// Gives the new entries of those that it got, and tells whether any was gone.
+async fn take<S: Store + Clone>(
+    tasks: &Tasks<S>,
+    ready: Vec<String>,
+) -> Result<(Vec<AgendaEntry>, bool)> {
+    let entries = Vec::from_iter(ready.iter().filter_map(|text| AgendaEntry::parse(text)));
+    let when = AgendaEntry::own_timer(watch_ms(tasks.locks.client().ttl));
+    let moves = entries.iter().map(|it| Move::new(Some(it.at(&it.when)), Some(it.at(&when))));
+    let made = tasks.reschedule(&Vec::from_iter(moves)).await?;
+    let won = entries.into_iter().zip(&made).filter(|(_, is_made)| **is_made);
+    let taken = won.map(|(entry, _)| AgendaEntry { when: when.clone(), ..entry }).collect();
+    Ok((taken, made.contains(&false)))
 }
 
 async fn list<S: Store>(tasks: &Tasks<S>, range: &KeyRange) -> Result<Vec<String>> {

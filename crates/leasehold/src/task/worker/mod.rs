@@ -7,6 +7,7 @@ mod scheduler;
 mod settings;
 mod sweep;
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
@@ -52,7 +53,8 @@ impl<S: Store + Clone> Worker<S> {
     /// Takes only tasks that were created with one of these [versions](Tasks::version), up to 16. An empty
     /// text stands for tasks without one. Default: the version of the `Tasks` that made this worker.
     pub fn versions(mut self, versions: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.settings.versions = versions.into_iter().map(Into::into).collect();
+        self.settings.versions =
+            Vec::from_iter(BTreeSet::from_iter(versions.into_iter().map(Into::into)));
         self
     }
 

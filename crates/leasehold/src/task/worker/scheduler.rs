@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, watch};
 use tokio::task::{self, JoinError, JoinSet};
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::finder::Finder;
@@ -85,17 +85,16 @@ where
                 self.start(name, None);
                 continue;
             }
-            let pause = match finder.search(settings.concurrency - self.jobs.len()).await {
+            let poll = if listener.is_live() { POLL_WITH_PUSH } else { POLL_WITHOUT_PUSH };
+            let pause = match finder.search(settings.concurrency - self.jobs.len(), poll).await {
                 Ok(catch) => {
                     load.send_replace(if catch.has_more { Load::Busy } else { Load::Idle });
                     misses = if catch.has_more && catch.taken.is_empty() { misses + 1 } else { 0 };
                     catch.taken.into_iter().for_each(|it| self.start(it.name.clone(), Some(it)));
-                    let poll = if listener.is_live() { POLL_WITH_PUSH } else { POLL_WITHOUT_PUSH };
                     match (catch.has_more, misses) {
                         (true, 0 | 1) => continue,
                         (true, _) => backoff(misses - 2).min(poll),
-                        _ => poll
-                            .min(finder.read_timers_at.saturating_duration_since(Instant::now())),
+                        _ => finder.pause(),
                     }
                 }
                 Err(error) if error.kind() == ErrorKind::Invalid => {
@@ -117,7 +116,11 @@ where
                     finder.read_timers_soon();
                 }
                 Some(name) = swept.recv(), if has_room => self.start(name, None),
-                _ = listener.hears_within(pause) => {}
+                has_news = listener.hears_within(pause) => {
+                    if has_news {
+                        finder.hear(listener.sole_name());
+                    }
+                }
             }
         }
     }
