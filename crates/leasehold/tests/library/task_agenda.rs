@@ -199,3 +199,24 @@ async fn news_that_comes_all_at_once_starts_every_task() {
     };
     with_worker(&rig, test).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_worker_listens_again_after_a_long_backlog() {
+    let rig = Rig::new();
+    let tasks = rig.tasks();
+    for n in 0..100 {
+        tasks.create(format!("job/{n}"), &()).await.unwrap();
+    }
+    rig.faults.always(Op::Write, Fault::Delay(ms(100)));
+    let test = async {
+        sleep(MINUTE).await;
+        rig.faults.heal();
+        for n in 0..10 {
+            sleep(ms(70)).await;
+            tasks.send(format!("job/{n}"), "turn", &()).await.unwrap();
+            sleep(ms(1)).await;
+            assert_eq!(rig.info(&format!("job/{n}")).await.status, TaskStatus::Finished);
+        }
+    };
+    with_worker(&rig, test).await;
+}

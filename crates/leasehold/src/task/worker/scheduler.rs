@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, watch};
 use tokio::task::{self, JoinError, JoinSet};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::finder::Finder;
@@ -14,7 +14,7 @@ use super::job::Job;
 use super::settings::Settings;
 use super::sweep::{Load, Sweeper};
 use crate::contract::agenda::{AgendaEntry, Move};
-use crate::contract::news::{Interest, News};
+use crate::contract::news::{Interest, Listener, News};
 use crate::contract::store::Store;
 use crate::error::{ErrorKind, Result};
 use crate::name::Name;
@@ -23,6 +23,9 @@ use crate::task::tasks::Tasks;
 
 const POLL_WITH_PUSH: Duration = Duration::from_secs(1);
 const POLL_WITHOUT_PUSH: Duration = Duration::from_millis(150);
+/// A worker that has had a backlog for this long stops listening until that is gone. It has no use for
+/// news, and PostgreSQL wakes every listening session for each notification, whatever its channel.
+const DEAF_AFTER: Duration = Duration::from_millis(500);
 /// Before a task comes up again whose run was interrupted, or could not begin.
 const RETRY_PAUSE: Duration = Duration::from_secs(2);
 
@@ -77,6 +80,7 @@ where
         let mut finder = Finder::new(&tasks, &settings.prefix, &settings.versions);
         let interest = Interest::in_prefix(tasks.locks.namespace(), News::Due, &settings.prefix);
         let (mut listener, mut misses) = (tasks.store.listen(interest), 0);
+        let (mut caught_up_at, mut is_deaf) = (Instant::now(), false);
         loop {
             if self.shrink_to(settings.concurrency - 1).await && *load.borrow() == Load::Idle {
                 finder.read_timers_soon();
@@ -88,7 +92,18 @@ where
             let poll = if listener.is_live() { POLL_WITH_PUSH } else { POLL_WITHOUT_PUSH };
             let pause = match finder.search(settings.concurrency - self.jobs.len(), poll).await {
                 Ok(catch) => {
-                    load.send_replace(if catch.has_more { Load::Busy } else { Load::Idle });
+                    let now = if catch.has_more { Load::Busy } else { Load::Idle };
+                    if load.send_replace(now) == Load::Idle || now == Load::Idle {
+                        caught_up_at = Instant::now();
+                    }
+                    if is_deaf != (caught_up_at.elapsed() > DEAF_AFTER) {
+                        is_deaf = !is_deaf;
+                        listener = if is_deaf {
+                            Listener::default()
+                        } else {
+                            tasks.store.listen(interest)
+                        };
+                    }
                     misses = if catch.has_more && catch.taken.is_empty() { misses + 1 } else { 0 };
                     catch.taken.into_iter().for_each(|it| self.start(it.name.clone(), Some(it)));
                     match (catch.has_more, misses) {
