@@ -1,4 +1,5 @@
-//! Lets small requests share a transaction while all of the store's connections are in use.
+//! Lets small requests share a transaction while all of the store's connections are in use, or the
+//! server is overloaded.
 //!
 //! Such a transaction hardly waits for a lock, so that one name cannot hold up the others. If the server
 //! turns it down, for that or any other reason, nothing has changed and each request is sent alone.
@@ -20,9 +21,13 @@ pub(crate) const MAX_SHARED_BYTES: usize = 16 << 10;
 const LOCK_TIMEOUT: &str = "SET LOCAL lock_timeout = '20ms'; ";
 
 /// Requests whose rows are `T`.
-pub(crate) struct Crowd<T: Columns + 'static>(Batcher<Transactions<T>>);
+pub(crate) struct Crowd<T: Columns + 'static> {
+    usual: Batcher<Transactions<T, 8>>,
+    /// An overloaded server does more with fewer and larger transactions.
+    frugal: Batcher<Transactions<T, 1>>,
+}
 
-struct Transactions<T> {
+struct Transactions<T, const IN_FLIGHT: usize> {
     database: Arc<Database>,
     are_changes: bool,
     rows: PhantomData<fn() -> T>,
@@ -36,8 +41,11 @@ struct Part {
 
 impl<T: Columns> Crowd<T> {
     pub(crate) fn new(database: &Arc<Database>, are_changes: bool) -> Self {
-        let database = Arc::clone(database);
-        Self(Batcher::new(Transactions { database, are_changes, rows: PhantomData }))
+        let [one, other] = [(); 2].map(|()| Arc::clone(database));
+        Self {
+            usual: Batcher::new(Transactions { database: one, are_changes, rows: PhantomData }),
+            frugal: Batcher::new(Transactions { database: other, are_changes, rows: PhantomData }),
+        }
     }
 
     /// The rows of `sql`, or `None` if the caller is to send it alone.
@@ -48,20 +56,22 @@ impl<T: Columns> Crowd<T> {
         is_urgent: bool,
         timeout: Duration,
     ) -> Result<Option<Vec<T>>> {
-        if !self.0.sender().database.is_crowded() {
-            return Ok(None);
+        let part = || Part { subject: subject_of(name), sql: sql(), is_urgent };
+        match &self.usual.sender().database {
+            database if database.is_overloaded() => self.frugal.call(part(), timeout).await,
+            database if database.is_crowded() => self.usual.call(part(), timeout).await,
+            _ => Ok(None),
         }
-        self.0.call(Part { subject: subject_of(name), sql: sql(), is_urgent }, timeout).await
     }
 }
 
-impl<T: Columns + 'static> BatchSender for Transactions<T> {
+impl<T: Columns + 'static, const IN_FLIGHT: usize> BatchSender for Transactions<T, IN_FLIGHT> {
     type Call = Part;
     type Reply = Option<Vec<T>>;
 
     /// A claim takes four of the server's locks, of which it has 64 for each connection by default.
     const MAX_CALLS: usize = 16;
-    const MAX_IN_FLIGHT: usize = 8;
+    const MAX_IN_FLIGHT: usize = IN_FLIGHT;
     const MAY_MIX_TIMEOUTS: bool = false;
 
     fn subject(part: &Part) -> Option<u64> {

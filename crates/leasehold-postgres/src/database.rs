@@ -17,6 +17,7 @@ use crate::errors::{
     OUT_OF_MEMORY, classify, is_not_primary, leaves_session_usable, sqlstate, too_large,
 };
 use crate::lending::Line;
+use crate::overload::Overload;
 use crate::request::{Columns, Reply, Request};
 use crate::sessions::{Lent, Sessions};
 
@@ -35,6 +36,7 @@ pub(crate) struct Database {
     /// The last upload has lost its connection.
     has_lost_upload: AtomicBool,
     line: Line,
+    pub(crate) overload: Overload,
     schema: OnceCell<()>,
 }
 
@@ -49,6 +51,7 @@ impl Database {
             large_turns: Turns::new(1),
             has_lost_upload: AtomicBool::new(false),
             line: Line::new(Arc::clone(&connector), lent),
+            overload: Overload::default(),
             connector,
             schema: OnceCell::new(),
         }
@@ -72,6 +75,11 @@ impl Database {
     /// Whether all of its own connections are in use, once the schema is there.
     pub(crate) fn is_crowded(&self) -> bool {
         self.turns.are_taken() && self.schema.initialized()
+    }
+
+    /// Whether the server has lately been overloaded, once the schema is there.
+    pub(crate) fn is_overloaded(&self) -> bool {
+        self.overload.is_recent() && self.schema.initialized()
     }
 
     pub(crate) fn connector(&self) -> &Connector {

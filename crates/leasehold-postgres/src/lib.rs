@@ -27,6 +27,7 @@ mod errors;
 mod lending;
 mod literal;
 mod news;
+mod overload;
 mod primary;
 mod reads;
 mod relay;

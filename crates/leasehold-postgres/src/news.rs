@@ -35,7 +35,13 @@ pub(crate) async fn notify(
     timeout: Duration,
 ) -> Result<()> {
     let sql = format!("SELECT FROM pg_notify({}, {})", text(channel), text(name));
-    database.send::<()>(&sql, timeout).await.map(drop)
+    // A wait for this store's own connections says nothing of the server.
+    let (began, is_sample) = (time::Instant::now(), !database.is_crowded());
+    database.send::<()>(&sql, timeout).await?;
+    if is_sample {
+        database.overload.note(began.elapsed());
+    }
+    Ok(())
 }
 
 pub(crate) async fn subscribe(database: Arc<Database>, channel: String) -> Result<Subscription> {
