@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::mailbox::{MAX_MESSAGE_BYTES, MAX_MESSAGES, SLOTS, Topic};
 use super::record::{OPEN_FOR_MAIL, Record, announce};
-use super::tasks::{Tasks, no_such_task};
+use super::tasks::{Tasks, same_task};
 use crate::contract::batch::Batch;
 use crate::contract::news::News;
 use crate::contract::store::Store;
@@ -131,9 +131,7 @@ impl<S: Store + Clone> Post<'_, S> {
                 data.durable_reads().any_value(&self.id_key),
             )
             .await?;
-            let record =
-                record.filter(|it| *incarnation.get_or_insert(it.incarnation) == it.incarnation);
-            let record = record.ok_or_else(|| no_such_task(&self.name))?;
+            let record = same_task(&self.name, record, &mut incarnation)?;
             if let Some(sent) = sent {
                 return Ok(sent.bytes == self.call.as_bytes());
             }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::join;
 use serde::Serialize;
+use uuid::Uuid;
 
 use super::digest::digest;
 use super::phase::Phase;
@@ -170,6 +171,17 @@ impl<S: Store + Clone> Tasks<S> {
 
 pub(super) fn no_such_task(name: &Name) -> Error {
     Error::invalid(format!("there is no task {name:?}: check the name and the namespace"))
+}
+
+/// For a call that looks more than once. `first` is the incarnation that it found first: a task that was
+/// pruned and created again is another.
+pub(super) fn same_task(
+    name: &Name,
+    record: Option<Record>,
+    first: &mut Option<Uuid>,
+) -> Result<Record> {
+    let record = record.filter(|it| *first.get_or_insert(it.incarnation) == it.incarnation);
+    record.ok_or_else(|| no_such_task(name))
 }
 
 /// Releases before returning, so that the caller's next call finds the lock free.

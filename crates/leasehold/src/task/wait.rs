@@ -12,7 +12,7 @@ use uuid::Uuid;
 use super::json::Json;
 use super::patience::Patience;
 use super::phase::Phase;
-use super::tasks::{Tasks, no_such_task};
+use super::tasks::{Tasks, same_task};
 use crate::contract::news::{Interest, News};
 use crate::contract::store::Store;
 use crate::error::{Error, ErrorKind, Result};
@@ -43,7 +43,6 @@ impl<S: Store + Clone> Tasks<S> {
         Waiting { tasks: self, name: Name::new(name.as_ref()), timeout: None, result: PhantomData }
     }
 
-    /// `incarnation` is that of the task which was found first.
     async fn result_by_now(
         &self,
         name: &Name,
@@ -53,9 +52,7 @@ impl<S: Store + Clone> Tasks<S> {
         if record.as_ref().is_some_and(|record| record.phase.has_ended()) {
             record = self.durable_record(name).await?;
         }
-        let record =
-            record.filter(|it| *incarnation.get_or_insert(it.incarnation) == it.incarnation);
-        let record = record.ok_or_else(|| no_such_task(name))?;
+        let record = same_task(name, record, incarnation)?;
         match record.phase {
             Phase::Finished => self.result(name.as_str()).await,
             Phase::Failed { .. } | Phase::Cancelled | Phase::Parked => {
