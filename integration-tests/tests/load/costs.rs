@@ -61,6 +61,30 @@ async fn a_handover_costs_the_same_in_a_long_queue(kind: Kind) {
     assert!(long < 2 * short, "{long} bytes, and {short} in a short queue");
 }
 
+run_on!(a_change_during_a_check_of_a_long_queue_is_left_to_the_watch: etcd);
+async fn a_change_during_a_check_of_a_long_queue_is_left_to_the_watch(kind: Kind) {
+    let target = Target::shared(kind).await;
+    let ((proxy, locks), other) = (counted_client(&target).await, target.client());
+    let _holder = locks.lock(NAME).await.unwrap();
+    let _waiters = queue_up(&target, &locks.lock(NAME), 100).await;
+    // A round may meet the read of the whole queue that comes every 10 s.
+    eventually(SOON, "a newcomer costs less than reading the queue", || async {
+        proxy.until_quiet().await;
+        let before = bytes(&proxy);
+        proxy.hold_requests();
+        eventually(SOON, "the queue is checked", || async { proxy.held_requests() > 0 }).await;
+        let newcomer = Waiter::start(other.lock(NAME));
+        until_waiters(&other, NAME, 101).await;
+        proxy.deliver_held().await;
+        proxy.until_quiet().await;
+        let cost = bytes(&proxy) - before;
+        newcomer.cancel().await;
+        until_waiters(&other, NAME, 100).await;
+        cost < 100 * 30
+    })
+    .await;
+}
+
 run_on!(a_permit_costs_the_same_among_many: redis, etcd);
 async fn a_permit_costs_the_same_among_many(kind: Kind) {
     let (few, many) = tokio::join!(handovers(kind, Some(20), 12), handovers(kind, Some(200), 12));

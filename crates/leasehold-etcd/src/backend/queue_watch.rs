@@ -20,6 +20,8 @@ pub(super) const LONG_QUEUE: usize = 16;
 /// While its length and its first key stay the same, a long queue is read only this often.
 const LONG_REREAD_INTERVAL: Duration = Duration::from_secs(10);
 const TICK: Duration = Duration::from_millis(400);
+/// How long after a read that shows a change the watch may take to report it.
+const WATCH_LAG: Duration = Duration::from_millis(200);
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 /// A watch cannot tell quiet from broken, so a quiet queue is read again. With many of them each
 /// is read less often, since one failed read makes all start over.
@@ -163,27 +165,35 @@ impl Watcher {
         let mut watch = self.shared.stream.watch(&self.queue).await?;
         self.read().await?;
         loop {
-            match timeout(self.reread_interval(), watch.next()).await {
-                Ok(response) => self.watch.0.lock().copy.apply(&self.queue, &response?),
-                Err(_) if self.looks_unchanged().await? => {}
-                Err(_) => self.read().await?,
+            let response = match timeout(self.reread_interval(), watch.next()).await {
+                Ok(response) => Some(response),
+                Err(_) => match self.looks_unchanged().await? {
+                    Some(true) => continue,
+                    // The change may have come just now, and then the watch is not broken.
+                    Some(false) => timeout(WATCH_LAG, watch.next()).await.ok(),
+                    None => None,
+                },
+            };
+            match response {
+                Some(response) => self.watch.0.lock().copy.apply(&self.queue, &response?),
+                None => self.read().await?,
             }
         }
     }
 
-    /// Tells without reading it whole, and only for a long queue.
-    async fn looks_unchanged(&self) -> Result<bool> {
+    /// Tells without reading it whole. `None` if the queue is short, or is due to be read whole.
+    async fn looks_unchanged(&self) -> Result<Option<bool>> {
         let outline = |copy: &QueueCopy| {
             let is_recent = copy.read_at?.elapsed() < LONG_REREAD_INTERVAL;
             Some((copy.len(), copy.first()?.clone()))
                 .filter(|_| is_recent && copy.len() > LONG_QUEUE)
         };
         let Some((length, (created, key))) = outline(&self.watch.0.lock().copy) else {
-            return Ok(false);
+            return Ok(None);
         };
         let (count, first) =
             self.shared.lookups.outline(&self.queue, &key, REQUEST_TIMEOUT).await?;
-        Ok(usize::try_from(count) == Ok(length) && first == Some(created))
+        Ok(Some(usize::try_from(count) == Ok(length) && first == Some(created)))
     }
 
     fn reread_interval(&self) -> Duration {
