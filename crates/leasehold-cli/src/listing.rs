@@ -1,7 +1,8 @@
 //! Tables and JSON that are safe to show on a terminal, whoever wrote their text.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
+use leasehold::Holder;
 use serde::Serialize;
 
 use crate::output::{escape, steers_terminal};
@@ -50,6 +51,21 @@ pub fn json_line(text: &str) -> String {
 
 pub fn time(time: SystemTime) -> String {
     humantime::format_rfc3339_seconds(time).to_string()
+}
+
+/// As options take it, in whole seconds unless it is under one.
+pub fn span(span: Duration) -> String {
+    let millis = if span.as_secs() == 0 { span.subsec_millis() } else { 0 };
+    let cut = Duration::new(span.as_secs(), millis * 1_000_000);
+    humantime::format_duration(cut).to_string().replace(' ', "")
+}
+
+/// Such as `web-1:4242 (token 17)`.
+pub fn holder(holder: &Holder) -> String {
+    match (&holder.label, holder.token) {
+        (Some(label), Some(token)) => format!("{label} (token {token})"),
+        _ => "a client of another lock library".to_owned(),
+    }
 }
 
 #[cfg(test)]

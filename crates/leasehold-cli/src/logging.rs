@@ -16,6 +16,9 @@ use crate::{listing, output, stderr};
 
 pub const LOG_FORMAT: &str = "LEASEHOLD_LOG_FORMAT";
 
+/// Shown without `-v`: a wait that goes on through an outage, and an occurrence that is set aside.
+const ALWAYS: &str = "leasehold::lease::waiter=warn,leasehold::task::turnover=warn";
+
 static FORMAT: OnceLock<LogFormat> = OnceLock::new();
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -47,7 +50,7 @@ pub fn set_format(format: LogFormat) {
     let _ = FORMAT.set(format);
 }
 
-fn is_json() -> bool {
+pub fn is_json() -> bool {
     FORMAT.get() == Some(&LogFormat::Json)
 }
 
@@ -75,14 +78,13 @@ pub fn start_logging(verbosity: u8, format: LogFormat) {
     }));
     // Drivers may log what they send, credentials included, so `-v` covers our crates only.
     let filter = match verbosity {
-        0 => std::env::var("RUST_LOG").unwrap_or_default(),
+        0 => {
+            std::env::var("RUST_LOG").ok().filter(|it| !it.is_empty()).unwrap_or(ALWAYS.to_owned())
+        }
         1 => "leasehold=info".to_owned(),
         2 => "leasehold=debug".to_owned(),
         _ => "leasehold=trace".to_owned(),
     };
-    if filter.is_empty() {
-        return;
-    }
     let logs = tracing_subscriber::fmt().with_env_filter(parse_filter(&filter));
     let logs = logs.with_writer(|| LogWriter).log_internal_errors(false);
     let _ = match format {

@@ -9,7 +9,10 @@ mod exit;
 mod holding;
 mod listing;
 mod logging;
+mod looking;
+mod next_command;
 mod output;
+mod progress;
 mod settings;
 mod stderr;
 mod text;
@@ -49,6 +52,7 @@ fn main() -> ExitCode {
 
 fn execute(Cli { command, settings }: Cli) -> Result<u8> {
     logging::start_logging(settings.verbose, settings.log_format);
+    next_command::remember_options(settings.typed_options());
     // Renewals run on the workers, so they go on while this thread waits for stdin or stdout.
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();

@@ -5,7 +5,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use clap::{ArgAction, Args};
-use leasehold::{Error, Fence, Fenced, Locks, Namespace, Result, Store};
+use leasehold::adapter::redact;
+use leasehold::{Backend, Error, Fence, Fenced, Locks, Namespace, Result, Store};
 
 use crate::duration;
 use crate::logging::{LOG_FORMAT, LogFormat};
@@ -56,16 +57,22 @@ pub struct Settings {
     pub log_format: LogFormat,
 
     #[arg(skip)]
+    given_urls: OnceLock<Result<Urls>>,
+
+    #[arg(skip)]
     urls: OnceLock<Result<Urls>>,
 }
 
 impl Settings {
     /// A client of the backend. Nothing is sent.
     pub fn locks(&self) -> Result<Locks> {
-        let url = self.urls()?.backend.as_ref().ok_or_else(|| missing("backend", BACKEND))?;
-        let builder = Locks::builder(leasehold_connect::backend(&url.text)?)
-            .namespace(self.namespace.as_str())
-            .timeout(self.timeout);
+        self.locks_on(leasehold_connect::backend(&self.backend_url()?.text)?)
+    }
+
+    /// The same on another backend.
+    pub fn locks_on(&self, backend: impl Backend) -> Result<Locks> {
+        let builder =
+            Locks::builder(backend).namespace(self.namespace.as_str()).timeout(self.timeout);
         match &self.lock_prefix {
             Some(prefix) => builder.lock_prefix(prefix).build(),
             None => builder.build(),
@@ -85,6 +92,11 @@ impl Settings {
     /// A client of the store, for commands that need one.
     pub fn store(&self) -> Result<Arc<dyn Store>> {
         leasehold_connect::store(&self.store_url()?.text)
+    }
+
+    /// It may hold a password.
+    pub fn backend_url(&self) -> Result<&Url> {
+        self.urls()?.backend.as_ref().ok_or_else(|| missing("backend", BACKEND))
     }
 
     /// The store's URL, for commands that need one. It may hold a password.
@@ -126,10 +138,41 @@ impl Settings {
 
     /// The URLs that options, variables or files give, before any default.
     pub fn given_urls(&self) -> Result<Urls> {
-        Ok(Urls {
-            backend: BACKEND.read(self.backend.as_deref(), self.timeout)?,
-            store: STORE.read(self.store.as_deref(), self.timeout)?,
-        })
+        // A file may be a pipe, which can be read once.
+        let read = || {
+            Ok(Urls {
+                backend: BACKEND.read(self.backend.as_deref(), self.timeout)?,
+                store: STORE.read(self.store.as_deref(), self.timeout)?,
+            })
+        };
+        self.given_urls.get_or_init(read).clone()
+    }
+
+    /// Whether the default files apply, and their folder has yet to be made.
+    pub fn lacks_default_files(&self) -> Result<bool> {
+        Ok(self.given_urls()?.lack_default_files())
+    }
+
+    /// The options that point a later command at the same data, unless variables do. A URL that holds a
+    /// password has stars in its place.
+    pub fn typed_options(&self) -> Vec<String> {
+        let unless_inherited = |variable, value: Option<&str>, default: Option<&str>| {
+            let inherited = std::env::var(variable).ok();
+            value.filter(|_| value != inherited.as_deref().or(default)).map(str::to_owned)
+        };
+        let default = Namespace::default();
+        let options = [
+            ("--backend", self.backend.as_deref().map(redact)),
+            ("--store", self.store.as_deref().map(redact)),
+            (
+                "--namespace",
+                unless_inherited(NAMESPACE, Some(self.namespace.as_str()), Some(default.as_str())),
+            ),
+            ("--lock-prefix", unless_inherited(LOCK_PREFIX, self.lock_prefix.as_deref(), None)),
+        ];
+        let given =
+            options.into_iter().filter_map(|(option, value)| Some([option.to_owned(), value?]));
+        given.flatten().collect()
     }
 
     fn urls(&self) -> Result<&Urls> {

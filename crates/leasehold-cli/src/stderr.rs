@@ -61,7 +61,7 @@ impl Queue {
     }
 }
 
-/// Queues `line`, which ends in a newline and is safe for a terminal.
+/// Queues `line`, which has its own line ending and is safe for a terminal.
 pub fn push(line: String) {
     static HAS_THREAD: OnceLock<bool> = OnceLock::new();
     if *HAS_THREAD.get_or_init(|| std::thread::Builder::new().spawn(write_for_ever).is_ok()) {

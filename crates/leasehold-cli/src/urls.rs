@@ -89,6 +89,12 @@ pub struct Urls {
 }
 
 impl Urls {
+    pub fn lack_default_files(&self) -> bool {
+        let has_none =
+            self.backend.is_none() && self.store.as_ref().is_none_or(|url| url.text.is_empty());
+        has_none && !is_in_kubernetes() && state_directory().is_some_and(|folder| !folder.exists())
+    }
+
     /// These with absolute paths, or the default files in place of none.
     pub fn in_force(self) -> Result<Self> {
         // An empty store turns an inherited one off. An empty backend is left for the adapter to
@@ -105,7 +111,7 @@ impl Urls {
 
 fn embedded_urls() -> Result<Urls> {
     let refuse = |reason: &str| Error::invalid(format!("{reason}: give --backend and --store"));
-    if std::env::var_os("KUBERNETES_SERVICE_HOST").is_some_and(|host| !host.is_empty()) {
+    if is_in_kubernetes() {
         return Err(refuse("inside Kubernetes the default SQLite files would cover one pod only"));
     }
     let directory = state_directory().map(PathBuf::into_os_string).map(OsString::into_string);
@@ -119,6 +125,10 @@ fn embedded_urls() -> Result<Urls> {
     ));
     let url = |file| Url::new(format!("sqlite:{directory}/{file}")).shareable().map(Some);
     Ok(Urls { backend: url("leases.db")?, store: url("data.db")? })
+}
+
+fn is_in_kubernetes() -> bool {
+    std::env::var_os("KUBERNETES_SERVICE_HOST").is_some_and(|host| !host.is_empty())
 }
 
 fn state_directory() -> Option<PathBuf> {

@@ -24,6 +24,7 @@ mod crowd;
 mod database;
 mod durable;
 mod errors;
+mod floors;
 mod lending;
 mod literal;
 mod news;

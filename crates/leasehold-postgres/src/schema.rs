@@ -23,7 +23,7 @@ pub const SCHEMA: &str = concat!(
 
 const LAYOUT: Layout = Layout::new(1, 1);
 /// Of the functions, as in `sql/upgrade.sql` and `sql/epilogue.sql`. The first has no number.
-const REVISION: i32 = 4;
+pub(crate) const REVISION: i32 = 4;
 
 pub(crate) const HOW_TO_UPGRADE: &str =
     "have the schema's owner run the output of `leasehold schema postgres`";

@@ -2,11 +2,11 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use leasehold::adapter::{
-    Claimed, Finding, Head, Interest, KeyRange, Lane, Listener, Listeners, Mark, MarkAge, Move,
-    News, Removal, Values, View, Write, Written, async_trait, retry,
+    Claimed, Finding, Floors, Head, Interest, KeyRange, Lane, Listener, Listeners, Mark, MarkAge,
+    Move, News, Removal, Usage, Values, View, Write, Written, async_trait, retry,
 };
 use leasehold::{Batch, Error, Fence, Name, Namespace, Page, Query, Result, Store, Value};
 use sqlx::PgPool;
@@ -17,7 +17,7 @@ use crate::database::Database;
 use crate::reads::{self, Found, in_state, mark, within};
 use crate::request::Request;
 use crate::writes::{self, Outcome};
-use crate::{admin, agenda, claims, literal, news};
+use crate::{admin, agenda, claims, floors, literal, news};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -234,6 +234,32 @@ impl Store for PostgresStore {
 
     async fn remove(&self, removal: Removal<'_>, timeout: Duration) -> Result<bool> {
         writes::remove(&self.0, removal, timeout).await
+    }
+
+    async fn floors(&self, namespace: &Namespace, timeout: Duration) -> Result<Floors> {
+        floors::read(&self.0, namespace, timeout).await
+    }
+
+    async fn raise_floors(
+        &self,
+        namespace: &Namespace,
+        _: Option<&[Name]>,
+        floors: Floors,
+        timeout: Duration,
+    ) -> Result<bool> {
+        floors::raise(&self.0, namespace, floors, timeout).await.map(|()| true)
+    }
+
+    async fn time(&self, _: &Namespace, _: &Name, timeout: Duration) -> Result<SystemTime> {
+        let sql = "SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint";
+        let found: Option<(i64,)> = self.0.send(sql, timeout).await?.pop();
+        let since_1970 = found.map(|(ms,)| Duration::from_millis(ms.unsigned_abs()));
+        let time = since_1970.and_then(|since| SystemTime::UNIX_EPOCH.checked_add(since));
+        time.ok_or_else(|| Error::unreadable("the time from PostgreSQL"))
+    }
+
+    async fn usage(&self, namespace: &Namespace, timeout: Duration) -> Result<Usage> {
+        floors::usage(&self.0, namespace, timeout).await
     }
 
     async fn inspect(&self, namespace: &Namespace, timeout: Duration) -> Vec<Finding> {

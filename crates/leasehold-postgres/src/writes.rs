@@ -130,6 +130,7 @@ pub(crate) async fn post(
          SELECT FROM leasehold.marks WHERE {is_name} FOR NO KEY UPDATE; \
          SELECT FROM set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'; \
          WITH allowed AS (SELECT greatest(nextval('leasehold.versions'), \
+                    (SELECT head + 1 FROM leasehold.marks WHERE {is_name}), \
                     (SELECT max({version_of}) + 1 FROM unnest({keys}) AS used (key))) AS version \
                 WHERE NOT EXISTS (SELECT FROM unnest({required_keys}, {versions}) AS used (key, required) \
                     WHERE required IS DISTINCT FROM {version_of})), \

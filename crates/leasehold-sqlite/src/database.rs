@@ -171,6 +171,26 @@ impl Database {
         Error::new(ErrorKind::Unavailable, message)
     }
 
+    /// Whether the file and the tables are there. It creates neither, and changes no setting of the file.
+    pub(crate) async fn is_set_up(&self, timeout: Duration) -> Result<bool> {
+        let part = self.schema.part;
+        let look = || async {
+            if let Some(pool) = self.pool.get() {
+                return stored_layout(&mut *pool.acquire().await?, part).await;
+            }
+            if !self.path().try_exists()? {
+                return Ok(None);
+            }
+            // Not read-only, which would leave a `-wal` and a `-shm` file behind.
+            let options = SqliteConnectOptions::new().filename(self.path());
+            let options = options.busy_timeout(BUSY_TIMEOUT).disable_statement_logging();
+            let mut connection = options.connect().await?;
+            let layout = stored_layout(&mut connection, part).await;
+            sqlx::Connection::close(connection).await.and(layout)
+        };
+        Ok(self.unless_blocked(timeout, look).await?.is_some())
+    }
+
     /// Whether the tables are there, as the caller's transaction sees it. Making them would have
     /// to wait for that transaction.
     pub(crate) async fn has_tables(&self, connection: &mut SqliteConnection) -> Result<bool> {

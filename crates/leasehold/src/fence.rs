@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::{Duration, SystemTime};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
@@ -70,9 +71,11 @@ impl fmt::Display for Token {
     }
 }
 
-/// A random number, new for each acquisition. As text: 32 hexadecimal digits.
+/// A number that is new for each acquisition: random, apart from the time when it was made. As text: 32 hexadecimal digits.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Owner(u128);
+
+const DATED_TAG: u128 = 0x2d17;
 
 impl Owner {
     /// A new owner.
@@ -80,13 +83,37 @@ impl Owner {
         Self(crate::random::random())
     }
 
-    /// A new owner with the same first half, which ties a permit's slot to its membership.
+    /// A new owner that tells its age: 72 random bits, 42 of milliseconds since 1970, and a tag.
+    pub(crate) fn dated() -> Self {
+        if crate::random::is_seeded() {
+            return Self::random();
+        }
+        let now_ms = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
+        Self(Self::random().0 >> 56 << 56 | (now_ms % (1 << 42)) << 14 | DATED_TAG)
+    }
+
+    /// By this host's clock. `None` for an owner that is all random, as those of 0.1.0 are.
+    pub(crate) fn age(self) -> Option<Duration> {
+        let made_ms = (self.0 % (1 << 14) == DATED_TAG).then_some((self.0 >> 14) % (1 << 42))?;
+        let made_at = SystemTime::UNIX_EPOCH + Duration::from_millis(made_ms as u64);
+        Some(made_at.elapsed().unwrap_or_default())
+    }
+
+    /// A new owner with the same first 40 bits, which ties a permit's slot to its membership.
     pub(crate) fn new_kin(self) -> Self {
-        Self(self.0 >> 64 << 64 | u128::from(crate::random::random::<u64>()))
+        Self(self.0 >> 88 << 88 | Self::dated().0 % (1 << 88))
     }
 
     pub(crate) fn is_kin(self, other: Self) -> bool {
-        self.0 >> 64 == other.0 >> 64
+        self.0 >> 88 == other.0 >> 88
+    }
+
+    pub(crate) fn from_bits(bits: u128) -> Self {
+        Self(bits)
+    }
+
+    pub(crate) fn to_bits(self) -> u128 {
+        self.0
     }
 }
 

@@ -49,7 +49,8 @@
 //!
 //! # Operate
 //!
-//! See [`Locks::list`], [`Locks::revoke_and_fence`], [`Locks::shutdown`] and [`describe_metrics`].
+//! See [`Locks::list`], [`Locks::revoke_and_fence`], [`Locks::shutdown`], [`Tasks::check`],
+//! [`Transfer`] and [`describe_metrics`].
 //!
 //! # Add a backend or a store
 //!
@@ -70,6 +71,7 @@ mod page;
 mod random;
 mod retry;
 mod task;
+mod transfer;
 
 pub use contract::backend::Backend;
 pub use contract::batch::{Batch, Value, Version};
@@ -94,7 +96,8 @@ pub use page::{Page, Query};
 #[doc(hidden)]
 pub use random::seed_this_thread;
 pub use task::{
-    Action, ActionInfo, Backoff, Ending, History, IdempotencyKey, Json, Prune, Pruned, Receiving,
-    Resume, RetryingStep, RunInfo, Sending, Step, StepError, StepInfo, StepOrder, StepState, Task,
-    TaskInfo, TaskStatus, Tasks, Waiting, Worker,
+    Action, ActionInfo, Backoff, Checking, Ending, History, IdempotencyKey, Json, Problem, Prune,
+    Pruned, Receiving, Resume, RetryingStep, RunInfo, Sending, Step, StepError, StepInfo,
+    StepOrder, StepState, Task, TaskInfo, TaskStatus, Tasks, Waiting, Worker,
 };
+pub use transfer::{Exported, Imported, Transfer};

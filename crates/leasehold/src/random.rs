@@ -16,6 +16,10 @@ pub fn seed_this_thread(seed: u64) {
     NEXT_SEED.set(Some(seed));
 }
 
+pub(crate) fn is_seeded() -> bool {
+    NEXT_SEED.get().is_some()
+}
+
 pub(crate) fn random<T>() -> T
 where
     StandardUniform: Distribution<T>,

@@ -102,7 +102,7 @@ where
 }
 
 /// The bytes of users' values that an attempt moves.
-pub(crate) enum Transfer {
+pub(crate) enum Payload {
     Sends(usize),
     ReceivesAtMost(usize),
 }
@@ -193,11 +193,11 @@ impl Retry {
     }
 
     /// Call this after a failed attempt. If it timed out though the server answers the small request
-    /// `probe`, the link may be too slow for `transfer`, so the next attempt gets more time. Tells
+    /// `probe`, the link may be too slow for `payload`, so the next attempt gets more time. Tells
     /// whether it does.
     pub(crate) async fn allow_for_slow_link<T, F>(
         &mut self,
-        transfer: Transfer,
+        payload: Payload,
         probe: impl FnOnce(Duration) -> F,
     ) -> bool
     where
@@ -207,10 +207,10 @@ impl Retry {
         let time_for = |bytes: usize| {
             usual + Duration::from_secs((bytes / SLOWEST_BYTES_PER_SECOND) as u64).min(MAX_TIMEOUT)
         };
-        let longer = match transfer {
+        let longer = match payload {
             // All at once, since each abandoned copy is still sent, and shares the link with the next.
-            Transfer::Sends(bytes) => time_for(bytes.saturating_mul(2)),
-            Transfer::ReceivesAtMost(bytes) => time_for(bytes).min(self.attempt_timeout * 2),
+            Payload::Sends(bytes) => time_for(bytes.saturating_mul(2)),
+            Payload::ReceivesAtMost(bytes) => time_for(bytes).min(self.attempt_timeout * 2),
         };
         if !self.timed_out || self.attempt_timeout >= longer || Instant::now() >= self.deadline {
             return false;

@@ -10,7 +10,8 @@ use syn::{Item, UseTree, Visibility};
 
 /// From the bottom up. A file may import from its own folder and from those before it.
 /// The first stands for the files that are in no folder.
-const LAYERS: [&str; 8] = ["", "contract", "adapter", "memory", "lease", "lock", "fenced", "task"];
+const LAYERS: [&str; 9] =
+    ["", "contract", "adapter", "memory", "lease", "lock", "fenced", "task", "transfer"];
 const LARGEST_RING: usize = 3;
 
 /// A path from the crate's root.

@@ -43,6 +43,8 @@ pub struct Bounds<'a> {
 pub enum Stop {
     LeaseLost(Error),
     MaxHold(Duration),
+    /// By `revoke --graceful`.
+    Asked,
 }
 
 /// How a child ended.
@@ -50,7 +52,7 @@ pub struct Ended {
     /// `None` if it is among the survivors.
     pub status: Option<ExitStatus>,
     /// The last signal that we passed on, of those that can end a process, or else one that the
-    /// terminal sent to the child.
+    /// terminal sent to the child. One that asks to stop comes before any other.
     pub forwarded: Option<Signal>,
     pub stop: Option<Stop>,
     /// Names the processes that had to stop, and that we could only wait for.
@@ -80,9 +82,14 @@ impl Ended {
         self.status?.signal()
     }
 
+    /// The signal by which the child was told to stop.
+    pub fn stop_signal(&self) -> Option<Signal> {
+        self.forwarded.filter(|signal| signals::asks_to_stop(*signal))
+    }
+
     /// The code that the child exited with, unless it was told to stop or a signal ended it.
     pub fn own_exit_code(&self) -> Option<u8> {
-        let undisturbed = self.forwarded.is_none() && self.stop.is_none();
+        let undisturbed = self.stop_signal().is_none() && self.stop.is_none();
         self.exit_code().filter(|_| undisturbed)?.try_into().ok()
     }
 }

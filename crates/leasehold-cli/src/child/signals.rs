@@ -11,6 +11,8 @@ use super::sys;
 
 /// Those that end a process unless it handles them.
 const ENDING: [Signal; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
+/// Those of them that ask it to stop. The others mean what the program makes of them.
+const STOPPING: [Signal; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
 const JOB_CONTROL: [Signal; 5] = [SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGWINCH];
 
 /// Signals are kept from the moment this is made, so none is missed between a wait and the child.
@@ -43,10 +45,10 @@ impl Signals {
         .await
     }
 
-    /// The next signal of those that would end us. Cancel safe.
-    pub async fn next_ending(&mut self) -> Signal {
+    /// The next signal of those that ask us to stop. Cancel safe.
+    pub async fn next_stop(&mut self) -> Signal {
         loop {
-            if let Some(signal) = Some(self.next().await).filter(|signal| is_ending(*signal)) {
+            if let Some(signal) = Some(self.next().await).filter(|signal| asks_to_stop(*signal)) {
                 return signal;
             }
         }
@@ -65,4 +67,8 @@ impl Signals {
 
 pub(super) fn is_ending(signal: Signal) -> bool {
     ENDING.contains(&signal)
+}
+
+pub(super) fn asks_to_stop(signal: Signal) -> bool {
+    STOPPING.contains(&signal)
 }

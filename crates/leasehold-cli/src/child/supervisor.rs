@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use leasehold::{Error, ErrorKind, Guard};
 use nix::sys::signal::Signal::{self, *};
 use tokio::time::{Instant, sleep, sleep_until};
@@ -9,7 +10,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::descendants::named;
 use super::group::Group;
 use super::margins::Margins;
-use super::signals::{Signals, is_ending};
+use super::signals::{Signals, asks_to_stop, is_ending};
 use super::{Bounds, Ended, Stop, Survivors};
 use crate::output;
 
@@ -63,15 +64,19 @@ impl<'a> Supervisor<'a> {
             tokio::select! {
                 signal = signals.next() => self.pass_on(signal),
                 Some(_) = async { Some(watched?.lost().await) } => {}
+                Some(()) = OptionFuture::from(watched.map(Guard::asked_to_stop)) => {
+                    self.stop_if_running();
+                }
                 () = sleep_until(next_look) => {}
             }
         }
-        if self.forwarded.is_none() {
+        let told_to_stop = self.forwarded.filter(|signal| asks_to_stop(*signal));
+        if told_to_stop.is_none() {
             self.group.share_interrupt(self.bounds.shares_trapped_keys);
         }
         // After a stall we cannot tell whether the child ended before the lease did.
         let lost = self.bounds.guard.and_then(|guard| guard.check().err());
-        let forwarded = self.forwarded.or(self.group.from_keyboard);
+        let forwarded = told_to_stop.or(self.group.from_keyboard).or(self.forwarded);
         let left = || self.group.descendants.processes();
         let survivors = named(left())
             .map(|named| Survivors { named, ids: left().map(|it| it.id.as_raw()).collect() });
@@ -144,7 +149,9 @@ impl<'a> Supervisor<'a> {
             output::warn(format_args!("not permitted to pass {signal} on to the command"));
         }
         if is_ending(signal) && reaches_some {
-            self.forwarded = Some(signal);
+            if asks_to_stop(signal) || !self.forwarded.is_some_and(asks_to_stop) {
+                self.forwarded = Some(signal);
+            }
             tracing::info!(%signal, "forwarded a signal");
         }
     }
@@ -201,6 +208,14 @@ impl<'a> Supervisor<'a> {
             self.stop_for(Stop::LeaseLost(Error::new(ErrorKind::LeaseLost, message)));
         }
         Some(now + remaining.saturating_sub(margins.term))
+    }
+
+    /// A child that has ended by itself keeps its exit code.
+    fn stop_if_running(&mut self) {
+        self.group.reap();
+        if self.group.status.is_none() {
+            self.stop_for(Stop::Asked);
+        }
     }
 
     fn stop_for(&mut self, reason: Stop) {

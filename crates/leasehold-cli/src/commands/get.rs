@@ -5,7 +5,7 @@ use leasehold::adapter::quoted;
 use leasehold::{Name, Result, Unfenced};
 
 use crate::settings::Settings;
-use crate::{exit, output};
+use crate::{exit, looking, output};
 
 #[derive(Args)]
 pub struct Get {
@@ -21,7 +21,11 @@ impl Get {
     pub async fn execute(self, settings: &Settings) -> Result<u8> {
         let value = match self.name {
             Some(name) => {
-                let view = Unfenced::new(settings.store()?, settings.namespace.clone(), name);
+                let view = Unfenced::new(
+                    looking::store(settings).await?.client,
+                    settings.namespace.clone(),
+                    name,
+                );
                 view.with_timeout(settings.timeout).get(&self.key).await?
             }
             None => settings.fenced()?.get(&self.key).await?,

@@ -1,9 +1,12 @@
 //! The command line, and its subcommands in a file each.
 
+mod check;
 mod completions;
 mod delete;
 mod doctor;
+mod export;
 mod get;
+mod import;
 mod prune;
 mod put;
 mod receive;
@@ -53,6 +56,12 @@ pub enum Command {
     Prune(prune::Prune),
     /// Show who holds and waits for locks
     Status(status::Status),
+    /// Exit with 1 if a job is overdue, held too long, parked or has an unknown outcome
+    Check(check::Check),
+    /// Print the store's content as JSON Lines, for a backup or a move
+    Export(export::Export),
+    /// Read an export from stdin into the store
+    Import(import::Import),
     /// Take a lock from its holder, and fence that holder out of the store
     Revoke(revoke::Revoke),
     /// Check the backend and the store, and say how to fix what is wrong
@@ -86,6 +95,9 @@ impl Command {
             Self::Prune(prune) => prune.execute(settings).await,
             Self::Doctor(doctor) => doctor.execute(settings).await,
             Self::Status(status) => status.execute(settings).await,
+            Self::Check(check) => check.execute(settings).await,
+            Self::Export(export) => export.execute(settings).await,
+            Self::Import(import) => import.execute(settings).await,
             #[cfg(feature = "postgres")]
             Self::Schema(schema) => Ok(schema.execute()),
             Self::Revoke(revoke) => revoke.execute(settings).await,

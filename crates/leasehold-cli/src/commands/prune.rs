@@ -6,7 +6,7 @@ use clap::Args;
 use leasehold::{Pruned, Result};
 use serde_json::json;
 
-use super::task::with_tasks;
+use super::task::with_existing_tasks;
 use crate::settings::Settings;
 use crate::{duration, listing, output};
 
@@ -35,7 +35,7 @@ impl Prune {
             .prefix(self.prefix.unwrap_or_default())
             .marks(self.marks);
         let Pruned { tasks, marks, wild, .. } =
-            with_tasks(settings, async |tasks| tasks.prune(&what).await).await?;
+            with_existing_tasks(settings, async |tasks| tasks.prune(&what).await).await?;
         if wild > 0 {
             output::warn(format_args!(
                 "{wild} name(s) were left because of a wild token in their mark: \

@@ -5,7 +5,7 @@ use leasehold::{Name, Result, Revoked, Token};
 
 use crate::holding::let_go;
 use crate::settings::Settings;
-use crate::{exit, output};
+use crate::{exit, looking, next_command, output};
 
 #[derive(Args)]
 pub struct Revoke {
@@ -16,12 +16,17 @@ pub struct Revoke {
     /// The holder's token, as `leasehold status` shows it
     #[arg(long, value_name = "T", allow_hyphen_values = true)]
     token: Token,
+
+    /// Ask the holder to stop, and let the next one wait until it has released the lock
+    #[arg(long)]
+    graceful: bool,
 }
 
 impl Revoke {
     pub async fn execute(self, settings: &Settings) -> Result<u8> {
-        let (Self { name, token }, locks) = (self, settings.locks()?);
-        let was_held = match settings.optional_store()? {
+        let (Self { name, token, graceful }, locks) = (self, looking::locks(settings).await?);
+        let store = if graceful { None } else { looking::optional_store(settings).await? };
+        let was_held = match store.map(|found| found.client) {
             Some(store) => {
                 locks.revoke_and_fence(name.as_str(), token, &store).await.map(|revoked| {
                     if revoked == Revoked::LeaseOnly {
@@ -30,6 +35,14 @@ impl Revoke {
                     revoked != Revoked::NotHeld
                 })
             }
+            None if graceful => locks.ask_to_stop(name.as_str(), token).await.inspect(|is_asked| {
+                if *is_asked {
+                    output::say(format_args!(
+                        "the holder is asked to stop, and learns that at its next renewal; to follow: {}",
+                        next_command::status(&name)
+                    ));
+                }
+            }),
             None => locks.revoke(name.as_str(), token).await,
         };
         let_go(&locks, None).await;

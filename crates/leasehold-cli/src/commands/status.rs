@@ -9,7 +9,9 @@ use leasehold::{Holder, LockStatus, Locks, Query, Result, Token};
 use serde_json::{Value, json};
 
 use crate::settings::Settings;
-use crate::{listing, output};
+use crate::{listing, looking, output};
+
+const WAITERS_NAMED: usize = 5;
 
 #[derive(Args)]
 pub struct Status {
@@ -35,7 +37,7 @@ pub struct Status {
 
 impl Status {
     pub async fn execute(self, settings: &Settings) -> Result<u8> {
-        let locks = settings.locks()?;
+        let locks = looking::locks(settings).await?;
         let taken = match &self.name {
             Some(name) => Vec::from_iter(locks.status(name).await?),
             None => self.list(&locks).await?,
@@ -43,7 +45,7 @@ impl Status {
         Ok(output::print(if self.json {
             listing::json(&Vec::from_iter(taken.iter().map(to_json)))
         } else {
-            let header = ["NAME", "TOKEN", "REMAINING", "WAITERS", "HOLDER"];
+            let header = ["NAME", "TOKEN", "REMAINING", "WAITERS", "HOLDER", "HELD", "WAITING"];
             listing::table(header, taken.iter().flat_map(to_rows))
         }))
     }
@@ -76,16 +78,20 @@ fn decode_cursor(text: &str) -> Result<String, &'static str> {
 
 fn to_json(lock: &LockStatus) -> Value {
     let holders = lock.holders.iter().map(|holder| {
-        let remaining_ms = holder.remaining.and_then(|left| u64::try_from(left.as_millis()).ok());
+        let [remaining_ms, held_ms] =
+            [holder.remaining, holder.held].map(|span| u64::try_from(span?.as_millis()).ok());
         let token = holder.token.map(Token::get);
-        json!({ "token": token, "label": holder.label, "remaining_ms": remaining_ms })
+        json!({ "token": token, "label": holder.label, "remaining_ms": remaining_ms, "held_ms": held_ms })
     });
     let (name, holders) = (lock.name.to_string(), Value::from_iter(holders));
-    json!({ "name": name, "holders": holders, "waiters": lock.waiters })
+    json!({ "name": name, "holders": holders, "waiters": lock.waiters, "waiter_labels": lock.waiter_labels })
 }
 
 /// A row per holder, and one for a lock that has only waiters.
-fn to_rows(lock: &LockStatus) -> Vec<[String; 5]> {
+fn to_rows(lock: &LockStatus) -> Vec<[String; 7]> {
+    let mut named =
+        Vec::from_iter(lock.waiter_labels.iter().take(WAITERS_NAMED).map(String::as_str));
+    named.extend((1..lock.waiters).contains(&named.len()).then_some("…"));
     let row = |holder: Option<&Holder>| {
         [
             Some(lock.name.to_string()),
@@ -93,6 +99,8 @@ fn to_rows(lock: &LockStatus) -> Vec<[String; 5]> {
             holder.and_then(|holder| Some(format!("{:.1}s", holder.remaining?.as_secs_f64()))),
             Some(lock.waiters.to_string()),
             holder.and_then(|holder| holder.label.clone()),
+            holder.and_then(|holder| holder.held.map(listing::span)),
+            Some(named.join(", ")).filter(|labels| !labels.is_empty()),
         ]
         .map(|cell| cell.unwrap_or_else(|| "-".to_owned()))
     };

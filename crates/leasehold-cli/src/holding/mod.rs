@@ -1,6 +1,7 @@
 //! Holding a lock for as long as a command runs.
 
 mod nesting;
+mod notice;
 mod outcome;
 mod outcome_file;
 mod terms;
@@ -17,9 +18,11 @@ pub use self::outcome_file::OutcomeFile;
 pub use self::terms::{Terms, parse_time_limit};
 use crate::child::{self, Bounds, Signals};
 use crate::settings::{Settings, export_fence};
-use crate::{duration, exit, output, stderr};
+use crate::{duration, exit, next_command, output, stderr};
 
 const PERMIT: &str = "LEASEHOLD_PERMIT";
+/// How long a waiter that was told to stop tries to leave the queue. Its place expires otherwise.
+const LEAVE_WITHIN: Duration = Duration::from_millis(500);
 
 /// The lock to hold, and the command to run meanwhile.
 #[derive(Args)]
@@ -49,6 +52,10 @@ impl Holding {
         Self { name, wait: Some(wait), no_wait: false, outcome_file: None, terms }
     }
 
+    pub fn name(&self) -> &Name {
+        &self.name
+    }
+
     /// Waits for `take`, unless a signal ends the wait, gives what it took to `work`, and lets go.
     /// Then tells the user and the outcome file how that ended, and gives the exit code.
     pub async fn hold<T>(
@@ -58,6 +65,13 @@ impl Holding {
         work: impl AsyncFnOnce(T, &mut Signals) -> Result<(Outcome, Option<Guard>)>,
     ) -> Result<u8> {
         let file = self.outcome_file.as_deref().map(OutcomeFile::create).transpose()?;
+        let take = async |locks: &Locks| {
+            tokio::select! {
+                biased;
+                taken = take(locks) => taken.map_err(|error| self.with_advice(error)),
+                never = notice::tell_of_the_wait(locks, &self.name, &self.terms.label) => match never {},
+            }
+        };
         let (outcome, token) = self.hold_silently(settings, take, work).await;
         if let Some(file) = file {
             file.write(&outcome, token);
@@ -68,6 +82,16 @@ impl Holding {
             None => {}
         }
         Ok(outcome.code())
+    }
+
+    fn with_advice(&self, error: Error) -> Error {
+        if error.kind() != ErrorKind::Busy {
+            return error;
+        }
+        Error::new(
+            ErrorKind::Busy,
+            format!("{error}; to see by whom: {}", next_command::status(&self.name)),
+        )
     }
 
     /// Like [`Holding::hold`], and leaves the telling to the caller.
@@ -85,7 +109,9 @@ impl Holding {
                 Err(outcome) => (outcome, None),
             };
             let token = guard.as_ref().map(Guard::token);
-            let_go(&locks, guard).await;
+            let is_interrupted = matches!(outcome, Outcome::Interrupted(_));
+            let timeout = if is_interrupted { LEAVE_WITHIN } else { locks.timeout() };
+            let_go_within(timeout, &locks, guard).await;
             Ok((outcome, token))
         };
         hold.await.unwrap_or_else(|error| (Outcome::Failed(error), None))
@@ -95,6 +121,8 @@ impl Holding {
     pub async fn request(&self, locks: &Locks) -> Result<Acquire> {
         nesting::refuse_if_held(locks, &self.name).await?;
         let mut request = locks.lock(self.name.as_str()).label(&self.terms.label);
+        // The supervisor ends the grace, and the lock is kept until the command has ended.
+        request = request.grace(Duration::MAX);
         if let Some(ttl) = self.terms.ttl {
             request = request.ttl(ttl);
         }
@@ -168,6 +196,10 @@ pub fn guard_of<S: Store, A>(claim: &Fenced<S, A>) -> Result<Guard> {
 
 /// Releases `guard` and leaves any queue, both within one timeout. A failure only warns.
 pub async fn let_go(locks: &Locks, guard: Option<Guard>) {
+    let_go_within(locks.timeout(), locks, guard).await;
+}
+
+async fn let_go_within(timeout: Duration, locks: &Locks, guard: Option<Guard>) {
     let cleanup = async {
         // The loss of a lease has been reported already, as the outcome.
         let released = match guard.map(|guard| (guard.is_held(), guard)) {
@@ -181,7 +213,7 @@ pub async fn let_go(locks: &Locks, guard: Option<Guard>) {
         released.and(locks.flush().await)
     };
     let late = |_| Err(Error::new(ErrorKind::Unavailable, "the lease is left to expire"));
-    if let Err(error) = tokio::time::timeout(locks.timeout(), cleanup).await.unwrap_or_else(late) {
+    if let Err(error) = tokio::time::timeout(timeout, cleanup).await.unwrap_or_else(late) {
         output::warn(format_args!("no release was confirmed: {error}"));
     }
 }

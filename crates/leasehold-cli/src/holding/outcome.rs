@@ -16,8 +16,8 @@ pub enum Outcome {
     Interrupted(Signal),
     NotStarted(OsString, io::Error),
     Ran(Ended),
-    /// A `receive` has suspended the task, as the error says, and the command has ended.
-    Suspended(Ended, Error),
+    /// The command has ended, but the error says what became of its task.
+    Overruled(Ended, Error),
     /// An earlier run has finished the task.
     AlreadyFinished,
     /// The task is failed, cancelled, suspended or parked. `detail` goes on from "the task".
@@ -30,7 +30,7 @@ pub enum Outcome {
 impl Outcome {
     pub fn code(&self) -> u8 {
         match self {
-            Self::Failed(error) => exit::for_error(error),
+            Self::Failed(error) | Self::Overruled(_, error) => exit::for_error(error),
             Self::Interrupted(signal) => exit::for_signal(*signal as i32),
             Self::NotStarted(_, error) if error.kind() == io::ErrorKind::NotFound => {
                 exit::NOT_FOUND
@@ -39,14 +39,14 @@ impl Outcome {
             Self::Ran(Ended { stop: Some(_), .. }) => exit::LOST,
             Self::Ran(ended) => ended.code(),
             Self::AlreadyFinished => exit::SUCCESS,
-            Self::NotRunnable { .. } | Self::Suspended(..) => exit::NOT_RUNNABLE,
+            Self::NotRunnable { .. } => exit::NOT_RUNNABLE,
         }
     }
 
     /// What we have to say, unless the exit code is the child's.
     pub fn message(&self) -> Option<String> {
         Some(match self {
-            Self::Failed(error) | Self::Suspended(_, error) => error.to_string(),
+            Self::Failed(error) | Self::Overruled(_, error) => error.to_string(),
             Self::Interrupted(signal) => format!("{signal} ended the wait for the lock"),
             Self::NotStarted(program, error) => format!("cannot start {program:?}: {error}"),
             Self::AlreadyFinished => "the task has finished already".to_owned(),
@@ -58,7 +58,9 @@ impl Outcome {
     /// Why a run has not succeeded, unless it has or a signal that we passed on has ended it.
     pub fn failure(&self) -> Option<String> {
         self.message().or_else(|| match self {
-            Self::Ran(Ended { forwarded: None, status: Some(status), .. }) if !status.success() => {
+            Self::Ran(ended @ Ended { status: Some(status), .. })
+                if !status.success() && ended.stop_signal().is_none() =>
+            {
                 Some(format!("the command ended with {status}"))
             }
             _ => None,
@@ -67,21 +69,23 @@ impl Outcome {
 
     fn word(&self) -> &'static str {
         match self {
-            Self::Failed(error) => match error.kind() {
+            Self::Failed(error) | Self::Overruled(_, error) => match error.kind() {
                 ErrorKind::Invalid => "invalid",
                 ErrorKind::Busy => "busy",
                 ErrorKind::LeaseLost => "lease_lost",
                 ErrorKind::Fenced => "fenced",
                 ErrorKind::Denied => "denied",
+                ErrorKind::Suspended => "suspended",
+                ErrorKind::InputMismatch => "input_mismatch",
                 _ => "unavailable",
             },
             Self::Interrupted(_) => "interrupted",
             Self::NotStarted(..) => "not_started",
             Self::Ran(Ended { stop: Some(Stop::LeaseLost(_)), .. }) => "lease_lost",
             Self::Ran(Ended { stop: Some(Stop::MaxHold(_)), .. }) => "max_hold",
+            Self::Ran(Ended { stop: Some(Stop::Asked), .. }) => "asked_to_stop",
             Self::Ran(ended) if ended.signal().is_some() => "signaled",
             Self::Ran(_) => "exited",
-            Self::Suspended(..) => "suspended",
             Self::AlreadyFinished => "already_finished",
             Self::NotRunnable { status, .. } => status,
         }
@@ -90,7 +94,7 @@ impl Outcome {
     /// How the command ended, if it ran.
     pub fn ended(&self) -> Option<&Ended> {
         match self {
-            Self::Ran(ended) | Self::Suspended(ended, _) => Some(ended),
+            Self::Ran(ended) | Self::Overruled(ended, _) => Some(ended),
             _ => None,
         }
     }
@@ -124,15 +128,19 @@ fn describe_stop(stop: &Stop, ended: &Ended) -> String {
         (Stop::LeaseLost(error), None, None) => {
             format!("{error}; the command may not have finished")
         }
-        (Stop::MaxHold(max_hold), _, unstoppable) => {
-            let max_hold = humantime::format_duration(*max_hold);
-            match unstoppable {
-                None => format!("stopped the command after --max-hold {max_hold}"),
-                Some(named) => format!(
-                    "could not stop {named} after --max-hold {max_hold}: \
-                     the lock was held until that work had ended"
-                ),
-            }
+        (Stop::MaxHold(max_hold), ..) => describe_held_stop(
+            &format!("after --max-hold {}", humantime::format_duration(*max_hold)),
+            ended,
+        ),
+        (Stop::Asked, ..) => describe_held_stop("because an operator asked for that", ended),
+    }
+}
+
+fn describe_held_stop(why: &str, ended: &Ended) -> String {
+    match &ended.unstoppable {
+        None => format!("stopped the command {why}"),
+        Some(named) => {
+            format!("could not stop {named} {why}: the lock was held until that work had ended")
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leasehold::adapter::{
-    Attempt, Finding, Keyspace, Member, Request, Term, Ticket, Turn, async_trait,
+    Attempt, Finding, Keyspace, Member, Request, Term, Ticket, Turn, Usage, async_trait,
 };
 use leasehold::{Backend, LockStatus, Name, Namespace, Page, Query, Result, Token};
 
@@ -94,6 +94,28 @@ macro_rules! impl_backend {
 impl_backend!(false, {});
 
 impl_backend!(true, {
+    async fn ask_to_stop(
+        &self,
+        keyspace: &Keyspace,
+        name: &Name,
+        token: Token,
+        timeout: Duration,
+    ) -> Result<bool> {
+        let (backend, keyspace, lock) = (self.backend(), keyspace.clone(), name.clone());
+        let call = Call::new(Op::Revoke, "ask_to_stop", timeout, move || async move {
+            backend.ask_to_stop(&keyspace, &lock, token, timeout).await
+        });
+        call.with_name(name).with_detail(token).through(self.hook()).await
+    }
+
+    async fn usage(&self, namespace: &Namespace, timeout: Duration) -> Result<Usage> {
+        let (backend, namespace) = (self.backend(), namespace.clone());
+        let call = Call::new(Op::Status, "usage", timeout, move || async move {
+            backend.usage(&namespace, timeout).await
+        });
+        call.through(self.hook()).await
+    }
+
     async fn inspect(&self, namespace: &Namespace, timeout: Duration) -> Vec<Finding> {
         let (backend, namespace) = (self.backend(), namespace.clone());
         let call = Call::new(Op::Inspect, "inspect", timeout, move || async move {
@@ -147,6 +169,10 @@ impl<H: Hook, const OPTIONAL: bool> Ticket for FaultyTicket<H, OPTIONAL> {
         let ticket = Arc::clone(&self.inner);
         let send = move || async move { ticket.renew(timeout).await };
         self.pass(Call::new(Op::Renew, "renew", timeout, send)).await
+    }
+
+    fn is_asked_to_stop(&self) -> bool {
+        OPTIONAL && self.inner.is_asked_to_stop()
     }
 
     async fn release(&self, timeout: Duration) -> Result<bool> {

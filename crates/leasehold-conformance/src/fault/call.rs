@@ -25,15 +25,15 @@ pub enum Op {
     Renew,
     /// A ticket's `release`. No acquire takes one along, so each is a call of its own.
     Release,
-    /// A backend's `raise_floor`.
+    /// A backend's `raise_floor`, or a store's `raise_floors`.
     RaiseFloor,
-    /// A backend's `status` or `list`, or a member's `turn`.
+    /// A backend's `status`, `list` or `usage`, or a member's `turn`.
     Status,
-    /// A backend's `revoke`.
+    /// A backend's `revoke` or `ask_to_stop`.
     Revoke,
     /// A store's `claim` or `claim_and_get`.
     Claim,
-    /// A store's `head`, `get`, `get_many`, `keys`, `names`, `marks`, `mark` or `agenda`.
+    /// A store's `get`, or any other of its requests that only look.
     Read,
     /// A store's `write`, `write_in_lane`, `prune` or `remove`.
     Write,

@@ -1,11 +1,11 @@
 //! [`Faulty`] as a store.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use leasehold::adapter::{
-    Claimed, Finding, Head, Interest, KeyRange, Lane, Limits, Listener, Mark, MarkAge, Move, News,
-    Removal, Values, View, Write, Written, async_trait,
+    Claimed, Finding, Floors, Head, Interest, KeyRange, Lane, Limits, Listener, Mark, MarkAge,
+    Move, News, Removal, Usage, Values, View, Write, Written, async_trait,
 };
 use leasehold::{Batch, Fence, Name, Namespace, Page, Query, Result, Store, Value};
 
@@ -294,6 +294,63 @@ impl_store!(true, {
             store.remove(Removal::new(&namespace, &lock, mark, only_if_empty), timeout).await
         });
         call.with_name(name).through(self.hook()).await
+    }
+
+    async fn claimed_at(
+        &self,
+        namespace: &Namespace,
+        name: &Name,
+        timeout: Duration,
+    ) -> Result<Option<SystemTime>> {
+        let (store, namespace, lock) = (Arc::clone(&self.inner), namespace.clone(), name.clone());
+        let call = Call::new(Op::Read, "claimed_at", timeout, move || async move {
+            store.claimed_at(&namespace, &lock, timeout).await
+        });
+        call.with_name(name).through(self.hook()).await
+    }
+
+    async fn floors(&self, namespace: &Namespace, timeout: Duration) -> Result<Floors> {
+        let (store, namespace) = (Arc::clone(&self.inner), namespace.clone());
+        let call = Call::new(Op::Read, "floors", timeout, move || async move {
+            store.floors(&namespace, timeout).await
+        });
+        call.through(self.hook()).await
+    }
+
+    async fn raise_floors(
+        &self,
+        namespace: &Namespace,
+        names: Option<&[Name]>,
+        floors: Floors,
+        timeout: Duration,
+    ) -> Result<bool> {
+        let (store, namespace) = (Arc::clone(&self.inner), namespace.clone());
+        let names = names.map(<[Name]>::to_vec);
+        let call = Call::new(Op::RaiseFloor, "raise_floors", timeout, move || async move {
+            store.raise_floors(&namespace, names.as_deref(), floors, timeout).await
+        });
+        call.through(self.hook()).await
+    }
+
+    async fn time(
+        &self,
+        namespace: &Namespace,
+        name: &Name,
+        timeout: Duration,
+    ) -> Result<SystemTime> {
+        let (store, namespace, lock) = (Arc::clone(&self.inner), namespace.clone(), name.clone());
+        let call = Call::new(Op::Read, "time", timeout, move || async move {
+            store.time(&namespace, &lock, timeout).await
+        });
+        call.with_name(name).through(self.hook()).await
+    }
+
+    async fn usage(&self, namespace: &Namespace, timeout: Duration) -> Result<Usage> {
+        let (store, namespace) = (Arc::clone(&self.inner), namespace.clone());
+        let call = Call::new(Op::Read, "usage", timeout, move || async move {
+            store.usage(&namespace, timeout).await
+        });
+        call.through(self.hook()).await
     }
 
     async fn inspect(&self, namespace: &Namespace, timeout: Duration) -> Vec<Finding> {

@@ -2,7 +2,8 @@
 //!
 //! Every key under `PREFIX` + name + `/` is a holder or a waiter, and the lowest create revision
 //! holds, as with `etcdctl lock`. Ours have the value `leasehold:1:OFFSET:OWNER:MODE:LABEL`, and
-//! their token is the create revision plus that offset.
+//! their token is the create revision plus that offset. A key that has been put again, with the same
+//! value, is that of a holder that is asked to stop.
 
 use etcd_client::KeyValue;
 use leasehold::adapter::{Keyspace, Request, count_holders};
@@ -67,11 +68,11 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// Splits a queue into its holders and the number of waiters.
-pub(super) fn holders(mut queue: Vec<KeyValue>) -> (Vec<KeyValue>, usize) {
+/// Splits a queue into its holders and its waiters.
+pub(super) fn holders(mut queue: Vec<KeyValue>) -> (Vec<KeyValue>, Vec<KeyValue>) {
     queue.sort_by_key(KeyValue::create_revision);
     let modes =
         queue.iter().map(|found| Entry::read(found).map_or(Mode::Writer, |entry| entry.mode));
-    let waiters = queue.split_off(count_holders(modes)).len();
+    let waiters = queue.split_off(count_holders(modes));
     (queue, waiters)
 }

@@ -19,9 +19,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use etcd_client::{Compare, CompareOp, GetOptions, KeyValue, Txn, TxnOp};
+use etcd_client::{Compare, CompareOp, GetOptions, KeyValue, PutOptions, Txn, TxnOp};
 use futures_util::future::try_join_all;
-use leasehold::adapter::{Finding, Keyspace, Registry, Request, Ticket, Turns, async_trait};
+use leasehold::adapter::{
+    Finding, Keyspace, LayoutCheck, Registry, Request, Ticket, Turns, Usage, async_trait,
+};
 use leasehold::{Backend, Holder, LockStatus, Name, Namespace, Page, Query, Result, Token};
 
 use self::entry::{Entry, holders, queue_prefix};
@@ -30,6 +32,7 @@ use self::ticket::EtcdTicket;
 use crate::admin::{self, Part};
 use crate::cluster::Cluster;
 use crate::keys::{escape, get_range, unescape};
+use crate::layout::LAYOUT;
 use crate::watch_stream::WatchStream;
 
 /// etcd may limit a connection's streams, and a renewal then waits behind every request under way.
@@ -80,10 +83,26 @@ impl EtcdBackend {
         keyspace: &Keyspace,
         name: &Name,
         timeout: Duration,
-    ) -> Result<(Vec<KeyValue>, usize)> {
+    ) -> Result<(Vec<KeyValue>, Vec<KeyValue>)> {
         let Space { cluster, layout, lookups, .. } = &*self.space(keyspace);
         cluster.check_layout(layout, false, timeout).await?;
         Ok(holders(lookups.queue(queue_prefix(keyspace, name), timeout).await?.keys))
+    }
+
+    /// Applies `change` to the key of the holder that has the token, and tells whether there was one.
+    async fn change_holder(
+        &self,
+        (keyspace, name, token): (&Keyspace, &Name, Token),
+        change: impl FnOnce(&[u8]) -> TxnOp,
+        timeout: Duration,
+    ) -> Result<bool> {
+        let (holders, _) = self.holders(keyspace, name, timeout).await?;
+        let has_token =
+            |found: &&KeyValue| Entry::read(found).is_some_and(|entry| entry.token == token);
+        let Some(found) = holders.iter().find(has_token) else { return Ok(false) };
+        let same = Compare::create_revision(found.key(), CompareOp::Equal, found.create_revision());
+        let txn = Txn::new().when([same]).and_then([change(found.key())]);
+        Ok(self.unbatched.run(timeout, self.cluster.txn(txn, timeout)).await?.succeeded())
     }
 }
 
@@ -137,8 +156,10 @@ impl Backend for EtcdBackend {
                 Holder::foreign_with(found.value(), revision, remaining)
             }
         };
-        Ok((!found.is_empty())
-            .then(|| LockStatus::new(name.clone(), found.iter().map(holder).collect(), waiters)))
+        let status =
+            LockStatus::new(name.clone(), found.iter().map(holder).collect(), waiters.len());
+        let labels = waiters.iter().filter_map(Entry::read).map(|entry| entry.label);
+        Ok((!found.is_empty()).then(|| status.with_waiter_labels(labels)))
     }
 
     async fn list(
@@ -184,13 +205,25 @@ impl Backend for EtcdBackend {
         token: Token,
         timeout: Duration,
     ) -> Result<bool> {
-        let (holders, _) = self.holders(keyspace, name, timeout).await?;
-        let has_token =
-            |found: &&KeyValue| Entry::read(found).is_some_and(|entry| entry.token == token);
-        let Some(found) = holders.iter().find(has_token) else { return Ok(false) };
-        let same = Compare::create_revision(found.key(), CompareOp::Equal, found.create_revision());
-        let delete = Txn::new().when([same]).and_then([TxnOp::delete(found.key(), None)]);
-        Ok(self.unbatched.run(timeout, self.cluster.txn(delete, timeout)).await?.succeeded())
+        self.change_holder((keyspace, name, token), |key| TxnOp::delete(key, None), timeout).await
+    }
+
+    async fn ask_to_stop(
+        &self,
+        keyspace: &Keyspace,
+        name: &Name,
+        token: Token,
+        timeout: Duration,
+    ) -> Result<bool> {
+        let again = |key: &[u8]| {
+            TxnOp::put(key, "", Some(PutOptions::new().with_ignore_value().with_ignore_lease()))
+        };
+        self.change_holder((keyspace, name, token), again, timeout).await
+    }
+
+    async fn usage(&self, namespace: &Namespace, timeout: Duration) -> Result<Usage> {
+        let layout = LayoutCheck::new(LAYOUT, namespace, "backend");
+        self.cluster.check_layout(&layout, false, timeout).await.map(|()| layout.usage())
     }
 
     async fn inspect(&self, namespace: &Namespace, timeout: Duration) -> Vec<Finding> {

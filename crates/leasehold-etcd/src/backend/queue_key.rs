@@ -149,16 +149,19 @@ impl QueueKey {
     }
 
     /// A linearizable read, so it also exposes a leader that acknowledges keepalives while cut off.
-    pub(super) async fn exists(
+    /// How often the key has been put, if it exists.
+    pub(super) async fn puts(
         &self,
         space: &Space,
         lease: &Lease,
         timeout: Duration,
-    ) -> Result<bool> {
+    ) -> Result<Option<i64>> {
         let get = || vec![TxnOp::get(self.key_for(lease, self.number), None)];
         let found = together_or_alone(&space.renewals, get, timeout).await?.gets;
         let mut keys = found.iter().flat_map(|get| get.kvs());
-        Ok(keys.any(|found| self.recognize(lease, found) == Some(self.number)))
+        Ok(keys
+            .find(|found| self.recognize(lease, found) == Some(self.number))
+            .map(KeyValue::version))
     }
 
     /// Deletes the key for good, and tells whether it was there.

@@ -3,6 +3,7 @@
 mod agenda;
 mod changes;
 mod claims;
+mod floors;
 mod own_keys;
 mod reads;
 mod record;
@@ -15,8 +16,8 @@ use std::time::Duration;
 
 use etcd_client::{GetOptions, TxnOp};
 use leasehold::adapter::{
-    Claimed, Finding, Head, Interest, KeyRange, Lane, Limits, Listener, Listeners, Mark, MarkAge,
-    Move, Removal, Values, View, Write, Written, async_trait,
+    Claimed, Finding, Floors, Head, Interest, KeyRange, Lane, LayoutCheck, Limits, Listener,
+    Listeners, Mark, MarkAge, Move, Removal, Usage, Values, View, Write, Written, async_trait,
 };
 use leasehold::{Batch, Fence, Name, Namespace, Page, Query, Result, Store, Value};
 
@@ -26,6 +27,7 @@ use self::record::{Record, fields, index_prefix, value};
 use self::requests::{MAX_OPERATIONS, MAX_VALUE_BYTES, Requests};
 use crate::admin::{self, Part};
 use crate::keys::{get_range, suffix, unreadable};
+use crate::layout::LAYOUT;
 use crate::watch_stream::WatchStream;
 
 /// Keeps data and enforces fences on etcd. Clones share their connection.
@@ -214,6 +216,25 @@ impl Store for EtcdStore {
 
     async fn remove(&self, removal: Removal<'_>, timeout: Duration) -> Result<bool> {
         writes::remove(&self.requests, removal, timeout).await
+    }
+
+    async fn floors(&self, namespace: &Namespace, timeout: Duration) -> Result<Floors> {
+        floors::read(&self.requests, namespace, timeout).await
+    }
+
+    async fn raise_floors(
+        &self,
+        namespace: &Namespace,
+        _: Option<&[Name]>,
+        floors: Floors,
+        timeout: Duration,
+    ) -> Result<bool> {
+        floors::raise(&self.requests, namespace, floors, timeout).await
+    }
+
+    async fn usage(&self, namespace: &Namespace, timeout: Duration) -> Result<Usage> {
+        let layout = LayoutCheck::new(LAYOUT, namespace, "store");
+        self.requests.cluster.check_layout(&layout, false, timeout).await.map(|()| layout.usage())
     }
 
     async fn inspect(&self, namespace: &Namespace, timeout: Duration) -> Vec<Finding> {

@@ -27,6 +27,17 @@ pub(super) fn index_prefix(key_prefix: &str, state: &str) -> String {
     format!("{key_prefix}index/{}/", escape(state))
 }
 
+pub(super) fn prune_floor(key_prefix: &str) -> String {
+    [key_prefix, "floor"].concat()
+}
+
+pub(super) fn raise_prune_floor(key_prefix: &str, token: u64) -> Txn {
+    Txn::new()
+        .when([Compare::value(prune_floor(key_prefix), CompareOp::Greater, digits(token))])
+        .and_then([])
+        .or_else([TxnOp::put(prune_floor(key_prefix), digits(token), None)])
+}
+
 /// 0 if there is no key.
 pub(super) fn revision_of(found: &Option<KeyValue>) -> i64 {
     found.as_ref().map_or(0, KeyValue::mod_revision)
@@ -64,7 +75,7 @@ impl<'a> Record<'a> {
     }
 
     fn prune_floor(&self) -> String {
-        [&self.key_prefix, "floor"].concat()
+        prune_floor(&self.key_prefix)
     }
 
     /// Runs `then` if `fence` passes and `when` holds, and else takes a snapshot.
@@ -205,10 +216,7 @@ impl<'a> Record<'a> {
 
     /// Deletes all of the name, and raises the prune floor to `token`.
     pub(super) fn remove(&self, state: Option<&KeyValue>, token: u64) -> Vec<TxnOp> {
-        let raise_floor = Txn::new()
-            .when([Compare::value(self.prune_floor(), CompareOp::Greater, digits(token))])
-            .and_then([])
-            .or_else([TxnOp::put(self.prune_floor(), digits(token), None)]);
+        let raise_floor = raise_prune_floor(&self.key_prefix, token);
         let keys = ["writer", "reader", "head", "state"].map(|kind| self.key(kind));
         let keys = keys.into_iter().chain(state.map(|state| self.index(state.value())));
         let data = TxnOp::delete(self.data(""), Some(DeleteOptions::new().with_prefix()));

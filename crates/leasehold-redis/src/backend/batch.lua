@@ -9,7 +9,7 @@
 -- late copy of an acquire may have given the member another.
 
 local KEYS, ARGV, byte = KEYS, ARGV, string.byte
-local ACQUIRE, TRY, RENEW, RELEASE, REVOKE, TURN = byte('atnrxu', 1, 6)
+local ACQUIRE, TRY, RENEW, RELEASE, REVOKE, TURN, ASK_TO_STOP = byte('atnrxus', 1, 7)
 -- The only operation on its lock, or one for a semaphore. Any other letter is one of several.
 local ONLY, SEMAPHORE = byte('1s', 1, 2)
 local WRITER = byte('w')

@@ -1,11 +1,29 @@
 -- Gives the function that applies one operation in full.
 
-local function revoke(lock, queue, wanted)
+local function find_holder(lock, queue, wanted)
   local _, token, holder = settle(lock, queue)
   if holder == 'readers' and wanted <= token then
     holder, token = next_entry(queue, wanted - 1)
   end
-  if token ~= wanted then
+  return token == wanted and holder
+end
+
+local function ask_to_stop(lock, queue, wanted)
+  local holder = find_holder(lock, queue, wanted)
+  if not holder then
+    return 0
+  elseif is_reader(holder) then
+    call('ZADD', queue, 0, 's' .. holder)
+  else
+    local value = string.format('%s%d:%s', ASKED_TO_STOP, wanted, holder)
+    call('SET', lock, value, 'PX', math.max(call('PTTL', lock), 1))
+  end
+  return 1
+end
+
+local function revoke(lock, queue, wanted)
+  local holder = find_holder(lock, queue, wanted)
+  if not holder then
     return 0
   end
   local permits = tonumber(string.match(label_of(holder), '^\31(%d+)$') or '')
@@ -19,6 +37,8 @@ local function apply_to_lock(lock, queue, op, member, ttl, detail)
     return renew(lock, queue, member, ttl, tonumber(detail))
   elseif op == REVOKE then
     return revoke(lock, queue, tonumber(detail))
+  elseif op == ASK_TO_STOP then
+    return ask_to_stop(lock, queue, tonumber(detail))
   elseif detail ~= '' then
     release(lock, queue, detail)
   end

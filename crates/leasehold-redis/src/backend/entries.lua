@@ -7,6 +7,9 @@
 -- The queue is a sorted set of waiters and of readers that hold the lock. Each is in it twice, so
 -- that one key serves both orders: "q" .. MEMBER scored by its token, and "e" .. MEMBER scored by
 -- minus its expiry time. "readers" has score 0 while the lock key is theirs.
+--
+-- A writer that is asked to stop has a 0 before its TOKEN, and a reader has "s" .. MEMBER with score 0.
+-- 0.1.0 takes no notice of either.
 
 local function now_ms()
   return math.floor(now_us() / 1000)
@@ -23,6 +26,8 @@ local function read_lock(lock)
   local token, member = string.match(value, '^leasehold:1:(%d+):(.*)$')
   return true, tonumber(token), member
 end
+
+local ASKED_TO_STOP = 'leasehold:1:0'
 
 local function is_reader(member)
   return string.sub(member, 34, 34) == 'r'

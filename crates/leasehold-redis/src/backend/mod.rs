@@ -12,7 +12,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use leasehold::adapter::{Finding, Keyspace, Registry, Request, Ticket, async_trait};
+use leasehold::adapter::{Finding, Keyspace, Registry, Request, Ticket, Usage, async_trait};
 use leasehold::{Backend, Holder, LockStatus, Mode, Name, Namespace, Page, Query, Result, Token};
 use redis::Cmd;
 
@@ -64,6 +64,20 @@ impl RedisBackend {
     fn space(&self, keyspace: &Keyspace) -> Arc<Space> {
         self.spaces.get_or(keyspace.namespace(), || Space::new(&self.router, keyspace.namespace()))
     }
+
+    /// Tells whether the holder that `op` names was there.
+    async fn apply_to_holder(
+        &self,
+        op: Op,
+        keyspace: &Keyspace,
+        name: &Name,
+        timeout: Duration,
+    ) -> Result<bool> {
+        let space = self.space(keyspace);
+        let keys = space.keys(keyspace, name);
+        let subject = Subject { keys, member: String::new(), ttl_ms: 0, permits: None };
+        Ok(matches!(space.apply(op, Arc::new(subject), timeout).await?, Reply::Number(1)))
+    }
 }
 
 impl fmt::Debug for RedisBackend {
@@ -114,15 +128,18 @@ impl Backend for RedisBackend {
         self.router.check_layout(&space.layout, false, timeout).await?;
         let keys = space.keys(keyspace, name);
         let arguments = |command: &mut Cmd| {
-            command.arg(2).arg(keys.lock()).arg(keys.queue());
+            command.arg(2).arg(keys.lock()).arg(keys.queue()).arg(LockStatus::MAX_WAITER_LABELS);
         };
         let call =
             Call { script: &STATUS, slot: keys.slot, via: ConnectionKind::Commands, arguments };
-        let (waiters, holders): (usize, Vec<(i64, Vec<u8>, i64)>) =
+        let (waiters, holders, first_waiters, now_us): (usize, Vec<_>, Vec<Vec<u8>>, i64) =
             call.run(&self.router, timeout).await?;
-        let holders: Vec<Holder> = holders.into_iter().map(holder).collect();
+        let holders = Vec::from_iter(holders.into_iter().map(|found| holder(found, now_us)));
+        let labels = first_waiters
+            .iter()
+            .filter_map(|member| str::from_utf8(member).ok()?.splitn(4, ':').nth(3));
         Ok((waiters > 0 || !holders.is_empty())
-            .then(|| LockStatus::new(name.clone(), holders, waiters)))
+            .then(|| LockStatus::new(name.clone(), holders, waiters).with_waiter_labels(labels)))
     }
 
     async fn list(
@@ -151,17 +168,22 @@ impl Backend for RedisBackend {
         token: Token,
         timeout: Duration,
     ) -> Result<bool> {
-        let space = self.space(keyspace);
-        let subject = Subject {
-            keys: space.keys(keyspace, name),
-            member: String::new(),
-            ttl_ms: 0,
-            permits: None,
-        };
-        Ok(matches!(
-            space.apply(Op::Revoke(token.get()), Arc::new(subject), timeout).await?,
-            Reply::Number(1)
-        ))
+        self.apply_to_holder(Op::Revoke(token.get()), keyspace, name, timeout).await
+    }
+
+    async fn ask_to_stop(
+        &self,
+        keyspace: &Keyspace,
+        name: &Name,
+        token: Token,
+        timeout: Duration,
+    ) -> Result<bool> {
+        self.apply_to_holder(Op::AskToStop(token.get()), keyspace, name, timeout).await
+    }
+
+    async fn usage(&self, namespace: &Namespace, timeout: Duration) -> Result<Usage> {
+        let layout = &self.space(&Keyspace::new(namespace.clone())).layout;
+        self.router.check_layout(layout, false, timeout).await.map(|()| layout.usage())
     }
 
     async fn inspect(&self, namespace: &Namespace, timeout: Duration) -> Vec<Finding> {
@@ -175,13 +197,16 @@ impl Backend for RedisBackend {
     }
 }
 
-fn holder((token, member, remaining_ms): (i64, Vec<u8>, i64)) -> Holder {
+fn holder((token, member, remaining_ms): (i64, Vec<u8>, i64), now_us: i64) -> Holder {
+    // A token is the time at which it was drawn, unless the token floor is ahead of the clock.
+    let age = u64::try_from(now_us.saturating_sub(token)).ok().map(Duration::from_micros);
     let remaining = u64::try_from(remaining_ms).ok().map(Duration::from_millis);
     let ours = || {
         let mut fields = str::from_utf8(&member).ok()?.splitn(4, ':');
         let (owner, mode) = (fields.next()?.parse().ok()?, Mode::from_letter(fields.next()?)?);
         let token = Token::new(token.try_into().ok()?).ok()?;
-        Some(Holder::new(mode, token, fields.nth(1)?, remaining?).owned_by(owner))
+        let holder = Holder::new(mode, token, fields.nth(1)?, remaining?).owned_by(owner);
+        Some(age.into_iter().fold(holder, Holder::aged))
     };
     ours().unwrap_or_else(|| Holder::foreign_with(&member, None, remaining))
 }

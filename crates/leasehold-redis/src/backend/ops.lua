@@ -1,7 +1,7 @@
 -- Applies operations to locks, in order.
 --
 -- Gives for each: a token if held, {token, milliseconds until a recheck} if queued, 1 if done,
--- 0 if busy or gone, or the text of an error. `permits.lua` has one more answer.
+-- 2 if renewed and asked to stop, 0 if busy or gone, or the text of an error. `permits.lua` has one more answer.
 
 -- A writer that nobody waits for needs only its lock key, and few commands serve many of them.
 local any_queue = call('EXISTS', unpack(KEYS, count + 2, 2 * count + 1)) > 0
@@ -30,11 +30,12 @@ local function op_for(i)
   elseif no_queue and (op == RELEASE or op == RENEW) then
     if not held_by(i, member) then
       return 0
-    elseif op == RENEW then
-      return values[i] == lock_value(tonumber(detail), member) and call('PEXPIRE', lock, ttl) or 0
+    elseif op == RELEASE then
+      released[#released + 1] = lock
+      return 1
+    elseif values[i] == lock_value(tonumber(detail), member) then
+      return call('PEXPIRE', lock, ttl)
     end
-    released[#released + 1] = lock
-    return 1
   end
   apply = apply or load_queue_ops()
   if route ~= SEMAPHORE then

@@ -41,6 +41,7 @@ pub(super) enum Op {
     /// With the slot that a semaphore's member passes on.
     Release(Option<u32>),
     Revoke(u64),
+    AskToStop(u64),
     /// Asks where a semaphore's member stands.
     Turn,
 }
@@ -57,6 +58,7 @@ impl Op {
             Self::Renew(_) => b'n',
             Self::Release(_) => b'r',
             Self::Revoke(_) => b'x',
+            Self::AskToStop(_) => b's',
             Self::Turn => b'u',
         }
     }
@@ -74,7 +76,7 @@ impl Op {
         command.arg(&subject.member).arg((self.argument_count() > 1).then_some(subject.ttl_ms));
         match self {
             Self::Acquire { after, .. } => command.arg(after.as_ref().map(|it| &it.member)),
-            Self::Renew(token) | Self::Revoke(token) => command.arg(token),
+            Self::Renew(token) | Self::Revoke(token) | Self::AskToStop(token) => command.arg(token),
             Self::Release(slot) => command.arg(slot),
             Self::Turn => command,
         };
@@ -83,7 +85,7 @@ impl Op {
 
 #[derive(Clone, Copy)]
 pub(super) enum Reply {
-    /// A token, 1 for done, or 0 for busy or gone.
+    /// A token, 1 for done, 2 for renewed and asked to stop, or 0 for busy or gone.
     Number(u64),
     Queued {
         token: u64,
@@ -130,7 +132,7 @@ impl BatchSender for Ops {
         match op {
             Op::Acquire { is_repeated, after, .. } => *is_repeated || after.is_some(),
             Op::Turn => false,
-            Op::Renew(_) | Op::Release(_) | Op::Revoke(_) => true,
+            Op::Renew(_) | Op::Release(_) | Op::Revoke(_) | Op::AskToStop(_) => true,
         }
     }
 

@@ -6,7 +6,7 @@ local RECHECK_MS = 900
 local FOREIGN_RECHECK_MS = 100
 
 local function remove(queue, member)
-  return call('ZREM', queue, 'q' .. member, 'e' .. member) > 0
+  return call('ZREM', queue, 'q' .. member, 'e' .. member, 's' .. member) > 0
 end
 
 -- The time until the last entry expires.

@@ -23,7 +23,12 @@ end
 local function renew(lock, queue, member, ttl, wanted)
   local _, token, holder = settle(lock, queue)
   local own, holds = refresh(lock, queue, member, ttl, token, holder)
-  return holds and own == wanted and 1 or 0
+  if not holds or own ~= wanted then
+    return 0
+  elseif holder == 'readers' then
+    return call('ZSCORE', queue, 's' .. member) and 2 or 1
+  end
+  return string.sub(call('GET', lock), 1, #ASKED_TO_STOP) == ASKED_TO_STOP and 2 or 1
 end
 
 local function release(lock, queue, member)

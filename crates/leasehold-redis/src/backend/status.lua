@@ -1,5 +1,7 @@
 -- KEYS: the lock, its queue.
--- Gives the number of waiters, and for each holder its token, member and milliseconds left.
+-- ARGV: how many waiters to name.
+-- Gives the number of waiters; for each holder its token, member and milliseconds left; the members of
+-- the first waiters; and the time in microseconds.
 -- A foreign holder has the token 0, and in place of a member the start of its value.
 
 local lock, queue = KEYS[1], KEYS[2]
@@ -12,8 +14,20 @@ if taken and not token then
   local value = redis.pcall('GET', lock)
   holder = type(value) == 'string' and string.sub(value, 1, 1024) or ''
 end
-if not token or holder ~= 'readers' then
-  return { live, taken and { { token or 0, holder, call('PTTL', lock) } } or {} }
+local is_shared = token and holder == 'readers'
+
+local waiters = {}
+if live > 0 then
+  local first = is_shared and token + 1 or 1
+  for _, entry in ipairs(call('ZRANGEBYSCORE', queue, first, '+inf', 'LIMIT', 0, ARGV[1])) do
+    local member = string.sub(entry, 2)
+    if expiry_of(queue, member) > now_ms() then
+      waiters[#waiters + 1] = member
+    end
+  end
+end
+if not is_shared then
+  return { live, taken and { { token or 0, holder, call('PTTL', lock) } } or {}, waiters, now_us() }
 end
 
 local readers = {}
@@ -25,4 +39,4 @@ for i = 1, #found, 2 do
     readers[#readers + 1] = { tonumber(found[i + 1]), member, left }
   end
 end
-return { live - #readers, readers }
+return { live - #readers, readers, waiters, now_us() }

@@ -26,6 +26,7 @@ pub(super) enum Action {
     Head = b'h' as isize,
     Mark = b'm' as isize,
     State = b's' as isize,
+    Time = b't' as isize,
     Keys = b'k' as isize,
     Remove = b'r' as isize,
     Prune = b'x' as isize,

@@ -2,6 +2,7 @@
 
 mod agenda;
 mod arguments;
+mod floors;
 mod index;
 mod news;
 mod own_keys;
@@ -11,17 +12,17 @@ mod script;
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures_util::future::try_join_all;
 use leasehold::adapter::{
-    Claimed, Finding, Head, Interest, KeyRange, Lane, Listener, Listeners, Mark, MarkAge, Move,
-    News, Removal, Values, View, Write, Written, async_trait,
+    Claimed, Finding, Floors, Head, Interest, KeyRange, Lane, Listener, Listeners, Mark, MarkAge,
+    Move, News, Removal, Usage, Values, View, Write, Written, async_trait,
 };
 use leasehold::{Batch, Fence, Name, Namespace, Page, Query, Result, Store, Value};
 
 use self::agenda::Agenda;
-use self::arguments::{Action, lex_bounds};
+use self::arguments::{Action, key_in_slot, lex_bounds};
 use self::index::Index;
 pub use self::own_keys::{RedisReads, RedisWrites, hash_tag};
 use self::requests::Requests;
@@ -235,6 +236,46 @@ impl Store for RedisStore {
         let rest = (name.as_str(), &state, mark.writer, owner, mark.reader, only_if_empty);
         Ok(self.requests.remove(view, (Action::Remove, rest), &state, timeout).await?.status
             == "ok")
+    }
+
+    async fn claimed_at(
+        &self,
+        namespace: &Namespace,
+        name: &Name,
+        timeout: Duration,
+    ) -> Result<Option<SystemTime>> {
+        let key = key_in_slot(View::unfenced(namespace, name), "data/", name.as_str());
+        Ok(self.mark_age(&key, name.clone(), timeout).await?.map(|mark| mark.claimed_at))
+    }
+
+    async fn floors(&self, namespace: &Namespace, timeout: Duration) -> Result<Floors> {
+        floors::read(&self.requests, namespace, timeout).await
+    }
+
+    async fn raise_floors(
+        &self,
+        namespace: &Namespace,
+        names: Option<&[Name]>,
+        floors: Floors,
+        timeout: Duration,
+    ) -> Result<bool> {
+        floors::raise(&self.requests, namespace, names, floors, timeout).await
+    }
+
+    async fn time(
+        &self,
+        namespace: &Namespace,
+        name: &Name,
+        timeout: Duration,
+    ) -> Result<SystemTime> {
+        self.requests
+            .read(View::unfenced(namespace, name), Action::Time, None::<&str>, timeout)
+            .await?
+            .time()
+    }
+
+    async fn usage(&self, namespace: &Namespace, timeout: Duration) -> Result<Usage> {
+        self.requests.usage(namespace, timeout).await
     }
 
     async fn inspect(&self, namespace: &Namespace, timeout: Duration) -> Vec<Finding> {

@@ -236,6 +236,8 @@ return function(operation, its_mode, key_at, key_count)
     return mark[1] and { 'ok', writer, mark[2], reader } or { 'ok' }
   elseif operation == 's' then
     return { 'ok', call('HGET', record, 'state') or '' }
+  elseif operation == 't' then
+    return { 'ok', now_ms() }
   elseif operation == 'k' then
     return { 'ok', call('ZRANGEBYLEX', keys, ARGV[first], ARGV[first + 1], 'LIMIT', 0, ARGV[first + 2]) }
   elseif is_replica('HDEL', record) then

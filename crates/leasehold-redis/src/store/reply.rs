@@ -1,5 +1,7 @@
 //! What the store's scripts answer.
 
+use std::time::{Duration, SystemTime};
+
 use leasehold::adapter::{Claimed, Head, Mark, Values, View, Written};
 use leasehold::{Error, ErrorKind, Result, Version};
 use redis::{FromRedisValue, Value};
@@ -63,6 +65,11 @@ impl Reply {
         let owner = self.field::<Option<String>>()?.map(|owner| owner.parse()).transpose();
         let owner = owner.map_err(|_| Error::unreadable("a mark's owner"))?;
         Ok(Some(Mark::new(writer, owner, self.field()?)))
+    }
+
+    pub(super) fn time(mut self) -> Result<SystemTime> {
+        let time = SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(self.field()?));
+        time.ok_or_else(|| Error::unreadable("the time from Redis"))
     }
 
     pub(super) fn values(mut self) -> Result<Values> {

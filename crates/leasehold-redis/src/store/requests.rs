@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leasehold::adapter::{
-    Batcher, Claimed, Lane, LayoutCheck, Registry, Turns, Values, View, Write, Written,
+    Batcher, Claimed, Lane, LayoutCheck, Registry, Turns, Usage, Values, View, Write, Written,
 };
 use leasehold::{Batch, Error, ErrorKind, Fence, Namespace, Owner, Result};
 use parking_lot::Mutex;
@@ -116,6 +116,11 @@ impl Requests {
         timeout: Duration,
     ) -> Result<()> {
         self.router.check_layout(&self.space(namespace).layout, writes, timeout).await
+    }
+
+    pub(super) async fn usage(&self, namespace: &Namespace, timeout: Duration) -> Result<Usage> {
+        let layout = &self.space(namespace).layout;
+        self.router.check_layout(layout, false, timeout).await.map(|()| layout.usage())
     }
 
     /// For an operation that only reads.

@@ -37,6 +37,10 @@ impl LeaseFile {
         Ok(Self { path: checked_path(path)?, opened: Mutex::default() })
     }
 
+    pub(super) async fn is_set_up(&self, timeout: Duration) -> Result<bool> {
+        Database::at(&self.path, &SCHEMA)?.is_set_up(timeout).await
+    }
+
     /// The file that the path leads to. If that is a new one, it is opened once all entries in the
     /// old one have ended.
     pub(super) async fn open(&self, timeout: Duration) -> Result<Arc<Opened>> {

@@ -17,7 +17,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use leasehold::adapter::{Batcher, Finding, Keyspace, Request, Ticket, async_trait, in_own_task};
+use leasehold::adapter::{
+    Batcher, Finding, Keyspace, Request, Ticket, Usage, async_trait, in_own_task,
+};
 use leasehold::{Backend, LockStatus, Name, Namespace, Page, Query, Result, Token};
 
 use self::ops::Ops;
@@ -119,6 +121,25 @@ impl Backend for SqliteBackend {
             async move { queues.revoke(keyspace.lock_prefix(), &name, token, timeout).await },
         )
         .await
+    }
+
+    async fn ask_to_stop(
+        &self,
+        keyspace: &Keyspace,
+        name: &Name,
+        token: Token,
+        timeout: Duration,
+    ) -> Result<bool> {
+        let (queues, keyspace, name) = (self.queues(), keyspace.clone(), name.clone());
+        in_own_task(async move {
+            queues.ask_to_stop(keyspace.lock_prefix(), &name, token, timeout).await
+        })
+        .await
+    }
+
+    /// Free locks leave no trace of their namespace.
+    async fn usage(&self, _: &Namespace, timeout: Duration) -> Result<Usage> {
+        Ok(if self.0.queues.file.is_set_up(timeout).await? { Usage::Used } else { Usage::NotSetUp })
     }
 
     async fn inspect(&self, _: &Namespace, _: Duration) -> Vec<Finding> {

@@ -20,8 +20,21 @@ pub(super) enum Op {
 pub(super) enum Outcome {
     Holds(Token, Term),
     Waits(Token, Term),
+    /// Of a renewal.
+    HoldsAndIsAskedToStop(Term),
     Released,
     NoEntry,
+}
+
+impl Outcome {
+    pub(super) fn term(&self) -> Option<Term> {
+        match *self {
+            Self::Holds(_, term) | Self::Waits(_, term) | Self::HoldsAndIsAskedToStop(term) => {
+                Some(term)
+            }
+            Self::Released | Self::NoEntry => None,
+        }
+    }
 }
 
 pub(super) struct Ops(pub(super) Arc<Queues>);
@@ -54,7 +67,7 @@ impl BatchSender for Ops {
             outcomes.push(apply(&mut change, op, &request, term).await?);
         }
         let presence = Arc::clone(&change.presence);
-        let gives_term = |outcome| matches!(outcome, &Outcome::Holds(..) | &Outcome::Waits(..));
+        let gives_term = |outcome| Outcome::term(outcome).is_some();
         change.commit(outcomes.iter().flatten().any(gives_term)).await?;
         let reply = |outcome: Result<_>| outcome.map(|outcome| (outcome, Arc::clone(&presence)));
         Ok(outcomes.into_iter().map(reply).collect())
@@ -75,6 +88,7 @@ async fn apply(
         Op::Renew | Op::Release => rows.load_own(owner).await?,
     };
     let highest_token = loaded.highest_token();
+    let is_asked_to_stop = matches!(op, Op::Renew) && loaded.is_asked_to_stop();
     let mut queue = match loaded.queue() {
         Ok(queue) => queue,
         Err(damage) => return Ok(Err(damage)),
@@ -92,7 +106,10 @@ async fn apply(
         (Ok(_), None, Some(token)) => rows.delete(token).await?,
         _ => {}
     }
-    Ok(outcome)
+    Ok(outcome.map(|outcome| match outcome {
+        Outcome::Holds(_, term) if is_asked_to_stop => Outcome::HoldsAndIsAskedToStop(term),
+        outcome => outcome,
+    }))
 }
 
 fn decide(

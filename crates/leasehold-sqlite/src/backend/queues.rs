@@ -54,7 +54,7 @@ impl Change {
 }
 
 pub(super) struct Queues {
-    file: LeaseFile,
+    pub(super) file: LeaseFile,
     clock: Clock,
     /// Of the file's clock, at this backend's latest change.
     offset_ms: AtomicI64,
@@ -120,6 +120,23 @@ impl Queues {
         commit(transaction).await.map(|()| revoked)
     }
 
+    pub(super) async fn ask_to_stop(
+        &self,
+        prefix: &str,
+        name: &Name,
+        token: Token,
+        timeout: Duration,
+    ) -> Result<bool> {
+        let Change { mut transaction, reading, .. } = self.begin(timeout).await?;
+        let mut queues = load_live(&mut transaction, prefix, name..=name, reading).await?;
+        let queue = queues.remove(name.as_str()).unwrap_or_default().queue()?;
+        let holds = queue.holders(reading.now).any(|holder| holder.token == token);
+        if holds {
+            Rows::of(&mut transaction, prefix, name).ask_to_stop(token).await?;
+        }
+        commit(transaction).await.map(|()| holds)
+    }
+
     /// Those of `names` that are not free, from one query. `names` are neighbours, in byte order.
     pub(super) async fn statuses(
         &self,
@@ -155,7 +172,7 @@ impl Queues {
     pub(super) async fn newly_granted(&self, timeout: Duration) -> Result<Vec<String>> {
         let mut reader = self.reader(timeout).await?;
         let owners = query_scalar(
-            "SELECT owner FROM leasehold_entries entry WHERE waiting AND NOT EXISTS (\
+            "SELECT owner FROM leasehold_entries entry WHERE waiting AND waiting = 1 AND NOT EXISTS (\
              SELECT 1 FROM leasehold_entries ahead \
              WHERE (ahead.prefix, ahead.name) = (entry.prefix, entry.name) AND ahead.token < entry.token \
              AND ahead.expires_ms > ? AND 'w' IN (ahead.mode, entry.mode))",

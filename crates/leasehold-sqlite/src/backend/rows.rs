@@ -18,7 +18,7 @@ use crate::errors::failure;
 macro_rules! select_where {
     ($condition:literal) => {
         query(concat!(
-            "SELECT owner, mode, token, label, expires_ms FROM leasehold_entries \
+            "SELECT owner, mode, token, label, expires_ms, waiting FROM leasehold_entries \
              WHERE (prefix, name) = (?1, ?2) AND ",
             $condition
         ))
@@ -34,6 +34,11 @@ pub(super) struct Loaded(Vec<SqliteRow>);
 impl Loaded {
     pub(super) fn highest_token(&self) -> u64 {
         self.0.iter().filter_map(|row| row.try_get("token").ok()).max().unwrap_or(0)
+    }
+
+    /// For the rows of [`Rows::load_own`].
+    pub(super) fn is_asked_to_stop(&self) -> bool {
+        self.0.iter().any(|row| matches!(row.try_get("waiting"), Ok(2)))
     }
 
     pub(super) fn queue(self) -> Result<Queue<Duration>> {
@@ -107,7 +112,7 @@ impl<'a> Rows<'a> {
     ) -> Result<()> {
         let save = query(
             "INSERT INTO leasehold_entries VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (owner) \
-             DO UPDATE SET expires_ms = excluded.expires_ms, waiting = excluded.waiting",
+             DO UPDATE SET expires_ms = excluded.expires_ms, waiting = iif(waiting = 2, 2, excluded.waiting)",
         );
         save.bind(self.prefix)
             .bind(self.name.as_str())
@@ -121,6 +126,14 @@ impl<'a> Rows<'a> {
             .await
             .map(drop)
             .map_err(failure)
+    }
+
+    pub(super) async fn ask_to_stop(&mut self, token: Token) -> Result<()> {
+        let ask = query(
+            "UPDATE leasehold_entries SET waiting = 2 WHERE (prefix, name, token) = (?, ?, ?)",
+        );
+        let ask = ask.bind(self.prefix).bind(self.name.as_str()).bind(signed(token.get()));
+        ask.execute(&mut *self.connection).await.map(drop).map_err(failure)
     }
 
     pub(super) async fn delete(&mut self, token: Token) -> Result<()> {

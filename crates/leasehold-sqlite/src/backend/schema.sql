@@ -17,7 +17,7 @@ CREATE TABLE IF NOT EXISTS leasehold_entries (
     mode TEXT NOT NULL,
     label TEXT NOT NULL,
     expires_ms INTEGER NOT NULL,
-    -- Its owner has not yet learnt that it holds the lock.
+    -- 1 if its owner has not yet learnt that it holds the lock, and 2 if it is asked to stop.
     waiting INTEGER NOT NULL,
     PRIMARY KEY (prefix, name, token)
 ) STRICT, WITHOUT ROWID;

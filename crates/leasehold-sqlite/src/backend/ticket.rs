@@ -1,7 +1,7 @@
 //! One acquisition in a SQLite file.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use leasehold::adapter::{
@@ -22,6 +22,7 @@ pub(super) struct SqliteTicket {
     request: Arc<Request>,
     /// The one that the last acquire told of.
     queued_token: AtomicU64,
+    is_asked_to_stop: AtomicBool,
     /// For as long as it has an entry, with that entry's latest term.
     presence: Mutex<Option<(Arc<Presence>, Term)>>,
     /// Its receivers learn when the ticket is dropped.
@@ -30,16 +31,13 @@ pub(super) struct SqliteTicket {
 
 impl SqliteTicket {
     pub(super) fn new(shared: Arc<Shared>, request: Request) -> Self {
-        let (queued_token, presence, alive) = Default::default();
-        Self { shared, request: Arc::new(request), queued_token, presence, alive }
+        let (queued_token, is_asked_to_stop, presence, alive) = Default::default();
+        Self { shared, request: Arc::new(request), queued_token, is_asked_to_stop, presence, alive }
     }
 
     async fn send(&self, batcher: &Batcher<Ops>, op: Op, timeout: Duration) -> Result<Outcome> {
         let (outcome, presence) = batcher.call((op, Arc::clone(&self.request)), timeout).await?;
-        *self.presence.lock() = match outcome {
-            Outcome::Holds(_, term) | Outcome::Waits(_, term) => Some((presence, term)),
-            Outcome::Released | Outcome::NoEntry => None,
-        };
+        *self.presence.lock() = outcome.term().map(|term| (presence, term));
         Ok(outcome)
     }
 
@@ -89,6 +87,10 @@ impl Ticket for SqliteTicket {
     async fn renew(&self, timeout: Duration) -> Result<Option<Term>> {
         match self.send(&self.shared.renewals, Op::Renew, timeout).await {
             Ok(Outcome::Holds(_, term)) => Ok(Some(term)),
+            Ok(Outcome::HoldsAndIsAskedToStop(term)) => {
+                self.is_asked_to_stop.store(true, Ordering::Relaxed);
+                Ok(Some(term))
+            }
             Ok(_) => Ok(None),
             Err(error) if EntriesLost::caused(&error) => {
                 tracing::warn!(name = %self.request.name, %error, "a lease is lost");
@@ -97,6 +99,10 @@ impl Ticket for SqliteTicket {
             }
             Err(error) => Err(error),
         }
+    }
+
+    fn is_asked_to_stop(&self) -> bool {
+        self.is_asked_to_stop.load(Ordering::Relaxed)
     }
 
     async fn release(&self, timeout: Duration) -> Result<bool> {

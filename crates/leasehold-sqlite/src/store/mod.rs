@@ -11,8 +11,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leasehold::adapter::{
-    Claimed, Finding, Head, KeyRange, Lane, Layout, Mark, MarkAge, Move, Removal, Values, View,
-    Write, Written, async_trait, time_left,
+    Claimed, Finding, Floors, Head, KeyRange, Lane, Layout, Mark, MarkAge, Move, Removal, Usage,
+    Values, View, Write, Written, async_trait, time_left,
 };
 use leasehold::{Batch, Fence, Name, Namespace, Page, Query, Result, Store, Value};
 use sqlx::{Connection, SqlitePool};
@@ -237,6 +237,48 @@ impl Store for SqliteStore {
         }
         rows.prune(removal.mark.highest()).await?;
         commit(transaction).await.map(|()| true)
+    }
+
+    async fn floors(&self, namespace: &Namespace, timeout: Duration) -> Result<Floors> {
+        let mut reader = self.0.reader(timeout).await?;
+        let floors = sqlx::query_as(
+            "SELECT highest_pruned, last_version FROM leasehold_namespaces \
+             WHERE namespace = ? AND highest_pruned > 0",
+        );
+        let found = floors.bind(namespace.as_str()).fetch_optional(&mut *reader).await;
+        let (token, version) = found.map_err(failure)?.unwrap_or_default();
+        Ok(Floors::new(token, version))
+    }
+
+    async fn raise_floors(
+        &self,
+        namespace: &Namespace,
+        _: Option<&[Name]>,
+        floors: Floors,
+        timeout: Duration,
+    ) -> Result<bool> {
+        let mut transaction = self.0.writer(timeout).await?;
+        let raise = sqlx::query(
+            "INSERT INTO leasehold_namespaces VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE \
+             SET highest_pruned = max(highest_pruned, ?2), last_version = max(last_version, ?3)",
+        );
+        let raise =
+            raise.bind(namespace.as_str()).bind(signed(floors.token)).bind(signed(floors.version));
+        raise.execute(&mut *transaction).await.map_err(failure)?;
+        commit(transaction).await.map(|()| true)
+    }
+
+    async fn usage(&self, namespace: &Namespace, timeout: Duration) -> Result<Usage> {
+        if !self.0.is_set_up(timeout).await? {
+            return Ok(Usage::NotSetUp);
+        }
+        let mut reader = self.0.reader(timeout).await?;
+        let is_used = sqlx::query_scalar(
+            "SELECT EXISTS (SELECT 1 FROM leasehold_marks WHERE namespace = ?1) \
+             OR EXISTS (SELECT 1 FROM leasehold_namespaces WHERE namespace = ?1)",
+        );
+        let is_used = is_used.bind(namespace.as_str()).fetch_one(&mut *reader).await;
+        Ok(if is_used.map_err(failure)? { Usage::Used } else { Usage::Unused })
     }
 
     async fn inspect(&self, namespace: &Namespace, timeout: Duration) -> Vec<Finding> {

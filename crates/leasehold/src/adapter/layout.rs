@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use futures_util::FutureExt;
 use tokio::sync::Mutex;
 
+use crate::contract::usage::Usage;
 use crate::error::{Error, ErrorKind, Result, quoted};
 use crate::name::Namespace;
 
@@ -67,6 +68,11 @@ impl LayoutCheck {
     pub fn new(layout: Layout, namespace: &Namespace, part: &str) -> Self {
         let key = format!("{}layout/{part}", namespace.key_prefix());
         Self { layout, key, passed: AtomicBool::new(false), checking: Mutex::new(()) }
+    }
+
+    /// After [`LayoutCheck::ensure`]: whether a layout was found, as the first write records one.
+    pub fn usage(&self) -> Usage {
+        if self.passed.load(Ordering::Relaxed) { Usage::Used } else { Usage::Unused }
     }
 
     /// Calls `load` with the key and the adapter's layout, unless the check has passed. It gives the

@@ -50,9 +50,10 @@ pub use crate::contract::queue::{Queue, QueueEntry, Standing, count_holders};
 pub use crate::contract::sql::SqlStore;
 pub use crate::contract::store::Store;
 pub use crate::contract::store_types::{
-    Claimed, Head, Lane, MarkAge, Removal, Values, View, Write, Written,
+    Claimed, Floors, Head, Lane, MarkAge, Removal, Values, View, Write, Written,
 };
 pub use crate::contract::timing::Term;
+pub use crate::contract::usage::Usage;
 pub use crate::error::quoted;
 pub use crate::fenced::access::{fenced_read, fenced_write};
 pub use crate::page::KeyRange;

@@ -10,6 +10,7 @@ use super::finding::Finding;
 use super::member::Member;
 use super::status::LockStatus;
 use super::timing::Term;
+use super::usage::Usage;
 use crate::error::{Error, Result};
 use crate::fence::{Mode, Owner, Token};
 use crate::name::{Name, Namespace, check_prefix};
@@ -85,6 +86,32 @@ pub trait Backend: Debug + Send + Sync + 'static {
         timeout: Duration,
     ) -> Result<bool>;
 
+    /// Flags the entry of the holder of `name` that has `token`, and tells whether there was one. Its
+    /// later renewals then [tell of that](Ticket::is_asked_to_stop). The default is `Invalid`.
+    ///
+    /// - **Atomic:** the check of the token and the flag, so that a successor is never asked. The lease
+    ///   and the queue stay as they are.
+    /// - **Resent:** freely.
+    /// - **Not applied:** after `Unavailable`, `Denied` or `Invalid`.
+    async fn ask_to_stop(
+        &self,
+        _keyspace: &Keyspace,
+        name: &Name,
+        _token: Token,
+        _timeout: Duration,
+    ) -> Result<bool> {
+        Err(Error::invalid(format!("this backend cannot ask the holder of {name:?} to stop")))
+    }
+
+    /// Looks for signs of the namespace, and creates nothing. By default: [`Usage::Used`].
+    ///
+    /// - **Atomic:** no.
+    /// - **Resent:** freely.
+    /// - **Not applied:** it changes nothing, so after any error.
+    async fn usage(&self, _namespace: &Namespace, _timeout: Duration) -> Result<Usage> {
+        Ok(Usage::Used)
+    }
+
     /// Checks the server's settings and health, as far as the account may. By default: nothing.
     ///
     /// It is called once and must change no lock. A request that fails becomes a [`Finding`].
@@ -146,6 +173,11 @@ pub trait Ticket: Send + Sync + 'static {
     ///   but never make one.
     /// - **Not applied:** any error may mean either. The holder keeps its old deadline.
     async fn renew(&self, timeout: Duration) -> Result<Option<Term>>;
+
+    /// Whether a renewal has found the flag of [`Backend::ask_to_stop`]. It makes no request.
+    fn is_asked_to_stop(&self) -> bool {
+        false
+    }
 
     /// Removes the entry, holding or waiting, and tells whether it was there.
     ///
@@ -301,6 +333,20 @@ impl<B: Backend + ?Sized> Backend for Arc<B> {
         timeout: Duration,
     ) -> Result<bool> {
         (**self).revoke(keyspace, name, token, timeout).await
+    }
+
+    async fn ask_to_stop(
+        &self,
+        keyspace: &Keyspace,
+        name: &Name,
+        token: Token,
+        timeout: Duration,
+    ) -> Result<bool> {
+        (**self).ask_to_stop(keyspace, name, token, timeout).await
+    }
+
+    async fn usage(&self, namespace: &Namespace, timeout: Duration) -> Result<Usage> {
+        (**self).usage(namespace, timeout).await
     }
 
     async fn inspect(&self, namespace: &Namespace, timeout: Duration) -> Vec<Finding> {

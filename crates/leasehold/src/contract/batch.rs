@@ -208,3 +208,40 @@ impl Default for Limits {
         Self::new(64 << 20, 1000)
     }
 }
+
+/// Packs many changes into batches that a store takes.
+pub(crate) struct Batches {
+    limits: Limits,
+    open: Batch,
+    bytes: usize,
+}
+
+impl Batches {
+    /// Larger batches would save little, and hold up others.
+    const LARGEST: Limits = Limits { value_bytes: 1 << 20, operations: 500 };
+
+    pub(crate) fn new(limits: Limits) -> Self {
+        let value_bytes = limits.value_bytes.min(Self::LARGEST.value_bytes);
+        // The caller may add one.
+        let operations = limits.operations.min(Self::LARGEST.operations).saturating_sub(1);
+        let limits = Limits::new(value_bytes, operations);
+        Self { limits, open: Batch::new(), bytes: 0 }
+    }
+
+    /// Adds the changes of `part`, which stay together. Gives those so far if they have left no room.
+    pub(crate) fn add(&mut self, part: Batch) -> Option<Batch> {
+        let bytes = part.value_bytes() + part.changes.keys().map(String::len).sum::<usize>();
+        let fits = self.bytes + bytes <= self.limits.value_bytes
+            && self.open.changes.len() + part.changes.len() <= self.limits.operations;
+        let full = if fits { None } else { self.take() };
+        self.open.changes.extend(part.changes);
+        self.bytes += bytes;
+        full
+    }
+
+    /// The changes so far, if there are any.
+    pub(crate) fn take(&mut self) -> Option<Batch> {
+        self.bytes = 0;
+        Some(std::mem::take(&mut self.open)).filter(|batch| !batch.changes.is_empty())
+    }
+}

@@ -13,3 +13,4 @@ pub(crate) mod status;
 pub(crate) mod store;
 pub(crate) mod store_types;
 pub(crate) mod timing;
+pub(crate) mod usage;

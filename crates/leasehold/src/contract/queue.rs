@@ -125,7 +125,9 @@ impl<T: Copy + Ord + Add<Duration, Output = T> + Sub<Output = Duration>> Queue<T
         };
         let holders = Vec::from_iter(self.holders(now).map(describe));
         let waiters = self.live(now).count() - holders.len();
-        (!holders.is_empty()).then(|| LockStatus::new(name.clone(), holders, waiters))
+        let labels = self.live(now).skip(holders.len()).map(|entry| &*entry.label);
+        (!holders.is_empty())
+            .then(|| LockStatus::new(name.clone(), holders, waiters).with_waiter_labels(labels))
     }
 
     /// How many [members](crate::adapter::Member) are ahead of `owner`'s. `None` if that holds no

@@ -15,12 +15,25 @@ pub struct LockStatus {
     pub holders: Vec<Holder>,
     /// How many wait for it.
     pub waiters: usize,
+    /// The labels of the first 100 of them, in order of arrival. Those who wait for a permit, and
+    /// clients of other libraries, have none.
+    pub waiter_labels: Vec<String>,
 }
 
 impl LockStatus {
+    /// The most that [`LockStatus::waiter_labels`] holds.
+    pub const MAX_WAITER_LABELS: usize = 100;
+
     /// Puts a status together.
     pub fn new(name: Name, holders: Vec<Holder>, waiters: usize) -> Self {
-        Self { name, holders, waiters }
+        Self { name, holders, waiters, waiter_labels: Vec::new() }
+    }
+
+    /// Tells who waits. Of `labels`, only as many are read as are kept.
+    #[must_use]
+    pub fn with_waiter_labels(self, labels: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let labels = labels.into_iter().take(Self::MAX_WAITER_LABELS).map(Into::into);
+        Self { waiter_labels: labels.collect(), ..self }
     }
 }
 
@@ -37,6 +50,9 @@ pub struct Holder {
     pub label: Option<String>,
     /// What is left of its lease, by the server's clock.
     pub remaining: Option<Duration>,
+    /// How long it has held the lock: by the server's clock on Redis, and otherwise by the clocks of its
+    /// host and of this one. `None` also for a holder that runs 0.1.0.
+    pub held: Option<Duration>,
     /// The number of its permit, if the lock is a semaphore.
     pub permit: Option<u32>,
     /// What a holder from another library has stored, and the server's number for that entry. It is
@@ -69,6 +85,7 @@ impl Holder {
             token: Some(token),
             label: Some(label.into()),
             remaining: Some(remaining),
+            held: None,
             permit: None,
             foreign_entry: None,
             owner: HiddenOwner::default(),
@@ -76,10 +93,16 @@ impl Holder {
     }
 
     /// Tells whose entry it is. A backend that has [members](crate::adapter::Member) must, so that
-    /// revoking a permit can end its membership too.
+    /// revoking a permit can end its membership too. Without it, [`Holder::held`] is not known.
     #[must_use]
     pub fn owned_by(self, owner: Owner) -> Self {
-        Self { owner: HiddenOwner(Some(owner)), ..self }
+        Self { owner: HiddenOwner(Some(owner)), held: owner.age(), ..self }
+    }
+
+    /// After [`Holder::owned_by`], for a server with a clock: how long ago it made the entry.
+    #[must_use]
+    pub fn aged(self, age: Duration) -> Self {
+        Self { held: self.held.map(|_| age), ..self }
     }
 
     /// A holder that uses another lock library.
@@ -89,6 +112,7 @@ impl Holder {
             token: None,
             label: None,
             remaining,
+            held: None,
             permit: None,
             foreign_entry: None,
             owner: HiddenOwner::default(),

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use futures_util::future::try_join_all;
@@ -12,7 +12,10 @@ use super::batch::{Batch, Limits, Value};
 use super::finding::Finding;
 use super::mark::Mark;
 use super::news::{Interest, Listener, News};
-use super::store_types::{Claimed, Head, Lane, MarkAge, Removal, Values, View, Write, Written};
+use super::store_types::{
+    Claimed, Floors, Head, Lane, MarkAge, Removal, Values, View, Write, Written,
+};
+use super::usage::Usage;
 use crate::error::{Error, Result};
 use crate::fence::Fence;
 use crate::name::{Name, Namespace};
@@ -132,7 +135,7 @@ pub trait Store: Debug + Send + Sync + 'static {
     /// a message reaches a task. The name's mark, head and state stay as they are.
     ///
     /// The batch only puts keys, and requires the version of one that is there. Its values get one
-    /// version, above any that those keys have now. The default is `Invalid`.
+    /// version, above the head and any that those keys have now. The default is `Invalid`.
     ///
     /// - **Atomic:** the conditions, the changes and those to the [agenda](Store::agenda), also against
     ///   writes and pruning. All are durable before the answer.
@@ -272,6 +275,71 @@ pub trait Store: Debug + Send + Sync + 'static {
     ///   After `Invalid` or `Denied`, core claims and prunes instead.
     async fn remove(&self, removal: Removal<'_>, _timeout: Duration) -> Result<bool> {
         Err(Error::invalid(format!("this store cannot remove {:?} unclaimed", removal.name)))
+    }
+
+    /// When a claim last raised the name's mark, if it has one. By default it looks at the first of the
+    /// [marks](Store::marks) that start with the name, which suits a sorted listing.
+    ///
+    /// - **Atomic:** no.
+    /// - **Resent:** freely.
+    /// - **Not applied:** it changes nothing, so after any error.
+    async fn claimed_at(
+        &self,
+        namespace: &Namespace,
+        name: &Name,
+        timeout: Duration,
+    ) -> Result<Option<SystemTime>> {
+        let first = self.marks(namespace, &Query::prefix(name.as_str()).size(1), timeout).await?;
+        Ok(first.items.into_iter().find(|mark| mark.name == *name).map(|mark| mark.claimed_at))
+    }
+
+    /// What pruning has left of the namespace, for an export. The default is `Invalid`.
+    ///
+    /// - **Atomic:** no. It covers every prune that was acknowledged before the call.
+    /// - **Resent:** freely.
+    /// - **Not applied:** it changes nothing, so after any error.
+    async fn floors(&self, _namespace: &Namespace, _timeout: Duration) -> Result<Floors> {
+        Err(Error::invalid("this store cannot be exported"))
+    }
+
+    /// For an import: from now on a name without a mark needs a token above `floors`, and then gets
+    /// versions above them. That must hold for `names`, or for all if there is no list. It tells whether
+    /// it has got there, and is called again if not. The default is `Invalid`.
+    ///
+    /// - **Atomic:** no floor ever falls. They are durable before the answer.
+    /// - **Resent:** freely.
+    /// - **Not applied:** no error promises that, but `Invalid`.
+    async fn raise_floors(
+        &self,
+        _namespace: &Namespace,
+        _names: Option<&[Name]>,
+        _floors: Floors,
+        _timeout: Duration,
+    ) -> Result<bool> {
+        Err(Error::invalid("this store cannot be imported into"))
+    }
+
+    /// The time at the server that keeps `name`. The default, for a store without a clock, is this host's.
+    ///
+    /// - **Atomic:** the clock is read after the call has begun.
+    /// - **Resent:** freely.
+    /// - **Not applied:** it changes nothing, so after any error.
+    async fn time(
+        &self,
+        _namespace: &Namespace,
+        _name: &Name,
+        _timeout: Duration,
+    ) -> Result<SystemTime> {
+        Ok(SystemTime::now())
+    }
+
+    /// Looks for signs of the namespace, and creates nothing. By default: [`Usage::Used`].
+    ///
+    /// - **Atomic:** no.
+    /// - **Resent:** freely.
+    /// - **Not applied:** it changes nothing, so after any error.
+    async fn usage(&self, _namespace: &Namespace, _timeout: Duration) -> Result<Usage> {
+        Ok(Usage::Used)
     }
 
     /// Checks the server's settings and health, as far as the account may. By default: nothing.
@@ -423,6 +491,42 @@ impl<S: Store + ?Sized> Store for Arc<S> {
 
     async fn remove(&self, removal: Removal<'_>, timeout: Duration) -> Result<bool> {
         (**self).remove(removal, timeout).await
+    }
+
+    async fn claimed_at(
+        &self,
+        namespace: &Namespace,
+        name: &Name,
+        timeout: Duration,
+    ) -> Result<Option<SystemTime>> {
+        (**self).claimed_at(namespace, name, timeout).await
+    }
+
+    async fn floors(&self, namespace: &Namespace, timeout: Duration) -> Result<Floors> {
+        (**self).floors(namespace, timeout).await
+    }
+
+    async fn raise_floors(
+        &self,
+        namespace: &Namespace,
+        names: Option<&[Name]>,
+        floors: Floors,
+        timeout: Duration,
+    ) -> Result<bool> {
+        (**self).raise_floors(namespace, names, floors, timeout).await
+    }
+
+    async fn time(
+        &self,
+        namespace: &Namespace,
+        name: &Name,
+        timeout: Duration,
+    ) -> Result<SystemTime> {
+        (**self).time(namespace, name, timeout).await
+    }
+
+    async fn usage(&self, namespace: &Namespace, timeout: Duration) -> Result<Usage> {
+        (**self).usage(namespace, timeout).await
     }
 
     async fn inspect(&self, namespace: &Namespace, timeout: Duration) -> Vec<Finding> {

@@ -199,6 +199,23 @@ impl<'a> Removal<'a> {
     }
 }
 
+/// What outlives the names that were pruned. 0 stands for none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Floors {
+    /// The prune floor: the highest token pruned.
+    pub token: u64,
+    /// No pruned name has had a higher version.
+    pub version: u64,
+}
+
+impl Floors {
+    /// Puts floors together.
+    pub fn new(token: u64, version: u64) -> Self {
+        Self { token, version }
+    }
+}
+
 /// A name with a mark.
 #[derive(Clone, Debug)]
 #[non_exhaustive]

@@ -3,11 +3,13 @@
 use super::handle::Fenced;
 use crate::contract::batch::Value;
 use crate::contract::store::Store;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::lease::guard::Guard;
+use crate::lease::waiter::Waiter;
 use crate::lock::markers::ReadOnly;
 use crate::lock::request::Acquire;
 use crate::meter::{self, Access};
+use crate::name::Name;
 
 /// One raised token floor is enough unless the backend goes backwards again meanwhile.
 pub(crate) const MAX_CLAIMS: u32 = 5;
@@ -18,7 +20,8 @@ type Read = Option<Option<Value>>;
 impl<A> Acquire<A> {
     /// Acquires the lock and claims it at `store`, shutting out all earlier holders.
     ///
-    /// If the backend has gone backwards, this raises its token floor and acquires again.
+    /// If the backend has gone backwards, this raises its token floor and acquires again. A request that
+    /// has had to wait also outlasts an outage of the store.
     ///
     /// # Errors
     /// Those of [`Acquire`], and those of the store. The lock is not held after an error.
@@ -34,20 +37,34 @@ impl<A> Acquire<A> {
         store: &S,
         key: Option<&str>,
     ) -> Result<(Fenced<S, A>, Read)> {
-        let deadline = self.deadline();
+        let waiter = self.waiter();
         let (mut claims, mut slot) = (1, None);
         loop {
-            let guard = self.acquire(slot, deadline).await?;
+            let guard = self.acquire(slot, &waiter).await?;
             // A refusal may raise the token floor of this permit's slot alone, so the next try returns to it.
             slot = guard.permit();
-            match guard.claim_reading(store, key).await {
-                Err(error) if error.kind() == ErrorKind::Fenced && claims < MAX_CLAIMS => {
-                    claims += 1
-                }
-                result => return result,
-            }
+            let error = match guard.claim_reading(store, key).await {
+                Ok(claimed) => return Ok(claimed),
+                Err(error) => error,
+            };
+            drop(guard);
+            Box::pin(after_failure(error, &mut claims, self.name()?, &waiter)).await?;
         }
     }
+}
+
+/// Gives the `error` of a claim back, unless the lock is to be acquired again.
+pub(super) async fn after_failure(
+    error: Error,
+    claims: &mut u32,
+    name: &Name,
+    waiter: &Waiter,
+) -> Result<()> {
+    if error.kind() == ErrorKind::Fenced && *claims < MAX_CLAIMS {
+        *claims += 1;
+        return Ok(());
+    }
+    waiter.ride_out(name, &error).await
 }
 
 impl Guard {

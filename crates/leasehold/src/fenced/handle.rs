@@ -267,7 +267,7 @@ impl<S: Store> Fenced<S> {
                 answer => return answer,
             };
             self.check_locally()?;
-            tracing::warn!(%error, "what became of a step is not recorded yet");
+            tracing::warn!(%error, "what became of a step or a run is not recorded yet");
             sleep(if error.may_retry() { backoff(failures) } else { self.timeout }).await;
             failures = failures.saturating_add(1);
         }

@@ -16,7 +16,7 @@ use crate::contract::store::Store;
 use crate::contract::store_types::{Head, Lane, View, Write, Written};
 use crate::error::{Error, ErrorKind, Result};
 use crate::meter::Access;
-use crate::retry::{Retry, Transfer};
+use crate::retry::{Payload, Retry};
 
 /// A large write gets a second more for each of these.
 const BYTES_PER_EXTRA_SECOND: usize = 1 << 20;
@@ -193,7 +193,7 @@ impl Line {
                 Ok(written) => break written,
                 Err(error) => {
                     let probe = |timeout| probe(store, View::fenced(fence), timeout);
-                    let sent = Transfer::Sends(batch.value_bytes());
+                    let sent = Payload::Sends(batch.value_bytes());
                     if Box::pin(retry.allow_for_slow_link(sent, probe)).await {
                         self.answered_at = Some(Instant::now());
                     }

@@ -16,7 +16,7 @@ mod reader;
 pub(crate) mod reads;
 mod receipts;
 pub(crate) mod revoke;
-mod slow_link;
+pub(crate) mod slow_link;
 mod transactions;
 pub(crate) mod unfenced;
 mod update;

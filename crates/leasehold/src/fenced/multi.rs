@@ -4,7 +4,7 @@ use std::fmt;
 
 use futures_util::future::join_all;
 
-use super::claim::MAX_CLAIMS;
+use super::claim::after_failure;
 use super::handle::Fenced;
 use crate::contract::sql::SqlStore;
 use crate::contract::store::Store;
@@ -15,14 +15,14 @@ use crate::lock::multi::{AcquireAll, Guards};
 impl<A> AcquireAll<A> {
     /// Acquires all the locks and claims each at `store`, as [`Acquire::claim`](crate::Acquire::claim) does for one.
     pub async fn claim<S: Store + Clone>(self, store: &S) -> Result<FencedAll<S, A>> {
-        let deadline = self.deadline();
-        let mut claims = 1;
+        let (waiter, mut claims) = (self.first().waiter(), 1);
         loop {
-            match self.acquire(deadline).await?.claim_as(store).await {
-                Err(error) if error.kind() == ErrorKind::Fenced && claims < MAX_CLAIMS => {
-                    claims += 1
+            let claimed = self.acquire(&waiter).await?.claim_as(store).await;
+            match claimed {
+                Ok(claimed) => return Ok(claimed),
+                Err(error) => {
+                    after_failure(error, &mut claims, self.first().name()?, &waiter).await?
                 }
-                result => return result,
             }
         }
     }

@@ -100,7 +100,7 @@ impl Locks {
     }
 
     async fn holder_tokens(&self, name: &Name) -> Result<impl Iterator<Item = Token> + use<>> {
-        let holders = self.status(name.as_str()).await?.map(|lock| lock.holders);
+        let holders = self.holders(name).await?.map(|lock| lock.holders);
         Ok(holders.unwrap_or_default().into_iter().filter_map(|holder| holder.token))
     }
 

@@ -6,7 +6,7 @@ use crate::contract::batch::Value;
 use crate::contract::store::Store;
 use crate::contract::store_types::{Values, View};
 use crate::error::{Error, Result};
-use crate::retry::{Retry, Transfer};
+use crate::retry::{Payload, Retry};
 
 /// Internal, and never written.
 const ABSENT_KEY: &str = "\u{1f}absent";
@@ -21,7 +21,7 @@ pub(super) async fn probe<S: Store>(
 }
 
 /// Like [`retry_read`](crate::retry::retry_read), for a reply that may be as large as any write.
-pub(super) async fn retry_large_read<S: Store, T, F>(
+pub(crate) async fn retry_large_read<S: Store, T, F>(
     store: &S,
     view: View<'_>,
     timeout: Duration,
@@ -37,7 +37,7 @@ where
             Err(error) => error,
         };
         let largest = store.limits().value_bytes.saturating_add(Values::ENOUGH_BYTES);
-        let largest = Transfer::ReceivesAtMost(largest);
+        let largest = Payload::ReceivesAtMost(largest);
         // Boxed, so that the future of every read is not larger for it.
         Box::pin(retry.allow_for_slow_link(largest, |timeout| probe(store, view, timeout))).await;
         retry.pause(error).await.map_err(Error::without_doubt)?;

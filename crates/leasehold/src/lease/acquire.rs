@@ -12,8 +12,9 @@ use super::client::Client;
 use super::departures::{Departure, all_over};
 use super::entry::{Entry, LEAVE_WITHIN};
 use super::guard::Guard;
-use super::hold::Hold;
+use super::hold::{Hold, Terms};
 use super::renewer::Renewers;
+use super::waiter::Waiter;
 use crate::contract::backend::{Attempt, Request};
 use crate::contract::timing::Term;
 use crate::error::{Error, ErrorKind, Result};
@@ -29,6 +30,8 @@ pub(crate) struct Settings {
     pub(crate) mode: Mode,
     pub(crate) ttl: Duration,
     pub(crate) max_hold: Option<Duration>,
+    /// How long the lease goes on after its holder was asked to stop.
+    pub(crate) grace: Duration,
     pub(crate) label: Arc<str>,
     /// Whether it counts in the metrics. Those that users do not see do not.
     pub(crate) is_metered: bool,
@@ -49,20 +52,20 @@ impl Leases {
         Self { client: Arc::new(client), renewers: Renewers::default() }
     }
 
-    /// Tries once even if `deadline` has passed. It is not `Busy` because of this client's own releases.
+    /// Tries once even if `waiter` is overdue. It is not `Busy` because of this client's own releases.
     pub(crate) async fn acquire(
         &self,
         name: &Name,
         settings: &Settings,
-        deadline: Option<Instant>,
+        waiter: &Waiter,
     ) -> Result<Guard> {
-        if deadline.is_some() && settings.mode == Mode::Writer && name.part().is_none() {
+        if waiter.deadline.is_some() && settings.mode == Mode::Writer && name.part().is_none() {
             // A permit's membership is in the way too, and is released only after its slot.
             self.await_departures(name, &self.client.departures.of_parts(name)).await?;
         }
         let mut earlier = self.client.departures.in_the_way(name, settings.mode);
         loop {
-            match self.enter(name, settings, deadline, &mut earlier).await {
+            match self.enter(name, settings, waiter, &mut earlier).await {
                 Err(error) if error.kind() == ErrorKind::Busy && !earlier.is_empty() => {
                     self.await_departures(name, &std::mem::take(&mut earlier)).await?;
                 }
@@ -94,12 +97,12 @@ impl Leases {
         &self,
         name: &Name,
         settings: &Settings,
-        deadline: Option<Instant>,
+        waiter: &Waiter,
         earlier: &mut Vec<Departure<Cleanup>>,
     ) -> Result<Guard> {
         let (client, owner) =
-            (&self.client, settings.kin.map_or_else(Owner::random, Owner::new_kin));
-        let Settings { mode, ttl, max_hold, is_metered, permits, .. } = *settings;
+            (&self.client, settings.kin.map_or_else(Owner::dated, Owner::new_kin));
+        let Settings { mode, ttl, max_hold, grace, is_metered, permits, .. } = *settings;
         let request = Request {
             keyspace: client.keyspace.clone(),
             name: name.clone(),
@@ -107,7 +110,7 @@ impl Leases {
             owner,
             ttl,
             label: Arc::clone(&settings.label),
-            queue: deadline.is_none_or(|deadline| Instant::now() < deadline),
+            queue: !waiter.is_overdue(),
             permits,
         };
         let runtime = Handle::try_current()
@@ -131,7 +134,7 @@ impl Leases {
                 .following(predecessor);
 
         let Some((token, term)) =
-            await_grant(&mut entry, deadline).instrument(span.clone()).await?
+            await_grant(&mut entry, name, waiter).instrument(span.clone()).await?
         else {
             if let Some(leaving) = entry.release_in_background() {
                 let _ = timeout(LEAVE_WITHIN, leaving).await;
@@ -141,7 +144,7 @@ impl Leases {
         span.record("token", token.get());
         let fence =
             Fence::new(client.keyspace.namespace().clone(), name.clone(), mode, token, owner);
-        let hold = Hold::new(fence, ticket, runtime, term, max_hold, is_metered);
+        let hold = Hold::new(fence, ticket, runtime, term, Terms { max_hold, grace, is_metered });
         let guard = Guard::new(self.renewers.for_this_runtime(client), hold);
         // A shutdown that has looked at the renewers already has missed this guard.
         let guard = client.check_open().map(|()| guard);
@@ -160,23 +163,30 @@ pub(crate) fn busy(name: &Name) -> Error {
     Error::new(ErrorKind::Busy, format!("{name:?} is held by someone else"))
 }
 
-/// Keeps `entry` in the queue until it holds the lock with most of a lease left, or until `deadline`.
+/// Keeps `entry` in the queue until it holds the lock with most of a lease left, or the wait ends.
 async fn await_grant(
     entry: &mut Entry,
-    deadline: Option<Instant>,
+    name: &Name,
+    waiter: &Waiter,
 ) -> Result<Option<(Token, Term)>> {
-    let is_overdue = || deadline.is_some_and(|deadline| Instant::now() >= deadline);
     let mut late_grants = 0;
     while late_grants < MAX_LATE_GRANTS {
-        let (token, term) = match entry.acquire().await? {
+        let attempt = match entry.acquire().await {
+            Ok(attempt) => attempt,
+            Err(error) => Box::pin(ask_through_outage(entry, name, waiter, error)).await?,
+        };
+        let (token, term) = match attempt {
             Attempt::Held { token, term } => (token, term),
-            Attempt::Queued { term, recheck } if !is_overdue() => {
+            Attempt::Queued { term, recheck } if !waiter.is_overdue() => {
+                waiter.note_waiting();
                 let recheck = recheck.and_then(|recheck| Instant::now().checked_add(recheck));
-                let until =
-                    [recheck, deadline].into_iter().flatten().fold(term.renew_at(), Ord::min);
+                let until = [recheck, waiter.deadline]
+                    .into_iter()
+                    .flatten()
+                    .fold(term.renew_at(), Ord::min);
                 match timeout_at(until, entry.woken()).await {
                     Ok(Some(token)) => (token, term),
-                    Err(_) if is_overdue() => return Ok(None),
+                    Err(_) if waiter.is_overdue() => return Ok(None),
                     _ => continue,
                 }
             }
@@ -188,5 +198,25 @@ async fn await_grant(
         late_grants += 1;
     }
     let message = "the backend needs more than half of the TTL to answer: raise the TTL";
-    Err(Error::new(ErrorKind::Unavailable, message))
+    Err(Error::new(ErrorKind::Unavailable, message).without_retry())
+}
+
+/// With the same entry, which keeps its place if the outage is shorter than its lease.
+async fn ask_through_outage(
+    entry: &mut Entry,
+    name: &Name,
+    waiter: &Waiter,
+    mut error: Error,
+) -> Result<Attempt> {
+    loop {
+        waiter.ride_out(name, &error).await?;
+        let answer = match waiter.deadline {
+            Some(deadline) => timeout_at(deadline, entry.acquire()).await.map_err(|_| error)?,
+            None => entry.acquire().await,
+        };
+        match answer {
+            Ok(attempt) => return Ok(attempt),
+            Err(next) => error = next,
+        }
+    }
 }

@@ -34,6 +34,8 @@ pub(crate) struct Client {
     pub(crate) closing: CancellationToken,
     /// Until when a lease may last whose cleanup has given up.
     pub(crate) unreleased_until: Mutex<Option<Instant>>,
+    /// When a lock was last granted after a long wait.
+    pub(super) last_late_grant: Mutex<Option<Instant>>,
 }
 
 impl Client {
@@ -50,7 +52,7 @@ impl Client {
             tracker.close();
             tracker
         });
-        let (departures, closing, unreleased_until) = Default::default();
+        let (departures, closing, unreleased_until, last_late_grant) = Default::default();
         Self {
             backend,
             keyspace,
@@ -62,6 +64,7 @@ impl Client {
             entries,
             closing,
             unreleased_until,
+            last_late_grant,
         }
     }
 

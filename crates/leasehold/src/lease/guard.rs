@@ -94,6 +94,20 @@ impl Guard {
         self.0.hold.error(&self.0.hold.wait_for_end().await)
     }
 
+    /// Whether an operator has [asked](crate::Locks::ask_to_stop) this holder to stop.
+    pub fn is_asked_to_stop(&self) -> bool {
+        self.0.hold.is_asked_to_stop()
+    }
+
+    /// Waits until an operator asks this holder to stop. The lease then goes on for the request's
+    /// [grace](crate::Acquire::grace), which is the time to finish and release.
+    ///
+    /// # Cancel safety
+    /// Dropping the future has no effect.
+    pub async fn asked_to_stop(&self) {
+        self.0.hold.wait_until_asked_to_stop().await;
+    }
+
     /// Runs `work` while the lease lasts. It is not polled again once the lease has ended.
     ///
     /// # Errors

@@ -17,6 +17,9 @@ use crate::error::{Error, ErrorKind};
 use crate::fence::Fence;
 use crate::meter;
 
+/// Keeps a sum with the clock from overflowing.
+const LONGEST_GRACE: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
+
 /// Why a hold is over.
 #[derive(Clone, Debug)]
 pub(super) enum Ending {
@@ -25,6 +28,7 @@ pub(super) enum Ending {
     Expired,
     Gone,
     MaxHold,
+    AskedToStop,
     Refused(Error),
 }
 
@@ -36,6 +40,7 @@ impl Ending {
             Self::Expired => Some("expired"),
             Self::Gone => Some("gone"),
             Self::MaxHold => Some("max_hold"),
+            Self::AskedToStop => Some("asked_to_stop"),
             Self::Refused(_) => Some("refused"),
         }
     }
@@ -47,6 +52,13 @@ pub(super) trait Companion: Send + Sync {
     fn let_go(&self) -> BoxFuture<'_, ()>;
 }
 
+/// What the holder has chosen.
+pub(super) struct Terms {
+    pub(super) max_hold: Option<Duration>,
+    pub(super) grace: Duration,
+    pub(super) is_metered: bool,
+}
+
 pub(super) struct Hold {
     pub(super) fence: Fence,
     pub(super) ticket: Arc<dyn Ticket>,
@@ -54,8 +66,10 @@ pub(super) struct Hold {
     /// `None` keeps it out of the metrics.
     metered_since: Option<Instant>,
     max_hold_until: Option<Instant>,
+    grace: Duration,
     state: Mutex<State>,
-    ended: Notify,
+    /// It has ended, or its holder was asked to stop.
+    changed: Notify,
     /// Boxed, since a client may hold very many plain locks, which have none.
     dependency: OnceLock<Box<Dependency>>,
 }
@@ -72,6 +86,10 @@ struct State {
     failed_renewals: u32,
     /// Its place in the renewer's schedule.
     due: Instant,
+    /// The end of the grace, once the holder has been asked to stop.
+    stop_by: Option<Instant>,
+    /// Dropped when the release begins.
+    attachment: Option<Box<dyn Send + Sync>>,
 }
 
 impl Hold {
@@ -80,21 +98,22 @@ impl Hold {
         ticket: Arc<dyn Ticket>,
         runtime: Handle,
         term: Term,
-        max_hold: Option<Duration>,
-        is_metered: bool,
+        Terms { max_hold, grace, is_metered }: Terms,
     ) -> Self {
         let now = Instant::now();
         let max_hold_until = max_hold.and_then(|max_hold| now.checked_add(max_hold));
-        let state =
-            Mutex::new(State { term, ending: None, failed_renewals: 0, due: term.renew_at() });
+        let (ending, failed_renewals, stop_by, attachment) = Default::default();
+        let due = term.renew_at();
+        let state = Mutex::new(State { term, ending, failed_renewals, due, stop_by, attachment });
         Self {
             fence,
             ticket,
             runtime,
             metered_since: is_metered.then_some(now),
             max_hold_until,
+            grace,
             state,
-            ended: Notify::new(),
+            changed: Notify::new(),
             dependency: OnceLock::new(),
         }
     }
@@ -106,6 +125,14 @@ impl Hold {
 
     pub(super) fn take_companion(&self) -> Option<Box<dyn Companion>> {
         self.dependency.get()?.companion.lock().take()
+    }
+
+    /// Keeps `attachment` until the release, unless the hold has ended.
+    pub(super) fn attach(&self, attachment: impl Send + Sync + 'static) {
+        let mut state = self.state();
+        if state.ending.is_none() {
+            state.attachment = Some(Box::new(attachment));
+        }
     }
 
     fn depends_on(&self) -> Option<&Self> {
@@ -124,10 +151,14 @@ impl Hold {
     /// process stalled is over for good, whatever reply comes next.
     fn state(&self) -> MutexGuard<'_, State> {
         let mut state = self.state.lock();
-        let deadline = self.deadline_of(state.term);
+        let deadline = self.holders_deadline(&state);
         if state.ending.is_none() && Instant::now() >= deadline {
-            let capped = self.max_hold_until == Some(deadline);
-            self.record(&mut state, if capped { Ending::MaxHold } else { Ending::Expired });
+            let ending = match Some(deadline) {
+                at if at == state.stop_by => Ending::AskedToStop,
+                at if at == self.max_hold_until => Ending::MaxHold,
+                _ => Ending::Expired,
+            };
+            self.record(&mut state, ending);
         }
         if state.ending.is_none()
             && let Some(Err(ending)) = self.depends_on().map(|other| other.deadline())
@@ -146,12 +177,41 @@ impl Hold {
             ending.loss().into_iter().for_each(meter::lease_lost);
         }
         state.ending = Some(ending);
-        self.ended.notify_waiters();
+        self.changed.notify_waiters();
     }
 
     fn deadline_of(&self, term: Term) -> Instant {
         let companion = self.depends_on().map(|other| other.term().deadline());
         [self.max_hold_until, companion].into_iter().flatten().fold(term.deadline(), Ord::min)
+    }
+
+    /// The end of a grace stops the holder, and does not free the lock.
+    fn holders_deadline(&self, state: &State) -> Instant {
+        state.stop_by.into_iter().fold(self.deadline_of(state.term), Ord::min)
+    }
+
+    /// Begins the grace, unless it has begun.
+    pub(super) fn ask_to_stop(&self) {
+        let mut state = self.state.lock();
+        if state.stop_by.is_none() {
+            tracing::warn!(name = %self.fence.name(), "asked to stop");
+            state.stop_by = Some(Instant::now() + self.grace.min(LONGEST_GRACE));
+            self.changed.notify_waiters();
+        }
+    }
+
+    pub(super) fn is_asked_to_stop(&self) -> bool {
+        self.state.lock().stop_by.is_some()
+    }
+
+    pub(super) async fn wait_until_asked_to_stop(&self) {
+        loop {
+            let changed = self.changed.notified();
+            if self.is_asked_to_stop() {
+                return;
+            }
+            changed.await;
+        }
     }
 
     pub(super) fn term(&self) -> Term {
@@ -161,7 +221,7 @@ impl Hold {
     /// When the holder must have stopped, or why it must stop now.
     pub(super) fn deadline(&self) -> Result<Instant, Ending> {
         let state = self.state();
-        state.ending.clone().map_or(Ok(self.deadline_of(state.term)), Err)
+        state.ending.clone().map_or(Ok(self.holders_deadline(&state)), Err)
     }
 
     /// When the lock may go to someone else unless it is renewed: a margin after the deadline.
@@ -198,7 +258,7 @@ impl Hold {
     pub(super) async fn wait_for_end(&self) -> Ending {
         loop {
             let holds = [self].into_iter().chain(self.depends_on());
-            let ended = select_all(holds.map(|hold| Box::pin(hold.ended.notified())));
+            let ended = select_all(holds.map(|hold| Box::pin(hold.changed.notified())));
             match self.deadline() {
                 Ok(deadline) => drop(timeout_at(deadline, ended).await),
                 Err(ending) => return ending,
@@ -209,6 +269,8 @@ impl Hold {
     /// Gives this hold's entry at the backend, with the companion. Either release that or drop it,
     /// which releases it in the background.
     pub(super) fn begin_release(&self, client: &Arc<Client>) -> Entry {
+        let attachment = self.state.lock().attachment.take();
+        drop(attachment);
         let (ticket, companion) = (Arc::clone(&self.ticket), self.take_companion());
         let (lock, ttl) = ((self.fence.name().clone(), self.fence.mode()), self.term().ttl());
         let entry = Entry::new(Arc::clone(client), self.runtime.clone(), ticket, lock, ttl);
@@ -222,6 +284,7 @@ impl Hold {
             Ending::Expired => "ran out before it could be renewed",
             Ending::Gone => "is gone from the backend: it expired there or was revoked",
             Ending::MaxHold => "reached its maximum hold time",
+            Ending::AskedToStop => "has ended, because its holder was asked to stop",
             Ending::Refused(refusal) => return refusal.clone(),
         };
         let (name, token) = (self.fence.name(), self.fence.token());

@@ -206,6 +206,9 @@ async fn renew(renewer: &Renewer, hold: Arc<Hold>) {
     let failure = match timeout_at(deadline, hold.ticket.renew(timeout)).await {
         Ok(Ok(Some(term))) => {
             hold.extend(term);
+            if hold.ticket.is_asked_to_stop() {
+                hold.ask_to_stop();
+            }
             return renewer.reschedule(&hold, term.renew_at().max(Instant::now() + ttl / 20));
         }
         Ok(Ok(None)) => {

@@ -14,6 +14,7 @@ use crate::contract::status::Holder;
 use crate::error::Result;
 use crate::fence::Token;
 use crate::lease::guard::Guard;
+use crate::name::Name;
 
 const OBSERVE_EVERY: Duration = Duration::from_millis(100);
 const CAMPAIGN_PAUSE: Duration = Duration::from_millis(100);
@@ -78,9 +79,8 @@ impl Election {
     /// # Errors
     /// Those of [`Locks::status`].
     pub async fn leader(&self) -> Result<Option<Leader>> {
-        let holder =
-            self.locks.status(&self.name).await?.and_then(|lock| lock.holders.into_iter().next());
-        Ok(holder.map(Leader::of))
+        let lock = self.locks.holders(&Name::new(&self.name)?).await?;
+        Ok(lock.and_then(|lock| lock.holders.into_iter().next()).map(Leader::of))
     }
 
     /// The present leader, and then each change. It looks every 100 ms while it is polled, so it can

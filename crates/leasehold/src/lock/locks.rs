@@ -19,6 +19,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::fence::Token;
 use crate::lease::acquire::Leases;
 use crate::lease::client::Client;
+use crate::lease::grant_notes::discount_waits;
 use crate::name::{Name, Namespace, check_text};
 use crate::page::{Page, Query};
 use crate::retry::{DEFAULT_TIMEOUT, check_timeout, retry_read};
@@ -84,7 +85,15 @@ impl Locks {
     /// # Errors
     /// `Invalid` for a bad name, `Unavailable` or `Denied` from the backend.
     pub async fn status(&self, name: impl AsRef<str>) -> Result<Option<LockStatus>> {
-        match self.client().status(&Name::new(name.as_ref())?).await? {
+        match self.holders(&Name::new(name.as_ref())?).await? {
+            Some(lock) => discount_waits(self.client(), lock).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// [`Locks::status`] for a caller that has no use for [`Holder::held`](crate::Holder::held).
+    pub(crate) async fn holders(&self, name: &Name) -> Result<Option<LockStatus>> {
+        match self.client().status(name).await? {
             Some(lock) => members::unfold(self.client(), lock).await.map(Some),
             None => Ok(None),
         }
@@ -100,10 +109,10 @@ impl Locks {
         let Page { items, next } =
             retry_read(self.timeout(), |timeout| backend.list(keyspace, query, timeout)).await?;
         let locks = items.into_iter().filter(|lock| lock.name.part().is_none());
-        Ok(Page {
-            items: try_join_all(locks.map(|lock| members::unfold(self.client(), lock))).await?,
-            next,
-        })
+        let describe = |lock| async {
+            discount_waits(self.client(), members::unfold(self.client(), lock).await?).await
+        };
+        Ok(Page { items: try_join_all(locks.map(describe)).await?, next })
     }
 
     /// Makes sure that later acquisitions of `name` get tokens above `floor`. It may raise the tokens

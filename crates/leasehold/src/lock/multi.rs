@@ -6,12 +6,13 @@ use std::time::Duration;
 use futures_util::future::{BoxFuture, join_all, select_all};
 use tokio::time::Instant;
 
-use super::MAX_ROUNDS;
 use super::markers::{ReadOnly, ReadWrite};
 use super::request::Acquire;
-use crate::error::{Error, ErrorKind, Result};
+use super::rounds::Rounds;
+use crate::error::{Error, Result};
 use crate::lease::acquire::Settings;
 use crate::lease::guard::{Guard, run_while};
+use crate::lease::waiter::Waiter;
 use crate::meter::Wait;
 use crate::name::Name;
 
@@ -81,32 +82,32 @@ impl<A> AcquireAll<A> {
         Self { each: self.each.label(label), ..self }
     }
 
-    pub(crate) fn deadline(&self) -> Option<Instant> {
-        self.each.deadline()
+    pub(crate) fn first(&self) -> &Acquire<A> {
+        &self.each
     }
 
-    pub(crate) async fn acquire(&self, deadline: Option<Instant>) -> Result<Guards> {
-        let ((_, each), wait) = (self.each.checked()?, Wait::begin());
-        wait.end(self.take_all(&each, deadline).await)
+    pub(crate) async fn acquire(&self, waiter: &Waiter) -> Result<Guards> {
+        let ((first, each), wait) = (self.each.checked()?, Wait::begin());
+        wait.end(self.take_all(first, &each, waiter).await)
     }
 
-    async fn take_all(&self, each: &Settings, deadline: Option<Instant>) -> Result<Guards> {
-        let mut rounds = 1;
+    async fn take_all(&self, first: &Name, each: &Settings, waiter: &Waiter) -> Result<Guards> {
+        let (leases, mut rounds) = (&self.each.leases, Rounds::default());
         loop {
             let mut guards = Guards(Vec::new());
             let round = async {
                 for name in &self.names {
-                    guards.0.push(self.each.leases.acquire(name, each, deadline).await?);
+                    let asked_at = Instant::now();
+                    let guard = leases.acquire(name, each, waiter).await?;
+                    leases.note_grant(&guard, asked_at);
+                    guards.0.push(guard);
                     guards.check()?;
                 }
                 Ok::<(), Error>(())
             };
             let Err(error) = round.await else { return Ok(guards) };
             guards.let_go().await;
-            if error.kind() != ErrorKind::LeaseLost || rounds == MAX_ROUNDS {
-                return Err(error);
-            }
-            rounds += 1;
+            rounds.after(error, first, waiter).await?;
         }
     }
 }
@@ -116,7 +117,7 @@ impl<A: 'static> IntoFuture for AcquireAll<A> {
     type IntoFuture = BoxFuture<'static, Result<Guards>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move { self.acquire(self.deadline()).await })
+        Box::pin(async move { self.acquire(&self.each.waiter()).await })
     }
 }
 

@@ -14,6 +14,7 @@ use crate::error::{Error, Result};
 use crate::fence::Mode;
 use crate::lease::acquire::{Leases, Settings};
 use crate::lease::guard::Guard;
+use crate::lease::waiter::Waiter;
 use crate::meter::Wait;
 use crate::name::{Name, check_text};
 
@@ -21,7 +22,8 @@ use crate::name::{Name, check_text};
 ///
 /// # Errors
 /// `Busy` if the wait runs out. `Unavailable` if the backend is out of reach for longer than the
-/// [timeout](crate::LocksBuilder::timeout). `Closed` after a
+/// [timeout](crate::LocksBuilder::timeout). Once the backend has told it to wait, a request outlasts
+/// any outage, and is `Unavailable` only if its wait ends during one. `Closed` after a
 /// [shutdown](crate::Locks::shutdown). `Denied` and `Invalid` as their names say.
 ///
 /// # Cancel safety
@@ -36,6 +38,7 @@ pub struct Acquire<A = ReadWrite> {
     ttl: Duration,
     wait: Option<Duration>,
     max_hold: Option<Duration>,
+    grace: Duration,
     label: Option<Arc<str>>,
     permits: Option<u32>,
     access: PhantomData<fn() -> A>,
@@ -51,6 +54,7 @@ impl Acquire {
             ttl,
             wait: None,
             max_hold: None,
+            grace: Duration::ZERO,
             label: None,
             permits: None,
             access: PhantomData,
@@ -74,7 +78,7 @@ impl Acquire {
     /// # Ok(()) }
     /// ```
     pub fn shared(self) -> Acquire<ReadOnly> {
-        let Self { leases, name, ttl, wait, max_hold, label, permits, .. } = self;
+        let Self { leases, name, ttl, wait, max_hold, grace, label, permits, .. } = self;
         Acquire {
             leases,
             name,
@@ -82,6 +86,7 @@ impl Acquire {
             ttl,
             wait,
             max_hold,
+            grace,
             label,
             permits,
             access: PhantomData,
@@ -118,6 +123,13 @@ impl<A> Acquire<A> {
         self
     }
 
+    /// How long the lease goes on after an operator has [asked](crate::Locks::ask_to_stop) its holder to
+    /// stop. Wait for that with [`Guard::asked_to_stop`]. By default it ends at once.
+    pub fn grace(mut self, grace: Duration) -> Self {
+        self.grace = grace;
+        self
+    }
+
     /// Names this holder in [`Locks::status`](crate::Locks::status).
     pub fn label(mut self, label: impl AsRef<str>) -> Self {
         self.label = Some(label.as_ref().into());
@@ -128,8 +140,13 @@ impl<A> Acquire<A> {
         self.label.as_ref().unwrap_or(&self.leases.client.label)
     }
 
-    pub(crate) fn deadline(&self) -> Option<Instant> {
-        self.wait.and_then(|wait| Instant::now().checked_add(wait))
+    pub(crate) fn name(&self) -> Result<&Name> {
+        self.name.as_ref().map_err(Error::clone)
+    }
+
+    /// The wait begins now.
+    pub(crate) fn waiter(&self) -> Waiter {
+        Waiter::new(self.wait)
     }
 
     pub(super) fn checked(&self) -> Result<(&Name, Settings)> {
@@ -141,11 +158,12 @@ impl<A> Acquire<A> {
                 "a maximum hold time of 0 ends the lease at once: raise it",
             ));
         }
-        let name = self.name.as_ref().map_err(Error::clone)?;
+        let name = self.name()?;
         let settings = Settings {
             mode: self.mode,
             ttl: check_ttl(self.ttl)?,
             max_hold: self.max_hold,
+            grace: self.grace,
             label: Arc::clone(self.holder_label()),
             is_metered: true,
             permits: None,
@@ -154,20 +172,17 @@ impl<A> Acquire<A> {
         Ok((name, settings))
     }
 
-    pub(crate) async fn acquire(
-        &self,
-        slot: Option<u32>,
-        deadline: Option<Instant>,
-    ) -> Result<Guard> {
+    pub(crate) async fn acquire(&self, slot: Option<u32>, waiter: &Waiter) -> Result<Guard> {
         let (leases, (name, settings), wait) = (&*self.leases, self.checked()?, Wait::begin());
-        wait.end(match self.permits {
-            None => leases.acquire(name, &settings, deadline).await,
+        let asked_at = Instant::now();
+        let granted = match self.permits {
+            None => leases.acquire(name, &settings, waiter).await,
             Some(permits) => {
-                let semaphore =
-                    Semaphore { leases, name, settings, permits, guess: slot, deadline };
+                let semaphore = Semaphore { leases, name, settings, permits, guess: slot, waiter };
                 Box::pin(semaphore.acquire()).await
             }
-        })
+        };
+        wait.end(granted).inspect(|guard| self.leases.note_grant(guard, asked_at))
     }
 }
 
@@ -176,7 +191,7 @@ impl<A: 'static> IntoFuture for Acquire<A> {
     type IntoFuture = BoxFuture<'static, Result<Guard>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move { self.acquire(None, self.deadline()).await })
+        Box::pin(async move { self.acquire(None, &self.waiter()).await })
     }
 }
 

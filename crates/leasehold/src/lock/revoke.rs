@@ -21,9 +21,26 @@ impl Locks {
         self.end_lease(&holder).await.map(|()| true)
     }
 
+    /// Asks the holder of `name` that has `token` to stop, and tells whether there was one. It learns
+    /// that at its next renewal. Its lease then ends after its [grace](crate::Acquire::grace), and the
+    /// next holder waits until it has released the lock or its lease has expired.
+    ///
+    /// # Errors
+    /// As for [`Locks::revoke`].
+    ///
+    /// # Cancel safety
+    /// The holder may or may not have been asked. Asking again is safe.
+    pub async fn ask_to_stop(&self, name: impl AsRef<str>, token: Token) -> Result<bool> {
+        let Some(holder) = self.find_holder(name.as_ref(), token).await? else { return Ok(false) };
+        let Client { backend, keyspace, timeout, .. } = &**self.client();
+        let ask = |timeout| backend.ask_to_stop(keyspace, holder.name(), token, timeout);
+        // If it is not found now, it has stopped.
+        retry(*timeout, ask).await.map(|_| true)
+    }
+
     /// The holder's fence. Its owner is made up if the backend does not tell it.
     pub(crate) async fn find_holder(&self, name: &str, token: Token) -> Result<Option<Fence>> {
-        let Some(lock) = self.status(name).await? else { return Ok(None) };
+        let Some(lock) = self.holders(&Name::new(name)?).await? else { return Ok(None) };
         let holder = lock.holders.iter().find(|holder| holder.token == Some(token));
         Ok(holder.map(|holder| {
             let name = holder.permit.map_or(lock.name.clone(), |number| lock.name.slot(number));

@@ -1,7 +1,7 @@
 //! The in-memory backend.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -53,6 +53,7 @@ struct State {
     waiters: BTreeMap<Owner, (usize, Arc<Notify>)>,
     /// Slots are suggested in a ring, so that members whose turns come together try different ones.
     last_suggestion: u32,
+    asked_to_stop: BTreeSet<Owner>,
 }
 
 impl State {
@@ -159,6 +160,21 @@ impl Backend for MemoryBackend {
         Ok(self.0.lock().change(keyspace, name, |queue, _, now| queue.revoke(token, now)))
     }
 
+    async fn ask_to_stop(
+        &self,
+        keyspace: &Keyspace,
+        name: &Name,
+        token: Token,
+        _: Duration,
+    ) -> Result<bool> {
+        let mut state = self.0.lock();
+        let holder = state.change(keyspace, name, |queue, _, now| {
+            queue.holders(now).find(|holder| holder.token == token).map(|holder| holder.owner)
+        });
+        state.asked_to_stop.extend(holder);
+        Ok(holder.is_some())
+    }
+
     async fn erase(&self, namespace: &Namespace, _: Duration) -> Result<()> {
         self.0.lock().queues.retain(|(keyspace, _), _| keyspace.namespace() != namespace);
         Ok(())
@@ -217,7 +233,12 @@ impl Ticket for MemoryTicket {
             .change(|queue, owner, now| queue.renew(owner, ttl, now).map(|_| Term::new(now, ttl))))
     }
 
+    fn is_asked_to_stop(&self) -> bool {
+        self.state.lock().asked_to_stop.contains(&self.request.owner)
+    }
+
     async fn release(&self, _: Duration) -> Result<bool> {
+        self.state.lock().asked_to_stop.remove(&self.request.owner);
         Ok(self.change(Queue::release))
     }
 

@@ -16,7 +16,7 @@ use crate::contract::mark::Mark;
 use crate::contract::news::{Interest, Listener, News};
 use crate::contract::store::Store;
 use crate::contract::store_types::{
-    Claimed, Head, Lane, MarkAge, Removal, Values, View, Write, Written,
+    Claimed, Floors, Head, Lane, MarkAge, Removal, Values, View, Write, Written,
 };
 use crate::error::Result;
 use crate::fence::Fence;
@@ -308,6 +308,27 @@ impl Store for MemoryStore {
             }
             is_due
         }))
+    }
+
+    async fn floors(&self, namespace: &Namespace, _: Duration) -> Result<Floors> {
+        Ok(self.with_space(namespace, |space| match space.highest_pruned {
+            0 => Floors::default(),
+            token => Floors::new(token, space.last_version),
+        }))
+    }
+
+    async fn raise_floors(
+        &self,
+        namespace: &Namespace,
+        _: Option<&[Name]>,
+        floors: Floors,
+        _: Duration,
+    ) -> Result<bool> {
+        self.with_space(namespace, |space| {
+            space.highest_pruned = space.highest_pruned.max(floors.token);
+            space.last_version = space.last_version.max(floors.version);
+        });
+        Ok(true)
     }
 
     async fn erase(&self, namespace: &Namespace, _: Duration) -> Result<()> {

@@ -24,6 +24,8 @@ impl<S: Store> Step<'_, S> {
             token: self.task.data().token().get(),
             began: earlier.map(JournalEntry::order).or(self.began.get().copied()),
             outcome: None,
+            output: None,
+            resolved_by: None,
             version: earlier.and_then(|earlier| earlier.version),
         })
     }
@@ -63,13 +65,18 @@ impl<S: Store> Step<'_, S> {
             written => written.inspect_err(|error| self.allow_retry_after(error))?,
         });
         let running = self.within_limits(|| effect(IdempotencyKey::new(record, &self.name)));
-        let StepError { meaning, cause } = match running.await? {
+        let StepError { meaning, cause, output } = match running.await? {
             Ok(result) => return self.conclude(record, intent, Ok(result)).await,
             Err(error) => error,
         };
         match meaning {
             Meaning::Failed => self.conclude(record, intent, Err(cause)).await,
-            Meaning::Unknown => Err(self.unknown("may or may not have been applied", Some(cause))),
+            Meaning::Unknown => {
+                if output.is_some() {
+                    Box::pin(self.keep_output(record, JournalEntry { output, ..intent })).await;
+                }
+                Err(self.unknown("may or may not have been applied", Some(cause)))
+            }
             Meaning::NotApplied => {
                 let restored = self.restore(record, &intent, earlier.as_ref()).await;
                 restored.map_err(|error| self.unrecorded(error))?;
@@ -79,6 +86,14 @@ impl<S: Store> Step<'_, S> {
                     self.not_applied(cause)
                 })
             }
+        }
+    }
+
+    /// It only helps an operator, so a failure changes nothing.
+    async fn keep_output(&self, record: &Record, intent: JournalEntry) {
+        if let Ok(batch) = JournalEntry::replace(record, &self.name, intent.version, Some(&intent))
+        {
+            let _ = self.task.data().write(batch).await;
         }
     }
 
@@ -103,7 +118,7 @@ impl<S: Store> Step<'_, S> {
             }
             Err(cause) => Outcome::Failed(cause.to_string()),
         };
-        entry.outcome = Some(outcome);
+        (entry.outcome, entry.output) = (Some(outcome), None);
         let mut written = self.record(record, entry.version, Some(&entry)).await;
         if matches!(&written, Err(error) if error.kind() == ErrorKind::Conflict) {
             // A try that seemed to fail was applied, or another process under this fence has run the

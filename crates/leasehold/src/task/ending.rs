@@ -25,9 +25,12 @@ const MAX_OPERATOR_PAUSE_MS: u64 = 15 * 60_000;
 
 impl<S: Store> Task<S> {
     /// Ends the task with `result`, unless it has ended already. Every later resume gets that result.
+    ///
+    /// While the store is out of reach, this goes on trying for as long as the lease lasts. So do
+    /// [`Task::fail`] and [`Task::suspend`].
     pub async fn finish<T: Serialize + ?Sized>(&self, result: &T) -> Result<()> {
         let (record, result) = (self.record().clone(), encode(result)?);
-        self.check_replay_is_whole().await?;
+        self.data().persist(|| self.check_replay_is_whole()).await?;
         let also = |batch: Batch| batch.change(RESULT.to_owned(), Some(result));
         self.end(record, Phase::Finished, (Ending::Finished, None), also).await
     }
@@ -64,7 +67,7 @@ impl<S: Store> Task<S> {
         phase: Phase,
         also: impl FnOnce(Batch) -> Batch,
     ) -> Result<()> {
-        let mut record = self.record_for_clean_end().await?;
+        let mut record = self.data().persist(|| self.record_for_clean_end()).await?;
         record.woken = false;
         self.end(record, phase, (Ending::Suspended, None), also).await
     }
@@ -103,15 +106,15 @@ impl<S: Store> Task<S> {
     async fn abandon_for(&self, error: Option<String>) -> Result<()> {
         let mut record = self.record().clone();
         let headway = Headway::load(self.data(), &record).await?;
-        let parks = headway.count_unclean_end(&mut record, self.0.max_unclean_ends);
+        let parks = headway.count_unclean_end(&mut record, self.0.parking);
         let after = |pause_ms: u64| Phase::Ready { not_before_ms: now_ms() + pause_ms };
         let (phase, ending) = match headway.unknown_since_ms {
+            _ if parks => (Phase::Parked, Ending::Parked),
             Some(since_ms) => {
                 let waited_ms = now_ms().saturating_sub(since_ms);
                 let pause_ms = waited_ms.clamp(FIRST_RETRY_PAUSE_MS, MAX_OPERATOR_PAUSE_MS);
                 (after(pause_ms), Ending::NeedsOperator)
             }
-            None if parks => (Phase::Parked, Ending::Parked),
             None => {
                 let pause_ms =
                     FIRST_RETRY_PAUSE_MS << record.unclean_ends.saturating_sub(1).min(16);
@@ -156,13 +159,23 @@ impl<S: Store> Task<S> {
         let stopped_run = (ending == Ending::NeedsOperator).then_some(data.token().get());
         let repeated = std::mem::replace(&mut record.stopped_run, stopped_run);
         let mut batch = also(record.enter(self.name(), phase)?);
-        if let Some(event) = self.event().await? {
+        // Another end that is lost only counts as a crash, and must not hold up a shutdown.
+        let must_be_kept = matches!(ending, Ending::Finished | Ending::Failed | Ending::Suspended);
+        let event = match must_be_kept {
+            true => data.persist(|| self.event()).await?,
+            false => self.event().await?,
+        };
+        if let Some(event) = event {
             let (ended_ms, exit_code) = (Some(now_ms()), self.0.progress.lock().exit_code);
             let event = Event { ended_ms, ending: Some(ending), error, exit_code, ..event };
             let repeated = Vec::from_iter(stopped_run.and(repeated).map(history::key));
             batch = event.add(batch, data.token(), repeated)?;
         }
-        match data.write(batch).await {
+        let written = match must_be_kept {
+            true => Box::pin(self.keep_end(&record, batch)).await,
+            false => data.write(batch).await.map(drop),
+        };
+        match written {
             Err(error) if error.kind() == ErrorKind::Conflict => {
                 return Err(Box::pin(self.explain_conflict(error)).await);
             }
@@ -176,6 +189,25 @@ impl<S: Store> Task<S> {
         };
         join(let_go, record.announce(data)).await;
         Ok(())
+    }
+
+    /// Writes `batch`, which stores `record`, through an outage of the store.
+    async fn keep_end(&self, record: &Record, batch: Batch) -> Result<()> {
+        let (data, reads) = (self.data(), self.data().durable_reads());
+        match data.write(batch.clone()).await {
+            Err(error) if error.is_transient() => {}
+            written => return written.map(drop),
+        }
+        match data.record(batch).await {
+            // A try that seemed to fail may have done it.
+            Err(conflict) if conflict.kind() == ErrorKind::Conflict => {
+                let stored = data.persist(|| data.read(Record::load(&reads))).await?;
+                let is_ours =
+                    |it: &Record| it.phase == record.phase && it.updated_ms == record.updated_ms;
+                stored.filter(is_ours).map(drop).ok_or(conflict)
+            }
+            written => written.map(drop),
+        }
     }
 
     /// Another process of this run may have suspended it for a message.

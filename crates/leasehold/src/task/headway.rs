@@ -17,6 +17,25 @@ pub(super) const ADVANCED: &str = "\u{1f}advanced";
 /// The name of a step that has stopped at an unknown outcome.
 pub(super) const STOPPED_AT: &str = "\u{1f}stopped";
 
+/// When a task is parked.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Parking {
+    /// After this many unclean ends since it last made progress.
+    WithoutProgress(u32),
+    /// After this many in all.
+    AfterAttempts(u32),
+}
+
+impl Parking {
+    pub(super) const DEFAULT: Self = Self::WithoutProgress(10);
+
+    pub(super) fn has_no_attempt_left(self, record: &Record) -> bool {
+        // 0.1.0 keeps only the second count.
+        let failed = record.failed_runs.max(record.unclean_ends);
+        matches!(self, Self::AfterAttempts(most) if failed >= most.max(1))
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Headway {
     pub(super) has_advanced: bool,
@@ -41,14 +60,18 @@ impl Headway {
     }
 
     /// Counts the run's unclean end, and tells whether that was one too many.
-    pub(super) fn count_unclean_end(self, record: &mut Record, most: u32) -> bool {
+    pub(super) fn count_unclean_end(self, record: &mut Record, parking: Parking) -> bool {
+        record.failed_runs = record.failed_runs.max(record.unclean_ends).saturating_add(1);
         if self.has_advanced {
             record.unclean_ends = 0;
         }
-        if self.unknown_since_ms.is_some() {
-            return false;
+        let counts = self.unknown_since_ms.is_none();
+        record.unclean_ends = record.unclean_ends.saturating_add(counts.into());
+        match parking {
+            Parking::WithoutProgress(most) => {
+                counts && !self.has_advanced && record.unclean_ends >= most
+            }
+            Parking::AfterAttempts(_) => parking.has_no_attempt_left(record),
         }
-        record.unclean_ends = record.unclean_ends.saturating_add(1);
-        !self.has_advanced && record.unclean_ends >= most
     }
 }

@@ -16,7 +16,7 @@ use crate::fenced::reads::Reads;
 use crate::json::{decode, encode};
 use crate::page::Query;
 
-const HISTORY: &str = "\u{1f}history/";
+pub(super) const HISTORY: &str = "\u{1f}history/";
 /// Runs and actions together.
 const MAX_EVENTS: usize = 100;
 /// More than one, to catch up after events that were not counted.

@@ -4,12 +4,12 @@ use std::time::SystemTime;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::history::{self, History};
+use super::history::{self, Event, History};
 use super::journal::{IdempotencyKey, JournalEntry, OPEN, Outcome, STEPS, StepOrder, step_names};
 use super::json::Json;
 use super::mailbox::is_due;
 use super::phase::{Phase, index};
-use super::record::{RESULT, Record, from_ms, load_json};
+use super::record::{INPUT, RESULT, Record, from_ms, load_json};
 use super::tasks::Tasks;
 use crate::contract::store::Store;
 use crate::error::{Error, Result, quoted};
@@ -20,7 +20,7 @@ use crate::retry::retry_read;
 
 const UNFINISHED: [&str; 4] = [index::RUNNABLE, index::SLEEPING, index::WAITING, index::OPEN_2];
 const UNSETTLED: [&str; 2] = [index::UNSETTLED, index::UNSETTLED_2];
-const READS_AT_ONCE: usize = 8;
+pub(super) const READS_AT_ONCE: usize = 8;
 const UNKNOWN_STEPS_SHOWN: usize = 100;
 
 /// Where a task stands.
@@ -33,7 +33,7 @@ pub enum TaskStatus {
     Running,
     /// It waits to be woken, for a [message](TaskInfo::awaited_topics), or for this time.
     Suspended(Option<SystemTime>),
-    /// It ended uncleanly too often without progress.
+    /// It ended uncleanly too often.
     Parked,
     /// It has a result.
     Finished,
@@ -91,12 +91,21 @@ pub struct StepInfo {
     pub attempted_at: SystemTime,
     /// Sort by this for the order in which the steps began.
     pub order: StepOrder,
+    /// For an unknown outcome: the label of the holder that made the attempt, if the history has it.
+    pub holder: Option<String>,
+    /// For an unknown outcome: the end of what the attempt [printed](crate::StepError::with_output).
+    pub output: Option<String>,
 }
 
 impl<S: Store + Clone> Tasks<S> {
     /// One task; `None` if there is none of that name.
     pub async fn info(&self, name: impl AsRef<str>) -> Result<Option<TaskInfo>> {
         self.describe(Name::new(name.as_ref())?).await
+    }
+
+    /// What the task was [created](Tasks::create) with, if anything.
+    pub async fn input(&self, name: impl AsRef<str>) -> Result<Option<Json>> {
+        load_json(&self.unfenced(&Name::new(name.as_ref())?).reads(), INPUT).await
     }
 
     /// The result of a finished task. Unlike the other looks, it waits for the store's replicas, so
@@ -181,10 +190,10 @@ impl<S: Store + Clone> Tasks<S> {
         if record.phase != Phase::Started {
             return Ok(None);
         }
-        Ok(self.locks.status(name.as_str()).await?.and_then(|lock| lock.holders.first()?.token))
+        Ok(self.locks.holders(name).await?.and_then(|lock| lock.holders.first()?.token))
     }
 
-    async fn describe(&self, name: Name) -> Result<Option<TaskInfo>> {
+    pub(super) async fn describe(&self, name: Name) -> Result<Option<TaskInfo>> {
         let Some(record) = self.peek(&name).await? else { return Ok(None) };
         let holder = self.holder(&name, &record).await?;
         let mut unknown = self
@@ -237,7 +246,15 @@ impl<S: Store + Clone> Tasks<S> {
                 None if holder.map(Token::get) == Some(entry.token) => StepState::Running,
                 None => StepState::Unknown,
             };
+            let run = match state {
+                StepState::Unknown => {
+                    Event::load(&unfenced.reads(), &history::key(entry.token)).await?
+                }
+                _ => None,
+            };
             items.push(StepInfo {
+                holder: run.map(|run| run.by),
+                output: entry.output,
                 key: IdempotencyKey::new(record, &name),
                 name,
                 state,

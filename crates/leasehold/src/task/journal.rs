@@ -68,6 +68,12 @@ pub(super) struct JournalEntry {
     pub(super) began: Option<StepOrder>,
     /// `None` while it is only an intent.
     pub(super) outcome: Option<Outcome>,
+    /// The end of what an attempt with an unknown outcome has printed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) output: Option<String>,
+    /// The token of the operator who has given the outcome, until a run replays it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) resolved_by: Option<u64>,
     #[serde(skip)]
     pub(super) version: Option<Version>,
 }

@@ -1,20 +1,25 @@
 //! Tasks that survive takeover: checkpoints, and a journal of side effects.
 
 mod attempt;
+mod check;
 mod digest;
 mod ending;
+pub(crate) mod filing;
 mod headway;
 mod history;
 mod info;
 mod journal;
 mod json;
 mod mailbox;
+mod occurrence;
+mod once_per;
 mod operator;
 mod patience;
 mod phase;
 mod prune;
 mod receive;
 mod record;
+mod resolve;
 mod resume;
 mod retrying;
 mod running;
@@ -24,10 +29,12 @@ mod step_error;
 mod strict;
 mod tasks;
 mod transact;
+mod turnover;
 mod wait;
 mod withdraw;
 mod worker;
 
+pub use check::{Checking, Problem};
 pub use history::{Action, ActionInfo, Ending, History, RunInfo};
 pub use info::{StepInfo, StepState, TaskInfo, TaskStatus};
 pub use journal::{IdempotencyKey, StepOrder};

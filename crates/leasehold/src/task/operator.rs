@@ -4,19 +4,16 @@
 use std::time::Duration;
 
 use futures_util::future::join;
-use serde::Serialize;
 
 use super::history::{Action, Event, make_room};
-use super::journal::{JournalEntry, Outcome, settle};
-use super::json::Json;
+use super::journal::settle;
 use super::phase::Phase;
 use super::record::Record;
 use super::tasks::{Tasks, let_go, no_such_task};
-use crate::contract::batch::Batch;
 use crate::contract::store::Store;
-use crate::error::{Error, Result, quoted};
+use crate::error::Result;
 use crate::fenced::handle::Fenced;
-use crate::name::{Name, check_text};
+use crate::name::Name;
 
 /// Long enough to wait out another operator or a worker's glance, but not a run.
 const BRIEF_WAIT: Duration = Duration::from_secs(1);
@@ -77,75 +74,12 @@ impl<S: Store + Clone> Tasks<S> {
     pub async fn retry(&self, name: impl AsRef<str>) -> Result<bool> {
         let (data, record) = self.hold_existing(name.as_ref()).await?;
         let retry = |record: &mut Record| {
-            record.unclean_ends = 0;
+            record.forgive();
             let is_stopped =
                 matches!(record.phase, Phase::Ready { .. }) && record.stopped_run.is_some();
             (is_stopped || record.phase == Phase::Parked).then_some(Phase::READY)
         };
         let_go(&data, self.change(&data, record, Action::Retry, retry).await).await
-    }
-
-    /// Settles an unknown outcome: the effect was applied, and later runs replay `result`.
-    /// Unless the task is suspended or has ended, it is due at once, even if it was parked.
-    ///
-    /// # Errors
-    /// `Invalid` unless the step's outcome is unknown. `Busy` while a worker holds the task.
-    pub async fn resolve_applied<T: Serialize + ?Sized>(
-        &self,
-        name: impl AsRef<str>,
-        step: &str,
-        result: &T,
-    ) -> Result<()> {
-        self.resolve(name.as_ref(), step, Some(Outcome::Applied(Json::new(result)?))).await
-    }
-
-    /// Settles an unknown outcome: the effect was not applied, and the next run tries it with the same
-    /// key. An old holder that is only stalled may still make its call.
-    ///
-    /// # Errors
-    /// As [`Tasks::resolve_applied`].
-    pub async fn resolve_not_applied(&self, name: impl AsRef<str>, step: &str) -> Result<()> {
-        self.resolve(name.as_ref(), step, None).await
-    }
-
-    async fn resolve(&self, name: &str, step: &str, outcome: Option<Outcome>) -> Result<()> {
-        check_text("step name", step)?;
-        let (data, record) = self.hold_existing(name).await?;
-        let resolve = async {
-            let mut record = record.ok_or_else(|| no_such_task(data.fence().name()))?;
-            let intent = data
-                .read(JournalEntry::load(&data.reads(), step))
-                .await?
-                .filter(|entry| entry.outcome.is_none());
-            let intent = intent.ok_or_else(|| {
-                Error::invalid(format!(
-                    "the task {} has no step {} whose outcome is unknown",
-                    quoted(name),
-                    quoted(step)
-                ))
-            })?;
-            let action =
-                if outcome.is_some() { Action::ResolveApplied } else { Action::ResolveNotApplied };
-            let (version, resolved) = (
-                intent.version,
-                outcome.map(|outcome| JournalEntry { outcome: Some(outcome), ..intent }),
-            );
-            let mut batch = JournalEntry::replace(&record, step, version, resolved.as_ref())?;
-            // The record may stay as it is, and so not count this event.
-            record.events = None;
-            let oldest = make_room(&data, &mut record).await?;
-            if !record.phase.has_ended() && !record.phase.is_suspended() {
-                record.unclean_ends = 0;
-                batch = Batch::merge(
-                    [&batch, &record.enter(data.fence().name(), Phase::READY)?].into_iter(),
-                );
-            }
-            let event = Event { step: Some(step.to_owned()), ..self.event(action) };
-            data.write(event.add(batch, data.token(), oldest)?).await?;
-            join(settle(&data, &record), record.announce(&data)).await;
-            Ok(())
-        };
-        let_go(&data, resolve.await).await
     }
 
     /// Looks first, so that a mistyped name leaves no mark and disturbs no holder.
@@ -158,7 +92,7 @@ impl<S: Store + Clone> Tasks<S> {
             && self.durable_record(name).await?.is_some_and(|record| record.phase.has_ended()))
     }
 
-    async fn hold_existing(&self, name: &str) -> Result<(Fenced<S>, Option<Record>)> {
+    pub(super) async fn hold_existing(&self, name: &str) -> Result<(Fenced<S>, Option<Record>)> {
         let name = Name::new(name)?;
         self.existing(&name).await?;
         self.hold(&name, BRIEF_WAIT).await
@@ -182,7 +116,7 @@ impl<S: Store + Clone> Tasks<S> {
         Ok(true)
     }
 
-    fn event(&self, action: Action) -> Event {
+    pub(super) fn event(&self, action: Action) -> Event {
         Event { action: Some(action), ..Event::now(&self.locks.client().label) }
     }
 }

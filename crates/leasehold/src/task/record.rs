@@ -23,7 +23,7 @@ const LAYOUT_1: Layout = Layout::new(1, 1);
 /// Of a task that 0.1.0 must leave alone: one that has a version, or has been suspended for a message.
 const LAYOUT_2: Layout = Layout::new(2, 2);
 
-const RECORD: &str = "\u{1f}task";
+pub(super) const RECORD: &str = "\u{1f}task";
 pub(super) const INPUT: &str = "\u{1f}input";
 pub(super) const CHECKPOINT: &str = "\u{1f}checkpoint";
 pub(super) const RESULT: &str = "\u{1f}result";
@@ -83,7 +83,7 @@ pub(super) struct Record {
     pub(super) code_version: String,
     #[serde(default)]
     pub(super) is_layout_2: bool,
-    /// The timer that the phase has in the agenda. 0.1.0 drops this and the next three, which is harmless.
+    /// The timer that the phase has in the agenda. 0.1.0 drops this and all that follow, which is harmless.
     #[serde(default)]
     pub(super) timer: Option<String>,
     /// No fewer than the history has, until it is full.
@@ -95,9 +95,22 @@ pub(super) struct Record {
     /// Of the run under way, for the processes that attach to it.
     #[serde(default)]
     pub(super) is_strict: bool,
+    /// The unclean ends since it was created or an operator stepped in, whatever the progress.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(super) failed_runs: u32,
+    /// No run of 0.1.0, which replays a step without saying so, has begun since this token.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) replays_known_since: Option<u64>,
+    /// How far the store's clock was ahead of the latest holder's, if that has asked.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(super) clock_lead_ms: i64,
     /// Of the stored copy; `None` before the first write.
     #[serde(skip)]
     pub(super) version: Option<Version>,
+}
+
+fn is_zero<T: Default + PartialEq>(number: &T) -> bool {
+    *number == T::default()
 }
 
 impl Record {
@@ -116,6 +129,9 @@ impl Record {
             events: Some(0),
             stopped_run: None,
             is_strict: false,
+            failed_runs: 0,
+            replays_known_since: None,
+            clock_lead_ms: 0,
             version: None,
         }
     }
@@ -137,7 +153,7 @@ impl Record {
         Ok((data, record))
     }
 
-    fn read(name: &Name, stored: Option<Value>) -> Result<Option<Self>> {
+    pub(super) fn read(name: &Name, stored: Option<Value>) -> Result<Option<Self>> {
         #[derive(Deserialize)]
         struct Versioned {
             layout: String,
@@ -155,6 +171,21 @@ impl Record {
     /// A batch that applies only while the stored record is this one.
     pub(super) fn unchanged(&self) -> Batch {
         Batch::new().condition(RECORD.to_owned(), self.version)
+    }
+
+    /// The batch that stores it with the phase and the time that it has.
+    pub(super) fn rewrite(&self) -> Result<Batch> {
+        Ok(self.unchanged().change(RECORD.to_owned(), Some(encode(self)?)))
+    }
+
+    /// Gives it a full set of attempts.
+    pub(super) fn forgive(&mut self) {
+        (self.unclean_ends, self.failed_runs) = (0, 0);
+    }
+
+    /// When it was last changed, by the store's clock where the holder knew that.
+    pub(super) fn updated_at_store_ms(&self) -> u64 {
+        self.updated_ms.saturating_add_signed(self.clock_lead_ms)
     }
 
     /// Moves to `phase`, and gives the batch that stores that.

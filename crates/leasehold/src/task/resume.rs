@@ -34,7 +34,7 @@ pub enum Resume<S> {
     Cancelled,
     /// It waits to be woken, for a message, or for this time.
     Suspended(Option<SystemTime>),
-    /// It ended uncleanly too often without progress, and waits for [`Tasks::retry`].
+    /// It ended uncleanly too often, and waits for [`Tasks::retry`].
     Parked,
 }
 
@@ -44,11 +44,14 @@ pub(super) struct Launch {
     /// The timer that a worker has set in the agenda.
     pub(super) timer: Option<String>,
     pub(super) pace: Pace,
+    /// See [`Record::clock_lead_ms`].
+    pub(super) clock_lead_ms: i64,
 }
 
 impl Launch {
     pub(super) fn of(lock: &Acquire) -> Self {
-        Self { label: Arc::clone(lock.holder_label()), timer: None, pace: Pace::default() }
+        let label = Arc::clone(lock.holder_label());
+        Self { label, timer: None, pace: Pace::default(), clock_lead_ms: 0 }
     }
 }
 
@@ -113,13 +116,13 @@ impl<S: Store + Clone> Tasks<S> {
     }
 
     #[tracing::instrument(name = "leasehold.resume", skip_all, fields(task = %data.fence().name()))]
-    async fn start(
+    pub(super) async fn start(
         &self,
         data: Fenced<S>,
         mut record: Record,
         launch: Launch,
     ) -> Result<Resume<S>> {
-        let (name, most) = (data.fence().name(), self.max_unclean_ends);
+        let (name, parking) = (data.fence().name(), self.parking);
         let found = match record.phase.clone() {
             Phase::Finished => Resume::Finished(
                 data.read(load_json(&data.reads(), RESULT)).await?.unwrap_or_else(Json::null),
@@ -130,9 +133,7 @@ impl<S: Store + Clone> Tasks<S> {
             phase if phase.is_suspended() && !data.read(is_due(&data.reads(), &record)).await? => {
                 Resume::Suspended(phase.due_ms().map(from_ms))
             }
-            Phase::Started
-                if Headway::load(&data, &record).await?.count_unclean_end(&mut record, most) =>
-            {
+            _ if self.must_park(&data, &mut record).await? => {
                 data.write(record.enter(name, Phase::Parked)?).await?;
                 record.announce(&data).await;
                 Resume::Parked
@@ -141,7 +142,7 @@ impl<S: Store + Clone> Tasks<S> {
                 // First, or a failure to load would count as an unclean end.
                 let (saved, oldest) =
                     try_join(Saved::load(&data), make_room(&data, &mut record)).await?;
-                record.is_strict = self.is_strict;
+                (record.is_strict, record.clock_lead_ms) = (self.is_strict, launch.clock_lead_ms);
                 let (event, ttl) = (Event::now(&launch.label), data.guard().map(Guard::ttl));
                 let batch = record.start(name, launch.timer, ttl.unwrap_or_default())?;
                 record.version = Some(data.write(event.add(batch, data.token(), oldest)?).await?);
@@ -150,12 +151,20 @@ impl<S: Store + Clone> Tasks<S> {
                     record,
                     saved,
                     Some(event),
-                    most,
+                    parking,
                     launch.pace,
                 )));
             }
         };
         let_go(&data, Ok(found)).await
+    }
+
+    /// Counts the last run's end if that was a crash.
+    async fn must_park(&self, data: &Fenced<S>, record: &mut Record) -> Result<bool> {
+        if record.phase != Phase::Started {
+            return Ok(self.parking.has_no_attempt_left(record));
+        }
+        Ok(Headway::load(data, record).await?.count_unclean_end(record, self.parking))
     }
 }
 

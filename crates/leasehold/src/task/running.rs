@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{OnceCell, RwLock};
 use tokio_util::sync::CancellationToken;
 
-use super::headway::ADVANCED;
+use super::headway::{ADVANCED, Parking};
 use super::history::Event;
 use super::journal::StepOrder;
 use super::json::Json;
@@ -25,8 +25,6 @@ use crate::error::{Error, ErrorKind, Result, quoted};
 use crate::fenced::handle::Fenced;
 use crate::json::decode;
 use crate::name::{Name, check_text};
-
-pub(super) const DEFAULT_MAX_UNCLEAN_ENDS: u32 = 10;
 
 /// A task that this process holds. Clones share the run.
 ///
@@ -50,7 +48,7 @@ pub(super) struct Run<S> {
     pub(super) starts_from: Option<Version>,
     /// Its place in the history, unless it is attached.
     pub(super) event: Option<Event>,
-    pub(super) max_unclean_ends: u32,
+    pub(super) parking: Parking,
     pub(super) fruitless_pause: Duration,
     stopping: CancellationToken,
     pub(super) progress: Mutex<Progress>,
@@ -115,7 +113,7 @@ impl<S: Store> Task<S> {
         record: Record,
         Saved { input, checkpoint }: Saved,
         event: Option<Event>,
-        max_unclean_ends: u32,
+        parking: Parking,
         Pace { stopping, fruitless_pause }: Pace,
     ) -> Self {
         let (checkpoint, starts_from) = checkpoint.unzip();
@@ -125,7 +123,7 @@ impl<S: Store> Task<S> {
             input,
             starts_from,
             event,
-            max_unclean_ends,
+            parking,
             fruitless_pause,
             stopping,
             progress: Mutex::new(Progress { checkpoint, ..Progress::default() }),
@@ -149,7 +147,7 @@ impl<S: Store> Task<S> {
             Error::invalid(format!("{:?} is not a running task", data.fence().name()))
         })?;
         let saved = Saved::load(&data).await?;
-        Ok(Self::new(data, record, saved, None, DEFAULT_MAX_UNCLEAN_ENDS, Pace::default()))
+        Ok(Self::new(data, record, saved, None, Parking::DEFAULT, Pace::default()))
     }
 
     /// The name of the task, which is that of its lock.
@@ -252,6 +250,11 @@ impl<S: Store> Task<S> {
 
     pub(super) fn record(&self) -> &Record {
         &self.0.record
+    }
+
+    /// Whether the end of this run has parked the task.
+    pub fn is_parked(&self) -> bool {
+        self.0.progress.lock().ended_in == Some(Phase::Parked)
     }
 
     pub(super) fn has_ended(&self) -> bool {

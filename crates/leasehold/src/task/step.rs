@@ -177,7 +177,10 @@ impl<S: Store> Step<'_, S> {
         self.began.get_or_init(|| self.task.next_step_order());
         self.join_run().await?;
         let entry = async {
-            let entry = self.current().await?;
+            let mut entry = self.current().await?;
+            if let Some(resolved) = entry.take_if(|entry| entry.resolved_by.is_some()) {
+                entry = Box::pin(self.confirm(&record, resolved)).await?;
+            }
             Box::pin(self.task.check_step(&self.name, entry.as_ref())).await.map(|()| entry)
         };
         let entry = entry.await;
@@ -185,6 +188,24 @@ impl<S: Store> Step<'_, S> {
             entry.as_ref().err().is_none_or(|it| it.kind() == ErrorKind::InputMismatch)
         });
         Ok((record, entry?))
+    }
+
+    /// Makes an operator's outcome final, since it is about to be replayed.
+    async fn confirm(
+        &self,
+        record: &Record,
+        resolved: JournalEntry,
+    ) -> Result<Option<JournalEntry>> {
+        let entry = JournalEntry { resolved_by: None, ..resolved };
+        let batch = JournalEntry::replace(record, &self.name, entry.version, Some(&entry))?;
+        match self.task.data().write(batch).await {
+            Ok(version) => Ok(Some(JournalEntry { version: Some(version), ..entry })),
+            // Another process of this run has been quicker, or has ended the run.
+            Err(error) if error.kind() == ErrorKind::Conflict => {
+                self.current().await?.filter(|it| it.resolved_by.is_none()).map(Some).ok_or(error)
+            }
+            Err(error) => Err(error.without_doubt()),
+        }
     }
 
     /// Keeps a receive from suspending the run, until this step is dropped or leaves.

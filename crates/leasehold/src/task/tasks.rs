@@ -7,9 +7,9 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use super::digest::digest;
+use super::headway::Parking;
 use super::phase::Phase;
 use super::record::{INPUT, Record, check_version};
-use super::running::DEFAULT_MAX_UNCLEAN_ENDS;
 use crate::contract::agenda::Move;
 use crate::contract::store::Store;
 use crate::error::{Error, ErrorKind, Result};
@@ -53,7 +53,7 @@ use crate::retry::retry;
 pub struct Tasks<S> {
     pub(super) locks: Locks,
     pub(super) store: S,
-    pub(super) max_unclean_ends: u32,
+    pub(super) parking: Parking,
     /// Empty for none.
     pub(super) code_version: Arc<str>,
     pub(super) is_strict: bool,
@@ -62,13 +62,7 @@ pub struct Tasks<S> {
 impl<S: Store + Clone> Tasks<S> {
     /// Tasks whose leases come from `locks` and whose journals are in `store`.
     pub fn new(locks: Locks, store: S) -> Self {
-        Self {
-            locks,
-            store,
-            max_unclean_ends: DEFAULT_MAX_UNCLEAN_ENDS,
-            code_version: "".into(),
-            is_strict: false,
-        }
+        Self { locks, store, parking: Parking::DEFAULT, code_version: "".into(), is_strict: false }
     }
 
     /// Parks a task once it has crashed, lost its lease or been abandoned this often since it last made
@@ -76,7 +70,16 @@ impl<S: Store + Clone> Tasks<S> {
     /// parks it, and one that has stopped at an unknown outcome is not counted. Default: 10.
     #[must_use]
     pub fn park_after(mut self, unclean_ends: u32) -> Self {
-        self.max_unclean_ends = unclean_ends;
+        self.parking = Parking::WithoutProgress(unclean_ends);
+        self
+    }
+
+    /// Parks a task after this many failed runs, in place of [`Tasks::park_after`]. Every run that crashes,
+    /// loses its lease or is abandoned counts, whatever its progress. An operator's
+    /// [retry](Tasks::retry) or [resolve](Tasks::resolve_applied) starts the count again.
+    #[must_use]
+    pub fn attempts(mut self, attempts: u32) -> Self {
+        self.parking = Parking::AfterAttempts(attempts);
         self
     }
 

@@ -66,7 +66,7 @@ impl<S: SqlStore> Step<'_, S> {
         let working = work(&mut transaction);
         let result = match self.within_limits(|| working).await? {
             Ok(result) => result,
-            Err(StepError { meaning, cause }) => {
+            Err(StepError { meaning, cause, .. }) => {
                 drop(transaction);
                 return match meaning {
                     Meaning::Failed => self.conclude(record, entry, Err(cause)).await,

@@ -10,7 +10,7 @@ use leasehold::{IdempotencyKey, Result, StepError, Store, Task};
 use nix::sys::signal::Signal;
 use tokio::sync::{Mutex, mpsc};
 
-use super::capture;
+use super::capture::{self, Stdout};
 use super::interruption::Stage;
 use super::recorded::Recorded;
 use crate::child::{self, Ended, Signals};
@@ -29,6 +29,7 @@ pub(super) struct Rules<'a> {
     pub(super) not_applied: &'a [u8],
     pub(super) time_limit: Option<Duration>,
     pub(super) may_retry: bool,
+    pub(super) tail_bytes: usize,
 }
 
 /// What became of the command in this process.
@@ -38,7 +39,7 @@ pub(super) struct Attempt {
     pub(super) code: u8,
     /// Whether it gave a result for the journal.
     pub(super) concluded: bool,
-    pub(super) forwarded: Option<Signal>,
+    pub(super) stop_signal: Option<Signal>,
 }
 
 pub(super) struct Attempts<'a> {
@@ -81,25 +82,27 @@ impl<'a> Attempts<'a> {
     }
 
     pub(super) async fn make(&self, key: IdempotencyKey) -> Result<Recorded, StepError> {
-        let (code, forwarded, result) = match self.run(key).await {
-            Ok((ended, stdout)) => {
+        let (code, stop_signal, result) = match self.run(key).await {
+            Ok((ended, Stdout { whole: stdout, tail })) => {
                 if self.rules.may_retry {
                     self.held_back.set(stdout.clone());
                 }
                 // There is to be no other attempt, or it would get no further.
-                if !self.rules.may_retry || ended.forwarded.is_some() || stdout.is_none() {
+                if !self.rules.may_retry || ended.stop_signal().is_some() || stdout.is_none() {
                     self.task.stop();
                     self.print_the_rest();
                 }
                 let code = if ended.stop.is_some() { exit::OUT_OF_TIME } else { ended.code() };
-                (code, ended.forwarded, self.judge(&ended, stdout))
+                let tail = tail.split_at(tail.len().saturating_sub(self.rules.tail_bytes)).1;
+                let result = self.judge(&ended, stdout).map_err(|error| error.with_output(tail));
+                (code, ended.stop_signal(), result)
             }
             Err((code, cause)) => {
                 self.task.stop();
                 (code, None, Err(StepError::not_applied(cause)))
             }
         };
-        self.last.set(Some(Attempt { code, concluded: result.is_ok(), forwarded }));
+        self.last.set(Some(Attempt { code, concluded: result.is_ok(), stop_signal }));
         result
     }
 
@@ -116,9 +119,9 @@ impl<'a> Attempts<'a> {
     }
 
     /// Fails with an exit code and a reason if the command was not started.
-    async fn run(&self, key: IdempotencyKey) -> Result<(Ended, Option<Vec<u8>>), (u8, String)> {
+    async fn run(&self, key: IdempotencyKey) -> Result<(Ended, Stdout), (u8, String)> {
         let mut signals = self.signals.lock().await;
-        if let Some(signal) = signals.next_ending().now_or_never() {
+        if let Some(signal) = signals.next_stop().now_or_never() {
             let cause = format!("{signal} came before the command was started");
             return Err((exit::for_signal(signal as i32), cause));
         }
@@ -147,7 +150,7 @@ impl<'a> Attempts<'a> {
             Some(status) => format!("the command ended with {status}"),
             None => "the command has not ended".to_owned(),
         };
-        match (ended.own_exit_code(), ended.forwarded) {
+        match (ended.own_exit_code(), ended.stop_signal()) {
             (Some(code), _) if code == exit::SUCCESS || rules.record.contains(&code) => {
                 let stdout = stdout.ok_or_else(|| {
                     format!(

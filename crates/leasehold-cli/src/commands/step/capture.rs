@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
+use leasehold::StepError;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::sync::{mpsc, oneshot};
@@ -19,7 +20,26 @@ const CHUNK_BYTES: usize = 64 << 10;
 /// The most that a pipe holds.
 const PIPE_BYTES: u64 = 1 << 20;
 
-/// Also gives the stdout, unless that was over the limit or cut short.
+/// What a command has printed.
+#[derive(Default)]
+pub(super) struct Stdout {
+    /// Unless it was over the limit or cut short.
+    pub(super) whole: Option<Vec<u8>>,
+    pub(super) tail: Vec<u8>,
+}
+
+impl Stdout {
+    fn keep(&mut self, chunk: &[u8], max_bytes: usize) {
+        self.whole.take_if(|whole| whole.len() + chunk.len() > max_bytes);
+        if let Some(whole) = &mut self.whole {
+            whole.extend_from_slice(chunk);
+        }
+        self.tail.extend(chunk.rchunks(StepError::MAX_OUTPUT_BYTES).next().unwrap_or_default());
+        self.tail.drain(..self.tail.len().saturating_sub(StepError::MAX_OUTPUT_BYTES));
+    }
+}
+
+/// Also gives the stdout.
 ///
 /// # Errors
 /// The command could not be started.
@@ -30,7 +50,7 @@ pub(super) async fn run(
     max_bytes: usize,
     to_print: mpsc::Sender<Vec<u8>>,
     signals: &mut Signals,
-) -> io::Result<(Ended, Option<Vec<u8>>)> {
+) -> io::Result<(Ended, Stdout)> {
     let (reader, writer) = io::pipe()?;
     let reader = pipe::Receiver::from_owned_fd(reader.into())?;
     command.stdin(stdin.map_or(Ok(Stdio::null()), feed)?).stdout(writer);
@@ -39,7 +59,7 @@ pub(super) async fn run(
     let bounds = Bounds { guard: None, grace: GRACE, max_hold, shares_trapped_keys: true };
     let ended = child::run(command, bounds, signals).await?;
     drop(group_ended);
-    Ok((ended, copying.await.ok().flatten()))
+    Ok((ended, copying.await.ok().flatten().unwrap_or_default()))
 }
 
 /// A pipe and not the file itself, so that the command reads exactly what was journaled.
@@ -55,10 +75,10 @@ async fn copy(
     max_bytes: usize,
     to_print: mpsc::Sender<Vec<u8>>,
     mut on_group_end: oneshot::Receiver<()>,
-) -> Option<Vec<u8>> {
-    let mut kept = Some(Vec::new());
+) -> Option<Stdout> {
+    let mut kept = Stdout { whole: Some(Vec::new()), tail: Vec::new() };
     // Once the output is neither kept nor wanted, closing the pipe tells the command so.
-    while kept.is_some() || !to_print.is_closed() {
+    while kept.whole.is_some() || !to_print.is_closed() {
         let mut chunk = Vec::with_capacity(CHUNK_BYTES);
         let next = async { (to_print.reserve().await, pipe.read_buf(&mut chunk).await) };
         let (room, read) = tokio::select! {
@@ -67,17 +87,17 @@ async fn copy(
             next = next => next,
         };
         if read.ok()? == 0 {
-            return kept;
+            return Some(kept);
         }
-        keep(&mut kept, &chunk, max_bytes);
+        kept.keep(&chunk, max_bytes);
         if let Ok(room) = room {
             room.send(chunk);
         }
     }
     let rest = rest_of(pipe).ok()?;
-    keep(&mut kept, &rest, max_bytes);
+    kept.keep(&rest, max_bytes);
     tokio::spawn(async move { to_print.send(rest).await });
-    kept
+    Some(kept)
 }
 
 /// What is in `pipe` now. A daemon that has left the session may keep it open for ever.
@@ -86,12 +106,5 @@ fn rest_of(pipe: pipe::Receiver) -> io::Result<Vec<u8>> {
     match File::from(pipe.into_nonblocking_fd()?).take(PIPE_BYTES).read_to_end(&mut rest) {
         Err(error) if error.kind() != io::ErrorKind::WouldBlock => Err(error),
         _ => Ok(rest),
-    }
-}
-
-fn keep(kept: &mut Option<Vec<u8>>, chunk: &[u8], max_bytes: usize) {
-    kept.take_if(|kept| kept.len() + chunk.len() > max_bytes);
-    if let Some(kept) = kept {
-        kept.extend_from_slice(chunk);
     }
 }

@@ -27,7 +27,7 @@ pub(super) async fn interruption(
 ) -> u8 {
     let mut is_warned = false;
     loop {
-        let signal = signals.next_ending().await;
+        let signal = signals.next_stop().await;
         if !matches!(stage.get(), Stage::BeforeCommand) {
             stop_retries();
         }

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, ValueEnum, value_parser};
-use leasehold::{Backoff, Error, ErrorKind, Result};
+use leasehold::{Backoff, Error, ErrorKind, Name, Result, StepError};
 
 use self::attempts::{Attempt, Attempts, Rules};
 use self::interruption::interruption;
@@ -24,9 +24,10 @@ pub use self::recorded::Recorded;
 use crate::child::Signals;
 use crate::holding::parse_time_limit;
 use crate::settings::Settings;
-use crate::{duration, enclosing_task, exit, output};
+use crate::{duration, enclosing_task, exit, next_command, output};
 
 const MAX_INPUT_BYTES: u64 = 64 << 20;
+const MAX_TAIL: u16 = StepError::MAX_OUTPUT_BYTES as u16;
 
 #[derive(Args)]
 pub struct Step {
@@ -58,6 +59,11 @@ pub struct Step {
     /// Stop an attempt after this long: its outcome is unknown, and its exit code 124
     #[arg(long, value_name = "D", value_parser = parse_time_limit, allow_hyphen_values = true)]
     time_limit: Option<Duration>,
+
+    /// How many bytes from the end of stdout are stored with an unknown outcome; 0 keeps it out
+    #[arg(long, value_name = "N", env = "LEASEHOLD_OUTPUT_TAIL", default_value_t = MAX_TAIL)]
+    #[arg(value_parser = value_parser!(u16).range(..=i64::from(MAX_TAIL)))]
+    output_tail: u16,
 
     /// What the effect depends on; other input exits with 65 [default: CMD and its arguments]
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -106,6 +112,7 @@ impl Step {
             not_applied: &self.not_applied,
             time_limit: self.time_limit,
             may_retry: self.retries > 0,
+            tail_bytes: self.output_tail.into(),
         };
         let attempts = Attempts::new(rules, &task, settings, stdin, to_print)?;
         let backoff = Backoff::new(self.retries);
@@ -116,13 +123,13 @@ impl Step {
             code = interruption(Signals::catch()?, &attempts.stage, || task.stop()) => return Ok(code),
         };
         let (mut attempt, mut signals) = attempts.finish();
-        if let Some(Attempt { code, forwarded, .. }) = &mut attempt {
-            *code = first_failure(*code, printing.finish(*forwarded, &mut signals).await);
+        if let Some(Attempt { code, stop_signal, .. }) = &mut attempt {
+            *code = first_failure(*code, printing.finish(*stop_signal, &mut signals).await);
         }
         match (result, attempt) {
             (Ok(recorded), None) => replay(recorded, &mut signals).await,
             (Ok(_), Some(attempt)) => Ok(attempt.code),
-            (Err(error), attempt) => explain(error, attempt),
+            (Err(error), attempt) => explain(error, attempt, task.name()),
         }
     }
 }
@@ -147,7 +154,7 @@ async fn replay(recorded: Recorded, signals: &mut Signals) -> Result<u8> {
     tracing::info!(code, "replaying");
     Ok(tokio::select! {
         biased;
-        signal = signals.next_ending() => exit::for_signal(signal as i32),
+        signal = signals.next_stop() => exit::for_signal(signal as i32),
         printed = printing::print(stdout) => first_failure(code, printed),
     })
 }
@@ -157,21 +164,22 @@ fn first_failure(command: u8, printed: u8) -> u8 {
 }
 
 /// Reports a step that has no recorded result. 79 is kept for one that an earlier attempt stopped.
-fn explain(error: Error, attempt: Option<Attempt>) -> Result<u8> {
-    let (code, hint) = match (error.kind(), attempt) {
-        (ErrorKind::UnknownOutcome, None) => (
-            exit::UNKNOWN_OUTCOME,
-            "; find out what happened, and settle it with `leasehold task resolve`",
-        ),
-        (ErrorKind::UnknownOutcome, Some(Attempt { concluded: true, .. })) => {
-            (exit::UNAVAILABLE, "")
-        }
+fn explain(error: Error, attempt: Option<Attempt>, task: &Name) -> Result<u8> {
+    let code = match (error.kind(), attempt) {
+        (ErrorKind::UnknownOutcome, None) => exit::UNKNOWN_OUTCOME,
+        (ErrorKind::UnknownOutcome, Some(Attempt { concluded: true, .. })) => exit::UNAVAILABLE,
         (
             ErrorKind::UnknownOutcome | ErrorKind::Unavailable,
             Some(Attempt { concluded: false, code, .. }),
-        ) => (code, ""),
+        ) => code,
         _ => return Err(error),
     };
-    output::fail(format_args!("{error}{hint}"));
+    match error.kind() {
+        ErrorKind::UnknownOutcome => output::fail(format_args!(
+            "{error}; `leasehold task resolve` settles that, and this tells how: {}",
+            next_command::show(task)
+        )),
+        _ => output::fail(error),
+    }
     Ok(code)
 }

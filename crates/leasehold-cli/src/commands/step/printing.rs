@@ -40,11 +40,11 @@ impl Printing {
         let told_to_stop = async {
             let signal = match forwarded {
                 Some(signal) => signal,
-                None => signals.next_ending().await,
+                None => signals.next_stop().await,
             };
             sleep(BEFORE_SECOND_SIGNAL).await;
             let rest = AFTER_SIGNAL - BEFORE_SECOND_SIGNAL;
-            timeout(rest, signals.next_ending()).await.unwrap_or(signal)
+            timeout(rest, signals.next_stop()).await.unwrap_or(signal)
         };
         tokio::select! {
             biased;

@@ -9,13 +9,15 @@ use leasehold::{
 };
 use serde::Serialize;
 
+use super::advice;
 use super::client::Tasks;
 use super::history::{self, HistoryJson};
 use crate::listing::{self, time};
-use crate::output;
+use crate::output::{self, escape};
 
 /// How much of a result or a reason a table shows.
 const DETAIL_CHARS: usize = 60;
+const INPUT_CHARS: usize = 1000;
 
 #[derive(Args)]
 pub struct List {
@@ -82,11 +84,15 @@ impl Show {
         }
         steps.sort_by_key(|step| step.order);
         let history = tasks.history(&self.name).await?;
+        let input = tasks.input(&self.name).await?.filter(|input| input.as_str() != "null");
+        let earlier = tasks.earlier_occurrences(&self.name).await?;
         Ok(output::print(if self.json {
             let result = tasks.result(&self.name).await?;
             let steps = steps.iter().map(step_json).collect();
             listing::json(&ShownJson {
                 task: task_json(&task),
+                earlier_occurrences: earlier.iter().map(task_json).collect(),
+                input,
                 result,
                 steps,
                 history: history::json(&history),
@@ -94,7 +100,18 @@ impl Show {
         } else {
             let header = ["STEP", "STATE", "ATTEMPTED", "KEY", "RESULT"];
             let steps = listing::table(header, steps.iter().map(step_row));
-            format!("{}\n{steps}{}", task_table([&task].into_iter()), history::tables(&history))
+            let input = input
+                .map(|input| format!("\nInput: {}\n", escape(&cut(input.as_str(), INPUT_CHARS))));
+            let (own, set_aside) = (task_table([&task].into_iter()), task_table(earlier.iter()));
+            let set_aside =
+                (!earlier.is_empty()).then(|| format!("\nEarlier occurrences:\n{set_aside}"));
+            let (history, advice) =
+                (history::tables(&history), advice::paragraphs(&task, &earlier));
+            format!(
+                "{own}{}\n{steps}{history}{}{advice}",
+                input.unwrap_or_default(),
+                set_aside.unwrap_or_default()
+            )
         }))
     }
 }
@@ -153,6 +170,8 @@ fn task_table<'a>(tasks: impl Iterator<Item = &'a TaskInfo>) -> String {
 struct ShownJson<'a> {
     #[serde(flatten)]
     task: TaskJson<'a>,
+    earlier_occurrences: Vec<TaskJson<'a>>,
+    input: Option<Json>,
     result: Option<Json>,
     steps: Vec<StepJson<'a>>,
     #[serde(flatten)]
@@ -175,8 +194,10 @@ struct TaskJson<'a> {
 #[derive(Serialize)]
 struct StepJson<'a> {
     attempted_at: String,
+    holder: Option<&'a str>,
     key: IdempotencyKey,
     name: &'a str,
+    output: Option<&'a str>,
     reason: Option<&'a str>,
     result: Option<&'a Json>,
     state: &'static str,
@@ -206,11 +227,25 @@ fn step_row(step: &StepInfo) -> [String; 5] {
 fn step_json(step: &StepInfo) -> StepJson<'_> {
     let (state, result, reason) = state(step);
     let attempted_at = time(step.attempted_at);
-    StepJson { attempted_at, key: step.key, name: &step.name, reason, result, state }
+    let (holder, output) = (step.holder.as_deref(), step.output.as_deref());
+    StepJson {
+        attempted_at,
+        holder,
+        key: step.key,
+        name: &step.name,
+        output,
+        reason,
+        result,
+        state,
+    }
 }
 
 fn brief(text: Option<&str>) -> String {
-    let mut chars = text.unwrap_or("-").chars();
-    let start: String = chars.by_ref().take(DETAIL_CHARS).collect();
+    cut(text.unwrap_or("-"), DETAIL_CHARS)
+}
+
+fn cut(text: &str, max_chars: usize) -> String {
+    let mut chars = text.chars();
+    let start: String = chars.by_ref().take(max_chars).collect();
     if chars.next().is_some() { start + "…" } else { start }
 }

@@ -1,6 +1,8 @@
 //! `leasehold task`.
 
+mod advice;
 mod client;
+mod ending;
 mod history;
 mod inspect;
 mod resolve;
@@ -13,8 +15,8 @@ use clap::{Args, Subcommand};
 use leasehold::Result;
 use leasehold::adapter::quoted;
 
-use self::client::Tasks;
-pub use self::client::with_tasks;
+pub use self::client::with_existing_tasks;
+use self::client::{Tasks, to_look_at, with_tasks};
 use crate::settings::Settings;
 use crate::{enclosing_task, exit, output, text};
 
@@ -34,7 +36,7 @@ pub enum Task {
     Input,
     /// List the tasks that have not ended
     List(inspect::List),
-    /// Show a task, its steps, its runs and what operators did
+    /// Show a task, its steps and its runs, and what to do next
     Show(inspect::Show),
     /// End a task, and stop the worker that holds it
     Cancel(Named),
@@ -42,7 +44,7 @@ pub enum Task {
     Wake(Named),
     /// Give a parked task new attempts
     Retry(Named),
-    /// Settle a step whose outcome is unknown
+    /// Settle a step whose outcome is unknown, or correct that
     Resolve(resolve::Resolve),
 }
 
@@ -83,13 +85,13 @@ impl Task {
             Self::Input => {
                 Ok(text::print_if_any(&enclosing_task::attach(settings).await?.input()?))
             }
-            Self::List(list) => with_tasks(settings, async |tasks| list.execute(tasks).await).await,
-            Self::Show(show) => with_tasks(settings, async |tasks| show.execute(tasks).await).await,
+            Self::List(list) => list.execute(&to_look_at(settings).await?).await,
+            Self::Show(show) => show.execute(&to_look_at(settings).await?).await,
             Self::Cancel(task) => task.change(settings, Tasks::cancel, "has ended already").await,
             Self::Wake(task) => task.change(settings, Tasks::wake, "is not suspended").await,
             Self::Retry(task) => task.change(settings, Tasks::retry, "is not parked").await,
             Self::Resolve(resolve) => {
-                with_tasks(settings, async |tasks| resolve.execute(tasks).await).await
+                with_existing_tasks(settings, async |tasks| resolve.execute(tasks).await).await
             }
         }
     }
@@ -104,7 +106,7 @@ impl Named {
         is_so: &str,
     ) -> Result<u8> {
         let shown = quoted(&self.name);
-        if with_tasks(settings, async |tasks| change(tasks, self.name).await).await? {
+        if with_existing_tasks(settings, async |tasks| change(tasks, self.name).await).await? {
             return Ok(exit::SUCCESS);
         }
         output::say(format_args!("the task {shown} {is_so}, so nothing was changed"));

@@ -4,11 +4,12 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
 use clap::{ArgGroup, Args};
+use leasehold::adapter::quoted;
 use leasehold::{Json, Result};
 
 use super::client::Tasks;
 use crate::commands::step::Recorded;
-use crate::exit;
+use crate::{exit, output};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("verdict").required(true).args(["applied", "not_applied"])))]
@@ -40,14 +41,25 @@ pub struct Resolve {
 impl Resolve {
     pub(super) async fn execute(self, tasks: &Tasks) -> Result<u8> {
         let (name, step) = (&self.name, &self.step);
-        if !self.applied {
+        let recorded = if !self.applied {
             tasks.resolve_not_applied(name, step).await?;
+            "not applied, so the next run tries it with the same key".to_owned()
         } else if let Some(result) = &self.output_json {
             tasks.resolve_applied(name, step, result).await?;
+            format!("applied, with the result {}", quoted(result.as_str()))
         } else {
             let stdout = self.output.unwrap_or_default().into_vec();
+            let shown = match quoted(&String::from_utf8_lossy(&stdout)) {
+                _ if stdout.is_empty() => "an empty output, since no --output gave one".to_owned(),
+                text => format!("the output {text}"),
+            };
             tasks.resolve_applied(name, step, &Recorded::new(exit::SUCCESS, stdout)).await?;
-        }
+            format!("applied, with {shown}")
+        };
+        output::say(format_args!(
+            "recorded the step {} as {recorded}. Until a run has reached it, resolving it again corrects that",
+            quoted(step)
+        ));
         Ok(exit::SUCCESS)
     }
 }

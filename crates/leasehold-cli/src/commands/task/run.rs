@@ -2,21 +2,29 @@
 
 use std::process::Stdio;
 use std::sync::Arc;
+use std::time::Duration;
 
-use clap::Args;
-use leasehold::{Error, ErrorKind, Guard, Locks, Result, Resume, Store};
+use clap::{Args, value_parser};
+use leasehold::{Error, ErrorKind, Guard, Locks, Name, Result, Resume, Store};
 
-use super::client::Tasks;
-use crate::child::{Ended, Signals};
+use super::client::{Task, Tasks};
+use super::ending::{end_run, is_parked};
+use crate::child::Signals;
 use crate::holding::{Holding, Outcome, guard_of};
 use crate::listing::time;
 use crate::settings::Settings;
-use crate::{enclosing_task, exit, output};
-
-type Task = leasehold::Task<Arc<dyn Store>>;
+use crate::{duration, enclosing_task, next_command};
 
 #[derive(Args)]
 pub struct Run {
+    /// Begin the task anew if its latest occurrence began at least this long ago
+    #[arg(long, value_name = "D", value_parser = duration::parse, allow_hyphen_values = true)]
+    once_per: Option<Duration>,
+
+    /// Park the task after this many failed runs [default: after 10 without progress]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    attempts: Option<u32>,
+
     /// The version that the task gets if this creates it
     #[arg(long, value_name = "V", default_value = "", hide_default_value = true)]
     version: String,
@@ -32,7 +40,9 @@ pub struct Run {
 impl Run {
     pub async fn execute(self, settings: &Settings) -> Result<u8> {
         let run = async |resumed, signals: &mut Signals| {
-            let Resume::Running(task) = resumed else { return Ok((not_runnable(resumed), None)) };
+            let Resume::Running(task) = resumed else {
+                return Ok((not_runnable(self.holding.name(), resumed), None));
+            };
             run_command(&self.holding, &task, false, settings, signals).await
         };
         self.holding.hold(settings, async |locks| self.resume(locks, settings).await, run).await
@@ -41,7 +51,12 @@ impl Run {
     async fn resume(&self, locks: &Locks, settings: &Settings) -> Result<Resume<Arc<dyn Store>>> {
         let tasks = Tasks::new(locks.clone(), settings.store()?);
         let tasks = tasks.version(&self.version).strict(self.strict);
-        tasks.resume_with(self.holding.request(locks).await?).await
+        let tasks = self.attempts.into_iter().fold(tasks, Tasks::attempts);
+        let request = self.holding.request(locks).await?;
+        match self.once_per {
+            Some(period) => tasks.resume_once_per(request, period).await,
+            None => tasks.resume_with(request).await,
+        }
     }
 }
 
@@ -61,66 +76,23 @@ pub(super) async fn run_command(
         enclosing_task::export(task, settings, &mut command).map(|()| command)
     });
     let outcome = holding.run(command, &guard, signals).await;
-    Ok((end_run(task, &guard, outcome, is_for_worker).await, Some(guard)))
+    Ok((end_run(task, &guard, outcome, is_for_worker, signals).await, Some(guard)))
 }
 
-/// Stores what `outcome` means for the task.
-async fn end_run(task: &Task, guard: &Guard, outcome: Outcome, is_for_worker: bool) -> Outcome {
-    if let Some(ended) = outcome.ended().filter(|ended| ended.status.is_some()) {
-        task.set_exit_code(ended.code().into());
-    }
-    let has_succeeded = outcome.ended().and_then(Ended::own_exit_code) == Some(exit::SUCCESS);
-    let stored = match &outcome {
-        _ if has_succeeded => task.finish(&()).await,
-        // The next holder counts this end.
-        _ if !guard.is_held() => Ok(()),
-        Outcome::Ran(Ended { forwarded: Some(signal), .. }) => {
-            let name = task.name();
-            output::say(format_args!(
-                "after {signal} the task is not finished, and can be resumed: {name:?}"
-            ));
-            task.release().await
-        }
-        // The fault is the worker's, which stops.
-        Outcome::NotStarted(..) if is_for_worker => task.release().await,
-        _ => task.abandon_with(outcome.failure().unwrap_or_default()).await,
-    };
-    match (stored, outcome) {
-        (Ok(()), outcome) => outcome,
-        (Err(error), Outcome::Ran(ended)) if error.kind() == ErrorKind::Suspended => {
-            Outcome::Suspended(ended, error)
-        }
-        (Err(error), _) if error.kind() == ErrorKind::InputMismatch => {
-            let _ = task.abandon_with(&error).await;
-            Outcome::Failed(error)
-        }
-        (Err(error), _) if has_succeeded => not_finished(error),
-        (Err(error), outcome) => {
-            output::warn(format_args!("the end of this run may count as a crash: {error}"));
-            outcome
-        }
-    }
-}
-
-fn not_finished(error: Error) -> Outcome {
-    let message = format!("the command exited with 0, but the finish was not confirmed: {error}");
-    Outcome::Failed(Error::new(error.kind(), message))
-}
-
-fn not_runnable(found: Resume<Arc<dyn Store>>) -> Outcome {
+fn not_runnable(name: &Name, found: Resume<Arc<dyn Store>>) -> Outcome {
     let (status, detail) = match found {
         Resume::Finished(_) => return Outcome::AlreadyFinished,
         Resume::Failed(reason) => ("failed", format!("has failed: {reason}")),
         Resume::Cancelled => ("cancelled", "was cancelled".to_owned()),
         Resume::Suspended(until) => {
             let or_time = until.map(|until| format!("{}, ", time(until))).unwrap_or_default();
-            let or_else = "a message that it waits for, or `leasehold task wake`";
-            ("suspended", format!("is suspended until {or_time}{or_else}"))
+            let or_else = "a message that it waits for, or a wake";
+            (
+                "suspended",
+                format!("is suspended until {or_time}{or_else}: {}", next_command::wake(name)),
+            )
         }
-        Resume::Parked => {
-            let fix = "`leasehold task retry` gives it new attempts";
-            ("parked", format!("is parked after too many unclean ends: {fix}"))
-        }
+        Resume::Parked => ("parked", is_parked(name)),
         _ => {
             let message = "the task is in a state that this version does not know";
             return Outcome::Failed(Error::new(ErrorKind::Incompatible, message));

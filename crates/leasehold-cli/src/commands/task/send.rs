@@ -38,7 +38,7 @@ pub struct Send {
 
 impl Send {
     pub(super) async fn execute(self, settings: &Settings) -> Result<u8> {
-        let (tasks, name, topic) = (without_locks(settings)?, &self.name, &self.topic);
+        let (tasks, name, topic) = (without_locks(settings).await?, &self.name, &self.topic);
         let bytes = match self.text {
             Some(text) => text.into_vec(),
             None => text::read_stdin("message", MAX_STDIN_BYTES)?,

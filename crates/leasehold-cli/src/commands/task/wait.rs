@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use clap::Args;
-use leasehold::{Json, Result};
+use leasehold::{Error, ErrorKind, Json, Name, Result};
 
 use super::client::without_locks;
 use crate::settings::Settings;
-use crate::{duration, text};
+use crate::{duration, next_command, text};
 
 #[derive(Args)]
 pub struct Wait {
@@ -21,8 +21,14 @@ pub struct Wait {
 
 impl Wait {
     pub(super) async fn execute(self, settings: &Settings) -> Result<u8> {
-        let tasks = without_locks(settings)?;
+        let tasks = without_locks(settings).await?;
         let waiting = tasks.wait::<Json>(&self.name).timeout(self.wait.unwrap_or(Duration::MAX));
-        Ok(text::print_if_any(&waiting.await?))
+        match waiting.await {
+            Err(error) if error.kind() == ErrorKind::NotRunnable => {
+                let show = next_command::show(&Name::new(&self.name)?);
+                Err(Error::new(error.kind(), format!("{error}; for more: {show}")))
+            }
+            result => Ok(text::print_if_any(&result?)),
+        }
     }
 }

@@ -51,6 +51,10 @@ pub struct Worker {
     #[arg(long, value_name = "D", value_parser = crate::duration::parse, allow_hyphen_values = true)]
     sweep_every: Option<Duration>,
 
+    /// Park a task after this many failed runs [default: after 10 without progress]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    attempts: Option<u32>,
+
     /// Begin no new step while a recorded one is left out; that step exits with 65
     #[arg(long)]
     strict: bool,
@@ -93,7 +97,7 @@ impl Worker {
         };
         let shutdown = async {
             tokio::select! {
-                _ = signals.next_ending() => stop.send_modify(|stop| *stop = Some(exit::SUCCESS)),
+                _ = signals.next_stop() => stop.send_modify(|stop| *stop = Some(exit::SUCCESS)),
                 _ = stopped.wait_for(Option::is_some) => {}
             }
         };
@@ -133,6 +137,7 @@ impl Worker {
         }
         runner.args(["task", "worker", "--prefix=", &format!("--run={}", name.as_str())]);
         runner.arg(format!("--versions={}", self.versions.join(",")));
+        runner.args(self.attempts.map(|attempts| format!("--attempts={attempts}")));
         runner.args(self.strict.then_some("--strict")).args(self.terms.to_arguments());
         // In a group of its own, so that a Ctrl-C reaches it once, through us.
         runner
@@ -148,6 +153,7 @@ impl Worker {
         let holding = Holding::new(name.clone(), LOCK_WAIT, self.terms);
         let take = async |locks: &leasehold::Locks| {
             let tasks = Tasks::new(locks.clone(), settings.store()?).strict(self.strict);
+            let tasks = self.attempts.into_iter().fold(tasks, Tasks::attempts);
             tasks.resume_if_due(holding.request(locks).await?, &self.versions).await
         };
         let run = async |task, signals: &mut Signals| match task {
@@ -157,7 +163,8 @@ impl Worker {
         let (outcome, _) = holding.hold_silently(settings, take, run).await;
         let trouble = match &outcome {
             Outcome::Failed(error) if error.kind() == ErrorKind::Busy => None,
-            Outcome::AlreadyFinished | Outcome::Suspended(..) | Outcome::Interrupted(_) => None,
+            Outcome::Overruled(_, error) if error.kind() == ErrorKind::Suspended => None,
+            Outcome::AlreadyFinished | Outcome::Interrupted(_) => None,
             outcome => outcome.failure(),
         };
         if let Some(trouble) = trouble {

@@ -249,7 +249,7 @@ impl EtcdTicket {
             .find_map(|found| Some((key.recognize(lease, found)?, found.create_revision())))?;
         let (holders, waiters) = holders(queue);
         let holds = holders.iter().any(|found| key.recognize(lease, found).is_some());
-        if holds && holders.len() + waiters > LONG_QUEUE {
+        if holds && holders.len() + waiters.len() > LONG_QUEUE {
             // The watch stays for a moment, so that those who come next need not read.
             self.follow(&key);
         }

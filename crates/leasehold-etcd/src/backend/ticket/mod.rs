@@ -40,6 +40,7 @@ struct State {
     predecessor: Option<Arc<EtcdTicket>>,
     /// The lease answers for the key now, and frees its number.
     orphaned: bool,
+    is_asked_to_stop: bool,
 }
 
 impl EtcdTicket {
@@ -117,9 +118,11 @@ impl Ticket for EtcdTicket {
     async fn renew(&self, timeout: Duration) -> Result<Option<Term>> {
         let (space, Some((lease, key))) = (&self.space, self.key()) else { return Ok(None) };
         let term = lease.extend(space, timeout).await?;
-        if !key.exists(space, &lease, timeout).await? || lease.predates_rollback(space) {
+        let puts = key.puts(space, &lease, timeout).await?;
+        if puts.is_none() || lease.predates_rollback(space) {
             return Ok(None);
         }
+        self.state.lock().is_asked_to_stop = puts > Some(1);
         if term.is_none() {
             space.cluster.move_on();
             return Err(Error::new(
@@ -128,6 +131,10 @@ impl Ticket for EtcdTicket {
             ));
         }
         Ok(term)
+    }
+
+    fn is_asked_to_stop(&self) -> bool {
+        self.state.lock().is_asked_to_stop
     }
 
     async fn release(&self, timeout: Duration) -> Result<bool> {

@@ -32,6 +32,7 @@ pub(super) struct RedisTicket {
     has_asked: AtomicBool,
     /// Some acquire may have been applied.
     may_exist: AtomicBool,
+    is_asked_to_stop: AtomicBool,
 }
 
 /// Boxed, since a client may hold very many locks, which need none of it.
@@ -51,9 +52,20 @@ impl RedisTicket {
             ttl_ms: request.ttl.as_millis().try_into().unwrap_or(u64::MAX),
             permits: *permits,
         });
-        let (state, token, has_asked, may_exist) = Default::default();
+        let (state, token, has_asked, may_exist, is_asked_to_stop) = Default::default();
         let (owner, mode, may_queue) = (*owner, *mode, *queue);
-        Self { space, subject, owner, mode, may_queue, state, token, has_asked, may_exist }
+        Self {
+            space,
+            subject,
+            owner,
+            mode,
+            may_queue,
+            state,
+            token,
+            has_asked,
+            may_exist,
+            is_asked_to_stop,
+        }
     }
 
     fn term_from_now(&self) -> Term {
@@ -155,7 +167,12 @@ impl Ticket for RedisTicket {
     async fn renew(&self, timeout: Duration) -> Result<Option<Term>> {
         let term = self.term_from_now();
         let renewed = self.apply(Op::Renew(self.token()), timeout).await?;
-        Ok(matches!(renewed, Reply::Number(1)).then_some(term))
+        self.is_asked_to_stop.fetch_or(matches!(renewed, Reply::Number(2)), Ordering::Relaxed);
+        Ok(matches!(renewed, Reply::Number(1 | 2)).then_some(term))
+    }
+
+    fn is_asked_to_stop(&self) -> bool {
+        self.is_asked_to_stop.load(Ordering::Relaxed)
     }
 
     async fn release(&self, timeout: Duration) -> Result<bool> {

@@ -43,6 +43,7 @@ pub(super) async fn agree(client: &Client, member: &Guard, ours: u32) -> Result<
 
 /// Shows the holders of slots in place of the members, and counts the other members as waiters.
 pub(crate) async fn unfold(client: &Client, mut lock: LockStatus) -> Result<LockStatus> {
+    lock.waiter_labels.retain(|label| !label.starts_with(INTERNAL));
     let Some(permits) = lock.holders.iter().find_map(permits_of) else { return Ok(lock) };
     let entries = lock.holders.len() + lock.waiters;
     lock.holders.retain(|holder| permits_of(holder).is_none());

@@ -14,12 +14,13 @@ use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
 
 use self::slots::Slots;
-use super::MAX_ROUNDS;
+use super::rounds::Rounds;
 use crate::contract::member::{Member, Turn};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fence::Mode;
 use crate::lease::acquire::{Leases, Settings, busy};
 use crate::lease::guard::Guard;
+use crate::lease::waiter::Waiter;
 use crate::name::Name;
 use crate::retry::retry_read;
 
@@ -43,7 +44,7 @@ pub(super) struct Semaphore<'a> {
     pub(super) permits: u32,
     /// The slot to try first.
     pub(super) guess: Option<u32>,
-    pub(super) deadline: Option<Instant>,
+    pub(super) waiter: &'a Waiter,
 }
 
 impl Semaphore<'_> {
@@ -57,21 +58,20 @@ impl Semaphore<'_> {
         if self.settings.mode == Mode::Reader {
             return Err(Error::invalid("a lock is either shared or has permits: choose one"));
         }
-        let (mut rounds, mut was_releasing) = (1, leases.is_releasing(name));
+        let (mut rounds, mut was_releasing) = (Rounds::default(), leases.is_releasing(name));
         loop {
             let error = match self.join().await {
                 Ok(permit) => return Ok(permit),
                 Err(error) => error,
             };
             match error.kind() {
-                ErrorKind::LeaseLost if rounds < MAX_ROUNDS => rounds += 1,
                 ErrorKind::Busy | ErrorKind::Invalid if std::mem::take(&mut was_releasing) => {
                     // The slot's, and then the membership's.
                     leases.await_own_releases(name).await?;
                     leases.await_own_releases(name).await?;
                 }
                 ErrorKind::Busy => return Err(busy(name)),
-                _ => return Err(error),
+                _ => rounds.after(error, name, self.waiter).await?,
             }
         }
     }
@@ -87,7 +87,7 @@ impl Semaphore<'_> {
             is_metered: false,
             ..self.settings.clone()
         };
-        let member = self.leases.acquire(self.name, &member, self.deadline).await?;
+        let member = self.leases.acquire(self.name, &member, self.waiter).await?;
         match member.run(self.take_permit(&member)).await {
             Ok(Ok(permit)) => {
                 let permit = permit.accompanied_by(member);
@@ -101,16 +101,16 @@ impl Semaphore<'_> {
     }
 
     async fn take_permit(&self, membership: &Guard) -> Result<Guard> {
-        let Self { leases, name, permits, guess, deadline, .. } = *self;
+        let Self { leases, name, permits, guess, waiter, .. } = *self;
         let settings = Settings { kin: Some(membership.fence().owner()), ..self.settings.clone() };
         let slots = Slots { leases, name, settings, permits };
         let Some(member) = membership.member() else {
             members::agree(&leases.client, membership, permits).await?;
-            return Box::pin(queue_lock::take_permit(&slots, guess, deadline)).await;
+            return Box::pin(queue_lock::take_permit(&slots, guess, waiter)).await;
         };
         let permit = match self.take_in_turn(&slots, membership, &*member).await? {
             Some(permit) => permit,
-            None => Box::pin(queue_lock::take_permit(&slots, guess, deadline)).await?,
+            None => Box::pin(queue_lock::take_permit(&slots, guess, waiter)).await?,
         };
         permit.permit().inspect(|slot| member.took(*slot));
         Ok(permit)
@@ -151,11 +151,12 @@ impl Semaphore<'_> {
 
     async fn await_call(&self, member: &dyn Member, recheck: Option<Duration>) -> Result<()> {
         let now = Instant::now();
-        if self.deadline.is_some_and(|deadline| deadline <= now) {
+        if self.waiter.is_overdue() {
             return Err(busy(self.name));
         }
+        self.waiter.note_waiting();
         let recheck = recheck.and_then(|recheck| now.checked_add(recheck));
-        match [recheck, self.deadline].into_iter().flatten().min() {
+        match [recheck, self.waiter.deadline].into_iter().flatten().min() {
             Some(until) => drop(timeout_at(until, member.called()).await),
             None => member.called().await,
         }

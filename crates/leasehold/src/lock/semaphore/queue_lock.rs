@@ -10,6 +10,7 @@ use super::slots::Slots;
 use crate::error::{Error, Result};
 use crate::lease::acquire::{Settings, busy};
 use crate::lease::guard::Guard;
+use crate::lease::waiter::Waiter;
 
 /// The part of its name, as backends have it.
 const QUEUE_LOCK: &str = "gate";
@@ -18,16 +19,17 @@ const QUEUE_LOCK: &str = "gate";
 pub(super) async fn take_permit(
     slots: &Slots<'_>,
     guess: Option<u32>,
-    deadline: Option<Instant>,
+    waiter: &Waiter,
 ) -> Result<Guard> {
     let name = slots.name.with_part(QUEUE_LOCK);
     let settings = Settings { max_hold: None, is_metered: false, ..slots.settings.clone() };
+    let patient = Waiter::new(None);
     let queue_lock = tokio::select! {
         biased;
-        taken = slots.leases.acquire(&name, &settings, None) => taken?,
-        error = full_after_wait(slots, deadline) => return Err(error),
+        taken = slots.leases.acquire(&name, &settings, &patient) => taken?,
+        error = full_after_wait(slots, waiter.deadline) => return Err(error),
     };
-    let permit = take_slot(slots, guess, deadline).await;
+    let permit = take_slot(slots, guess, waiter).await;
     queue_lock.let_go().await;
     permit
 }
@@ -46,11 +48,7 @@ async fn full_after_wait(slots: &Slots<'_>, deadline: Option<Instant>) -> Error 
     }
 }
 
-async fn take_slot(
-    slots: &Slots<'_>,
-    guess: Option<u32>,
-    deadline: Option<Instant>,
-) -> Result<Guard> {
+async fn take_slot(slots: &Slots<'_>, guess: Option<u32>, waiter: &Waiter) -> Result<Guard> {
     // One guess usually saves looking at them all.
     let guess = guess.unwrap_or_else(crate::random::random) % slots.permits.max(1);
     if let Some(permit) = slots.try_one(guess).await? {
@@ -59,8 +57,8 @@ async fn take_slot(
     if let Some(permit) = slots.try_all().await? {
         return Ok(permit);
     }
-    if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+    if waiter.is_overdue() {
         return Err(busy(slots.name));
     }
-    select_all((0..slots.permits).map(|number| Box::pin(slots.acquire(number, deadline)))).await.0
+    select_all((0..slots.permits).map(|number| Box::pin(slots.acquire(number, waiter)))).await.0
 }

@@ -1,13 +1,15 @@
 //! Looking at a semaphore's slots, and taking a free one.
 
+use std::time::Duration;
+
 use futures_util::future::try_join_all;
-use tokio::time::Instant;
 
 use crate::contract::status::LockStatus;
 use crate::error::{ErrorKind, Result};
 use crate::lease::acquire::{Leases, Settings};
 use crate::lease::client::Client;
 use crate::lease::guard::Guard;
+use crate::lease::waiter::Waiter;
 use crate::name::Name;
 
 /// The slots, as one member takes them.
@@ -19,12 +21,12 @@ pub(super) struct Slots<'a> {
 }
 
 impl Slots<'_> {
-    pub(super) async fn acquire(&self, number: u32, deadline: Option<Instant>) -> Result<Guard> {
-        self.leases.acquire(&self.name.slot(number), &self.settings, deadline).await
+    pub(super) async fn acquire(&self, number: u32, waiter: &Waiter) -> Result<Guard> {
+        self.leases.acquire(&self.name.slot(number), &self.settings, waiter).await
     }
 
     pub(super) async fn try_one(&self, number: u32) -> Result<Option<Guard>> {
-        match self.acquire(number, Some(Instant::now())).await {
+        match self.acquire(number, &Waiter::new(Some(Duration::ZERO))).await {
             Err(error) if error.kind() == ErrorKind::Busy => Ok(None),
             taken => taken.map(Some),
         }

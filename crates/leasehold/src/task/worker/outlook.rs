@@ -29,7 +29,7 @@ impl Outlook {
         record: &Record,
     ) -> Result<Self> {
         if record.phase == Phase::Started {
-            let lock = tasks.locks.status(name.as_str()).await?;
+            let lock = tasks.locks.holders(name).await?;
             return Ok(lock.and_then(|lock| lock.holders.into_iter().next()).map_or(
                 Self::Due,
                 |it| {

@@ -1,0 +1,179 @@
+//! Reading an export into a store.
+
+use std::collections::BTreeMap;
+
+use futures_util::future::join_all;
+use tokio::io::AsyncBufRead;
+
+use super::lines::{LAYOUT, Line, NameLine, Reader};
+use super::restoring::Verdict;
+use super::settings::Transfer;
+use crate::contract::store::Store;
+use crate::contract::store_types::Floors;
+use crate::error::Result;
+use crate::fence::Token;
+use crate::lease::token_floor::check_plausible;
+use crate::name::{Name, check_prefix};
+use crate::retry::retry;
+
+const NAMES_AT_ONCE: usize = 256;
+const BYTES_AT_ONCE: usize = 4 << 20;
+
+/// What [`Transfer::import`] has done.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Imported {
+    /// The namespace that was exported, which need not be the one imported into.
+    pub namespace: String,
+    /// Names that were missing or older in the store, and now are as in the export.
+    pub restored: u64,
+    /// Names that an earlier import had brought already.
+    pub unchanged: u64,
+    /// Names that were left as the store has them, since that is as new or newer. Each is logged.
+    pub kept: u64,
+}
+
+impl Imported {
+    fn count<S>(&mut self, name: &Name, verdict: &Verdict<S>) {
+        match verdict {
+            Verdict::Restore(_) => self.restored += 1,
+            Verdict::Unchanged => self.unchanged += 1,
+            Verdict::Kept => {
+                tracing::info!(%name, "kept as the store has it");
+                self.kept += 1;
+            }
+        }
+    }
+
+    fn names(&self) -> u64 {
+        self.restored + self.unchanged + self.kept
+    }
+}
+
+/// Names that fit one line each, and are imported side by side.
+#[derive(Default)]
+struct Window {
+    names: BTreeMap<Name, NameLine>,
+    bytes: usize,
+}
+
+impl<S: Store + Clone> Transfer<S> {
+    /// Brings the names of an export into the store. It never lowers a mark, and keeps a name that the
+    /// store has in a newer state. No holder from before passes an imported mark, and values get versions
+    /// above those that they had. Start the writers only when it has succeeded.
+    ///
+    /// # Errors
+    /// `Invalid` for a file that is cut short or damaged, of which no faulty line is used, and for a value
+    /// that is too large for the store. Otherwise the store's. Some names may have been imported by then,
+    /// and calling this again finishes the work.
+    ///
+    /// # Cancel safety
+    /// As after an error.
+    pub async fn import(&self, input: impl AsyncBufRead + Unpin) -> Result<Imported> {
+        check_prefix("prefix", &self.prefix)?;
+        let mut input = Reader::new(input);
+        let (Line::LeaseholdExport { layout, namespace, .. }, _) = input.next().await? else {
+            return Err(input.fault("is not its header"));
+        };
+        LAYOUT.accept(&layout, "the export")?;
+        let (mut imported, mut window) =
+            (Imported { namespace, ..Imported::default() }, Window::default());
+        let floors = loop {
+            let (line, bytes) = match input.next().await? {
+                (Line::Name(line), bytes) => (line, bytes),
+                (Line::End { prune_floor, pruned_version, .. }, _) => {
+                    break Floors::new(prune_floor, pruned_version);
+                }
+                _ => return Err(input.fault("is out of place")),
+            };
+            let name = Name::from_stored(&line.name)?;
+            let is_full = window.names.len() >= NAMES_AT_ONCE || window.bytes >= BYTES_AT_ONCE;
+            // A listing may have given a name twice.
+            if is_full || window.names.contains_key(&name) {
+                self.import_window(std::mem::take(&mut window), &mut imported).await?;
+            }
+            if line.part.has_more {
+                self.import_large(name, line, &mut input, &mut imported).await?;
+            } else if line.name.starts_with(&self.prefix) {
+                window.bytes += bytes;
+                window.names.insert(name, line);
+            }
+        };
+        self.import_window(window, &mut imported).await?;
+        if let Ok(token) = Token::new(floors.token) {
+            check_plausible(&Name::new("the pruned names")?, token, Token::MIN)?;
+            self.raise_floors(None, floors).await?;
+        }
+        input.expect_nothing().await.map(|()| imported)
+    }
+
+    async fn import_window(
+        &self,
+        Window { names, .. }: Window,
+        imported: &mut Imported,
+    ) -> Result<()> {
+        let Some(version) = names.values().map(|line| line.version).max() else { return Ok(()) };
+        let all = Vec::from_iter(names.keys().cloned());
+        self.raise_floors(Some(&all), Floors::new(0, version)).await?;
+        let import = async |(name, line): (Name, NameLine)| {
+            let mut verdict = self.begin_name(&name, &line).await?;
+            if let Verdict::Restore(restoring) = &mut verdict {
+                restoring.add(line.part.values).await?;
+                restoring.finish().await?;
+            }
+            Ok((name, verdict))
+        };
+        // All run to their end, so that one failure leaves no other name half done.
+        let verdicts: Vec<Result<_>> = join_all(names.into_iter().map(|it| import(it))).await;
+        for verdict in verdicts {
+            let (name, verdict) = verdict?;
+            imported.count(&name, &verdict);
+        }
+        (self.on_progress)(imported.names());
+        Ok(())
+    }
+
+    /// For a name that goes on in the next lines of `input`.
+    async fn import_large(
+        &self,
+        name: Name,
+        line: NameLine,
+        input: &mut Reader<impl AsyncBufRead + Unpin>,
+        imported: &mut Imported,
+    ) -> Result<()> {
+        let mut verdict = None;
+        if line.name.starts_with(&self.prefix) {
+            self.raise_floors(Some(std::slice::from_ref(&name)), Floors::new(0, line.version))
+                .await?;
+            verdict = Some(self.begin_name(&name, &line).await?);
+        }
+        let mut part = line.part;
+        loop {
+            if let Some(Verdict::Restore(restoring)) = &mut verdict {
+                restoring.add(part.values).await?;
+            }
+            if !part.has_more {
+                break;
+            }
+            let (Line::More(next), _) = input.next().await? else {
+                return Err(input.fault("is out of place"));
+            };
+            part = next;
+        }
+        if let Some(Verdict::Restore(restoring)) = &mut verdict {
+            restoring.finish().await?;
+        }
+        verdict.inspect(|verdict| imported.count(&name, verdict));
+        (self.on_progress)(imported.names());
+        Ok(())
+    }
+
+    async fn raise_floors(&self, names: Option<&[Name]>, mut floors: Floors) -> Result<()> {
+        if self.restarts_versions {
+            floors.version = 0;
+        }
+        let raise = |timeout| self.store.raise_floors(&self.namespace, names, floors, timeout);
+        while floors != Floors::default() && !retry(self.timeout, raise).await? {}
+        Ok(())
+    }
+}
