@@ -6,6 +6,8 @@ mod readme {}
 mod architecture {}
 #[doc = include_str!("../../docs/etcd.md")]
 mod etcd {}
+#[doc = include_str!("../../docs/jobs.md")]
+mod jobs {}
 #[doc = include_str!("../../docs/locks.md")]
 mod locks {}
 #[doc = include_str!("../../docs/messages.md")]

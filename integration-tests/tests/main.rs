@@ -16,6 +16,7 @@ mod fixtures;
 mod large_values;
 mod load;
 mod manual;
+mod on_call;
 mod own_keys;
 mod redis_servers;
 mod restores;

@@ -1,4 +1,4 @@
-//! What a server tells of its own work.
+//! What a server, or a process, tells of its own work.
 
 use integration_tests::{Kind, Redis, Target};
 
@@ -67,4 +67,28 @@ async fn info(redis: &Redis, section: &str, field: &str) -> Result<f64> {
     let info: String = redis.query(&["INFO", section]).await;
     let value = info.lines().find_map(|line| line.strip_prefix(field)?.split(',').next());
     Ok(value.ok_or_else(|| format!("INFO has no {field}"))?.parse()?)
+}
+
+/// The peak of one process's memory, on Linux.
+pub struct Peak {
+    folder: String,
+    at_first: f64,
+}
+
+impl Peak {
+    pub fn since_start(process: &str) -> Self {
+        Self { folder: format!("/proc/{process}"), at_first: 0.0 }
+    }
+
+    pub fn from_now(process: &str) -> Result<Self> {
+        let this = Self::since_start(process);
+        std::fs::write(format!("{}/clear_refs", this.folder), "5")?;
+        Ok(Self { at_first: this.bytes()?, ..this })
+    }
+
+    pub fn bytes(&self) -> Result<f64> {
+        let status = std::fs::read_to_string(format!("{}/status", self.folder))?;
+        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+        Ok(kib.ok_or("the peak is not told")?.trim().parse::<f64>()? * 1024.0 - self.at_first)
+    }
 }

@@ -56,6 +56,8 @@ pub struct Options {
 
     #[arg(long, hide = true, num_args = 3, value_names = ["URL", "OPERATION", "BYTES"])]
     transfer: Vec<String>,
+    #[arg(long, hide = true, num_args = 3, value_names = ["OPERATION", "URL", "NAMESPACE"])]
+    move_half: Vec<String>,
 }
 
 impl Options {
@@ -81,6 +83,9 @@ async fn main() -> Result<()> {
     }
     if let [url, operation, bytes] = &options.transfer[..] {
         return workloads::transfer(url, operation, bytes.parse()?).await;
+    }
+    if let [operation, url, namespace] = &options.move_half[..] {
+        return workloads::move_half(operation, url, namespace).await;
     }
     let mut report = Report::new(options.json);
     let chosen =

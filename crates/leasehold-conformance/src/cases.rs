@@ -93,6 +93,11 @@ macro_rules! backend_tests {
                 status_shows_the_holder_and_counts_the_waiters,
                 the_list_pages_through_the_locks_that_are_held,
             }
+            on_call on two_threads {
+                the_time_held_leaves_out_the_wait,
+                waiters_are_named_in_order,
+                only_the_holder_that_is_asked_stops_and_it_keeps_the_lock_until_then,
+            }
             floor on two_threads {
                 tokens_rise_after_many_other_names_were_used,
                 tokens_exceed_a_floor_that_never_falls,
@@ -178,6 +183,10 @@ macro_rules! store_tests {
                 pruning_removes_one_name_whole,
                 a_late_claim_is_refused_after_pruning,
                 versions_rise_across_pruning,
+            }
+            transfers on two_threads {
+                values_marks_and_floors_are_exported_and_imported,
+                the_clock_and_the_use_of_a_namespace_are_told,
             }
             removal on two_threads {
                 a_name_is_removed_only_with_the_mark_that_was_seen,

@@ -101,7 +101,7 @@ impl Owner {
 
     /// A new owner with the same first 40 bits, which ties a permit's slot to its membership.
     pub(crate) fn new_kin(self) -> Self {
-        Self(self.0 >> 88 << 88 | Self::dated().0 % (1 << 88))
+        Self((self.0 >> 88 << 88) | (Self::dated().0 % (1 << 88)))
     }
 
     pub(crate) fn is_kin(self, other: Self) -> bool {

@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use integration_tests::{SOON, Waiter, resume};
-use leasehold::{Batch, ErrorKind, Locks, Name, Prune, Query, Task, Tasks, Token};
+use leasehold::adapter::{Floors, Usage};
+use leasehold::{
+    Batch, ErrorKind, Locks, Name, Prune, Query, Resume, Task, Tasks, Token, Transfer,
+};
 use tokio::time::sleep;
 
 use super::clients::{locks, store};
@@ -14,6 +17,7 @@ pub async fn everything(backend_url: &str, store_url: &str) {
     use_store(&ours, store_url).await;
     run_and_prune_a_task(&ours, store_url).await;
     talk_to_a_worker(&ours, store_url).await;
+    run_a_job_and_restore_it(&ours, store_url).await;
 }
 
 /// One fenced write.
@@ -43,6 +47,7 @@ async fn share_and_operate(ours: &Locks, theirs: &Locks) {
     let listed = ours.list(&Query::prefix("sha")).await.unwrap().items;
     assert_eq!(Vec::from_iter(listed.iter().map(|lock| lock.holders.len())), [2]);
     first.release().await.unwrap();
+    assert!(ours.ask_to_stop("shared", second.token()).await.unwrap());
     assert!(ours.revoke("shared", second.token()).await.unwrap());
     let writer = waiter.granted_within(SOON).await;
     writer.release().await.unwrap();
@@ -84,6 +89,24 @@ async fn run_and_prune_a_task(locks: &Locks, url: &str) {
     let everything = Prune::older_than(Duration::ZERO).prefix("job/").marks(true);
     let pruned = tasks.prune(&everything).await.unwrap();
     assert_eq!((pruned.tasks, pruned.marks), (1, 1));
+}
+
+async fn run_a_job_and_restore_it(locks: &Locks, url: &str) {
+    let (store, namespace) = (store(url), locks.namespace());
+    let tasks = Tasks::new(locks.clone(), store.clone());
+    let call = || tasks.resume_once_per(locks.lock("nightly"), Duration::from_secs(3600));
+    let Ok(Resume::Running(task)) = call().await else { panic!() };
+    let version = task.data().put("key", "").await.unwrap().get();
+    task.finish(&()).await.unwrap();
+
+    let transfer = Transfer::new(store.clone(), namespace.clone()).prefix("nightly").timeout(SOON);
+    let mut file = Vec::new();
+    transfer.export(&mut file).await.unwrap();
+    tasks.prune(&Prune::older_than(Duration::ZERO).prefix("nightly")).await.unwrap();
+    store.raise_floors(namespace, Some(&[]), Floors::new(0, version + 100), SOON).await.unwrap();
+    assert_eq!(transfer.import(&file[..]).await.unwrap().restored, 1);
+    assert!(matches!(call().await, Ok(Resume::Finished(_))));
+    assert_eq!(store.usage(namespace, SOON).await.unwrap(), Usage::Used);
 }
 
 pub async fn talk_to_a_worker(locks: &Locks, url: &str) {

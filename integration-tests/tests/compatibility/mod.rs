@@ -6,6 +6,7 @@ mod agents;
 mod contracts;
 mod dumps;
 mod fleet;
+mod on_call;
 mod reading;
 mod stored;
 mod writing;

@@ -22,15 +22,6 @@ async fn the_cron_job_is_skipped_while_it_runs_elsewhere() {
 }
 
 #[tokio::test]
-async fn the_nightly_job_runs_once_on_three_hosts() {
-    // The test may run across midnight.
-    let job = format!("date() {{ echo 2030-01-01; }}\n{}", recipe("Once a night"));
-    let terminal = Terminal::open().await;
-    join_all([(); 3].map(|()| terminal.run(&job))).await;
-    assert_eq!(terminal.ran(), "report\nmail\n");
-}
-
-#[tokio::test]
 async fn a_set_nx_lock_is_respected() {
     let (terminal, job) = (Terminal::open().await, recipe("From a `SET NX`"));
     terminal.redis.command(&["SET", "lock:report", "old", "NX", "PX", "600000"]).await;

@@ -9,6 +9,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::Command;
 
 use crate::figures::{Goal, Report, ratios};
+use crate::gauges::Peak;
 use crate::{Options, Result, gauges};
 
 const MIB: f64 = (1 << 20) as f64;
@@ -94,24 +95,4 @@ pub async fn transfer(url: &str, operation: &str, size: usize) -> Result<()> {
     println!("{:?}", [started.elapsed().as_secs_f64() * 1000.0, peak.bytes()?]);
     tokio::time::sleep(SOON).await;
     Ok(())
-}
-
-/// Of one process, on Linux.
-struct Peak {
-    folder: String,
-    at_first: f64,
-}
-
-impl Peak {
-    fn from_now(process: &str) -> Result<Self> {
-        let this = Self { folder: format!("/proc/{process}"), at_first: 0.0 };
-        std::fs::write(format!("{}/clear_refs", this.folder), "5")?;
-        Ok(Self { at_first: this.bytes()?, ..this })
-    }
-
-    fn bytes(&self) -> Result<f64> {
-        let status = std::fs::read_to_string(format!("{}/status", self.folder))?;
-        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-        Ok(kib.ok_or("the peak is not told")?.trim().parse::<f64>()? * 1024.0 - self.at_first)
-    }
 }

@@ -2,6 +2,7 @@
 
 mod crowds;
 mod large_values;
+mod moves;
 mod peers;
 mod scale;
 mod tasks;
@@ -13,6 +14,7 @@ use integration_tests::unique;
 use leasehold::{Locks, MemoryBackend};
 
 pub use self::large_values::transfer;
+pub use self::moves::move_half;
 pub use self::scale::hold;
 use crate::figures::Report;
 use crate::{Options, Result};
@@ -52,6 +54,8 @@ pub enum Workload {
     IdleWorker,
     /// A backlog of tasks, for 2 workers and for 20
     Drain,
+    /// The time and memory to move 10,000 and 100,000 tasks from SQLite to PostgreSQL. Needs Linux
+    Move,
 }
 
 impl Workload {
@@ -77,6 +81,7 @@ impl Workload {
             Self::Sweeps => tasks::sweeps(options, report).await,
             Self::IdleWorker => workers::idle(options, report).await,
             Self::Drain => workers::drain(options, report).await,
+            Self::Move => moves::moves(options, report).await,
         }
     }
 }

@@ -7,8 +7,12 @@ mod completions;
 mod data;
 #[cfg(target_os = "linux")]
 mod descendants;
+mod jobs;
 mod json;
+mod looking;
 mod messages;
+mod moving;
+mod on_call;
 mod process_group;
 mod retries;
 mod revoke;

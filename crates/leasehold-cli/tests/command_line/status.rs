@@ -9,19 +9,24 @@ fn shows_holders_and_waiters_and_leaves_free_locks_out() {
     let sandbox = Sandbox::new();
     sandbox.sh("leasehold run released -- true").exits(0);
     let _holder = sandbox.hold("--label first --ttl 1m");
-    let _waiter = sandbox.start("", "true");
+    let _waiter = sandbox.start("--label second", "true");
     wait_until("it queues", || sandbox.status()[0]["waiters"] == 1);
 
     let status = sandbox.status();
     let holder = &status[0]["holders"][0];
     let (token, remaining) = (holder["token"].as_u64().unwrap(), &holder["remaining_ms"]);
-    let holders = json!([{ "token": token, "label": "first", "remaining_ms": remaining }]);
-    assert_eq!(status, json!([{ "name": "job", "holders": holders, "waiters": 1 }]));
+    let held = holder["held_ms"].as_u64().unwrap();
+    let holders =
+        json!([{ "token": token, "label": "first", "remaining_ms": remaining, "held_ms": held }]);
+    let lock =
+        json!({ "name": "job", "holders": holders, "waiters": 1, "waiter_labels": ["second"] });
+    assert_eq!(status, json!([lock]));
     assert!((1..=60_000).contains(&remaining.as_u64().unwrap()));
 
     let table = sandbox.sh("leasehold status job").exits(0).stdout();
     let row: Vec<_> = table.lines().nth(1).unwrap().split_whitespace().collect();
     assert_eq!([row[0], row[1], row[3], row[4]], ["job", &token.to_string(), "1", "first"]);
+    assert!(row[5].ends_with('s') && row[6] == "second", "{table}");
     sandbox.sh("leasehold status released --json").exits(0).prints("[]\n");
 }
 

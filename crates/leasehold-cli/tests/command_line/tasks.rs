@@ -114,10 +114,10 @@ fn an_operator_settles_unknown_outcomes_while_no_worker_holds_the_task() {
         sandbox.sh(&format!("leasehold task resolve job {bad}")).exits(2);
     }
     sandbox.sh("leasehold task resolve job a --applied --output receipt").exits(0);
-    sandbox.sh("leasehold task resolve job a --not-applied").exits(2);
     sandbox.sh("leasehold task resolve job b --not-applied").exits(0);
     let script = "for step in a b; do leasehold step $step --input x -- echo -$step; done";
     sandbox.task(script).exits(0).prints("receipt-b\n");
+    sandbox.sh("leasehold task resolve job a --not-applied").exits(2);
 }
 
 #[test]

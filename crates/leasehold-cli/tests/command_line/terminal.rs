@@ -200,3 +200,26 @@ fn ctrl_s_delays_neither_the_kill_nor_the_release() {
     wait_until("it has ended", || !is_running(&worker) && session.sandbox.is_free());
     session.enter("\x11", "").ends_with(76);
 }
+
+#[test]
+fn a_waiter_says_whom_it_waits_for() {
+    let mut session = Session::new();
+    let mut holder = session.sandbox.hold("--label web-1");
+    assert_eq!(
+        session.sandbox.sh("leasehold run job --wait 1s -- true").stderr().lines().count(),
+        1
+    );
+    session.enter("leasehold run job -- true\n", "waiting for \"job\", held by web-1 (token ");
+    holder.close_stdin();
+    session.ends_with(0);
+}
+
+#[test]
+fn an_export_and_an_import_show_their_progress() {
+    let mut session = Session::new();
+    session.sandbox.task("true").exits(0);
+    session.enter("leasehold export >file\n", "\x1b[Kleasehold: names exported: 1").ends_with(0);
+    let import = "leasehold --store sqlite:new.db import";
+    session.enter(&format!("{import} <file\n"), "\x1b[Kleasehold: names imported: 1").ends_with(0);
+    session.enter(&format!("{import}\n"), "read from stdin").ends_with(2);
+}

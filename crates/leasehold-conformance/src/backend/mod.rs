@@ -10,6 +10,7 @@ pub mod members;
 pub mod model;
 pub mod multi;
 pub mod names;
+pub mod on_call;
 pub mod permits;
 pub mod queue;
 pub mod queue_model;

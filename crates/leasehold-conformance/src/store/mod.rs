@@ -10,6 +10,7 @@ pub mod races;
 pub mod readers;
 pub mod removal;
 pub mod resends;
+pub mod transfers;
 pub mod updates;
 pub mod values;
 

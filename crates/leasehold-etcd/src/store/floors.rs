@@ -59,7 +59,8 @@ pub(super) async fn raise(
     if behind == 0 {
         return Ok(true);
     }
-    let key = key_prefix + "revision";
+    // No name starts so, and every account of a store may write there.
+    let key = key_prefix + "head/\u{1f}revision";
     let write = |op| cluster.txn(Txn::new().and_then([op]), timeout);
     let writes = (0..behind.min(WRITES_AT_ONCE)).map(|_| write(TxnOp::put(key.as_str(), "", None)));
     try_join_all(writes).await?;

@@ -78,7 +78,7 @@ impl<S: Store + Clone> Tasks<S> {
         let name = Name::new(name.as_ref())?;
         let occurrence = Occurrence::load(&self.unfenced(&name).reads()).await?.unwrap_or_default();
         let describe = async |suffix: String| self.describe(copy_name(&name, &suffix)?).await;
-        let copies = stream::iter(occurrence.set_aside).map(|suffix| describe(suffix));
+        let copies = stream::iter(occurrence.set_aside).map(describe);
         let copies: Vec<_> = copies.buffered(READS_AT_ONCE).try_collect().await?;
         Ok(copies.into_iter().flatten().collect())
     }

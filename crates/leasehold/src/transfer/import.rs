@@ -124,7 +124,7 @@ impl<S: Store + Clone> Transfer<S> {
             Ok((name, verdict))
         };
         // All run to their end, so that one failure leaves no other name half done.
-        let verdicts: Vec<Result<_>> = join_all(names.into_iter().map(|it| import(it))).await;
+        let verdicts: Vec<Result<_>> = join_all(names.into_iter().map(import)).await;
         for verdict in verdicts {
             let (name, verdict) = verdict?;
             imported.count(&name, &verdict);
