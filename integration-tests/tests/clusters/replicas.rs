@@ -74,7 +74,7 @@ async fn a_grant_that_a_release_pushes_waits_for_the_replica_too() {
     let pair = Pair::start().await;
     let locks = acknowledged_locks(&pair);
     let holder = locks.lock(NAME).ttl(LONG_TTL).await.unwrap();
-    let waiter = tokio::spawn(locks.lock(NAME).ttl(LONG_TTL).into_future());
+    let waiter = tokio::spawn(locks.lock(NAME).ttl(LONG_TTL).wait(SOON / 2).into_future());
     eventually(SOON, "the waiter listens", || async {
         !pair.primary.query::<Vec<String>>(&["PUBSUB", "CHANNELS"]).await.is_empty()
     })

@@ -30,14 +30,14 @@ async fn a_resolve_is_final_once_the_release_may_have_replayed_it() {
     assert_eq!(sh(&dumps::empty(Kind::Sqlite).await, script).await, "first 2\n");
 }
 
-run_on!(a_request_to_stop_harms_no_holder_of_the_release: redis, etcd, sqlite);
-async fn a_request_to_stop_harms_no_holder_of_the_release(kind: Kind) {
+run_on!(a_holder_of_the_release_that_is_asked_to_stop_keeps_others_out: redis, etcd, sqlite);
+async fn a_holder_of_the_release_that_is_asked_to_stop_keeps_others_out(kind: Kind) {
     let script = r#"
-        $old run job --ttl 3s -- sh -ec '
+        $old run job --ttl 1m -- sh -ec '
             leasehold status job --json | grep -o "held_ms.:null"
-            leasehold revoke job --token $LEASEHOLD_TOKEN --graceful
+            leasehold revoke job --token $LEASEHOLD_TOKEN --graceful 2>&1 | grep -c 0.1.0
             $old status job --json | grep -c "token.:$LEASEHOLD_TOKEN"
-            env -u LEASEHOLD_HELD leasehold run job --wait 4s -- true || echo $?'
+            env -u LEASEHOLD_HELD leasehold run job --wait 1s -- true || echo $?'
         leasehold run job --no-wait -- echo free"#;
-    assert_eq!(sh(&dumps::empty(kind).await, script).await, "held_ms\":null\n1\n75\nfree\n");
+    assert_eq!(sh(&dumps::empty(kind).await, script).await, "held_ms\":null\n1\n1\n75\nfree\n");
 }

@@ -94,15 +94,17 @@ async fn a_foreign_holder_keeps_us_out_until_it_lets_go(kind: Kind) {
 
     let tried = locks.lock(NAME).wait(Duration::ZERO).await;
     assert_eq!(tried.unwrap_err().kind(), ErrorKind::Busy);
-    let ours = Waiter::start(locks.lock(NAME));
+    let ours = Waiter::start(locks.lock(NAME).label("ours"));
     until_waiters(&locks, NAME, 1).await;
 
     let status = status_as_json(&target).await;
     // The server knows how long their lease lasts, even if they do not say who they are.
     let remaining_ms = &status[0]["holders"][0]["remaining_ms"];
     assert!(remaining_ms.is_null() || remaining_ms.as_u64().unwrap() <= 90_000, "{status}");
-    let holders = json!([{ "token": null, "label": null, "remaining_ms": remaining_ms }]);
-    assert_eq!(status, json!([{ "name": NAME, "holders": holders, "waiters": 1 }]));
+    let holders =
+        json!([{ "token": null, "label": null, "remaining_ms": remaining_ms, "held_ms": null }]);
+    let lock = json!({ "name": NAME, "holders": holders, "waiters": 1, "waiter_labels": ["ours"] });
+    assert_eq!(status, json!([lock]));
 
     assert!(ours.is_waiting());
     theirs.let_go().await;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
-use leasehold::adapter::quoted;
-use leasehold::{MemoryStore, Name, Problem, Result, Store, Tasks};
+use leasehold::adapter::{Usage, quoted};
+use leasehold::{Error, MemoryStore, Name, Problem, Result, Store, Tasks};
 
 use crate::listing::{self, span, time};
 use crate::settings::Settings;
@@ -32,6 +32,10 @@ impl Check {
             (None, Some(_)) => looking::optional_store(settings).await?,
             _ => Some(looking::store(settings).await?),
         };
+        let is_missing = store.as_ref().is_some_and(|store| store.usage == Usage::NotSetUp);
+        if is_missing && self.finished_within.or(self.held_under).is_none() {
+            return Err(Error::invalid("there is no store to check"));
+        }
         let (locks, store): (_, Arc<dyn Store>) = match store {
             Some(store) => (looking::locks_silently(settings).await?, store.client),
             None => (looking::locks(settings).await?, Arc::new(MemoryStore::new())),
@@ -67,7 +71,7 @@ impl Check {
             Problem::Overdue { finished_at, .. } => {
                 let fact = finished_at.map_or("it has never finished".to_owned(), |at| {
                     format!(
-                        "it last finished at {}, over {} ago",
+                        "it last finished at {}, which is not within {}",
                         time(at),
                         limit(self.finished_within)
                     )
@@ -87,7 +91,7 @@ impl Check {
             Problem::Parked => {
                 format!(
                     "{name} is parked after too many failed runs. Next: {}",
-                    next_command::retry(name)
+                    next_command::show(name)
                 )
             }
             Problem::UnknownOutcome { task, step, .. } => format!(

@@ -22,9 +22,9 @@ pub struct Export {
 impl Export {
     pub async fn execute(self, settings: &Settings) -> Result<u8> {
         let Found { client: store, usage } = looking::store(settings).await?;
-        if usage == Usage::NotSetUp {
+        if usage != Usage::Used {
             // An empty backup would pass for a good one.
-            return Err(Error::invalid("there is no store to export"));
+            return Err(Error::invalid("there is nothing to export"));
         }
         let progress = Progress::of("names exported");
         let transfer = Transfer::new(store, settings.namespace.clone())

@@ -42,24 +42,33 @@ impl Import {
         let imported =
             transfer.import(BufReader::with_capacity(BUFFER_BYTES, tokio::io::stdin())).await;
         drop(transfer);
-        let Imported { namespace, restored, unchanged, kept, .. } = imported.map_err(|error| {
-            let advice = "Some names may be missing: start no writer until an import has succeeded";
-            Error::new(error.kind(), format!("{error}. {advice}"))
-        })?;
+        let Imported { namespace, restored, unchanged, kept, first_kept, others, .. } = imported
+            .map_err(|error| {
+                let advice =
+                    "Some names may be missing: start no writer until an import has succeeded";
+                Error::new(error.kind(), format!("{error}. {advice}"))
+            })?;
         if namespace != settings.namespace.as_str() {
             let into = settings.namespace.as_str();
             output::warn(format_args!("the namespace {namespace:?} was imported as {into:?}"));
         }
         if kept > 0 {
             output::warn(format_args!(
-                "{kept} name(s) were kept as the store has them, since that is as new or newer: -v names them"
+                "{kept} name(s) differ from the export, and were kept because they may be newer, \
+                 such as {first_kept:?}: -v names them all"
+            ));
+        }
+        if others > 0 {
+            output::warn(format_args!(
+                "the store has {others} name(s) that the export does not. If an earlier import has left \
+                 them, they may have finished since: import into an empty namespace instead"
             ));
         }
         Ok(output::print(if self.json {
             listing::json(&json!({ "restored": restored, "unchanged": unchanged, "kept": kept }))
         } else {
             format!(
-                "names restored: {restored}\nimported before: {unchanged}\nkept as they are: {kept}\n"
+                "names restored: {restored}\nthe same already: {unchanged}\nkept as they are: {kept}\n"
             )
         }))
     }

@@ -1,7 +1,7 @@
 //! `leasehold revoke`.
 
 use clap::Args;
-use leasehold::{Name, Result, Revoked, Token};
+use leasehold::{Locks, Name, Result, Revoked, Token};
 
 use crate::holding::let_go;
 use crate::settings::Settings;
@@ -35,14 +35,7 @@ impl Revoke {
                     revoked != Revoked::NotHeld
                 })
             }
-            None if graceful => locks.ask_to_stop(name.as_str(), token).await.inspect(|is_asked| {
-                if *is_asked {
-                    output::say(format_args!(
-                        "the holder is asked to stop, and learns that at its next renewal; to follow: {}",
-                        next_command::status(&name)
-                    ));
-                }
-            }),
+            None if graceful => ask_to_stop(&locks, &name, token).await,
             None => locks.revoke(name.as_str(), token).await,
         };
         let_go(&locks, None).await;
@@ -54,4 +47,21 @@ impl Revoke {
         ));
         Ok(exit::NEGATIVE)
     }
+}
+
+async fn ask_to_stop(locks: &Locks, name: &Name, token: Token) -> Result<bool> {
+    let holders = locks.status(name.as_str()).await?.into_iter().flat_map(|lock| lock.holders);
+    let is_old =
+        holders.into_iter().any(|holder| holder.token == Some(token) && holder.held.is_none());
+    if !locks.ask_to_stop(name.as_str(), token).await? {
+        return Ok(false);
+    }
+    if is_old {
+        output::warn("the holder runs version 0.1.0, and may go on: if so, leave out --graceful");
+    }
+    output::say(format_args!(
+        "the holder is asked to stop at its next renewal; to follow: {}",
+        next_command::status(name)
+    ));
+    Ok(true)
 }

@@ -59,7 +59,11 @@ fn an_occurrence_that_did_not_finish_stays_visible_and_can_be_resolved() {
     }
     assert!(sandbox.sh(&format!("leasehold task show {name}")).stdout().contains(&key));
     assert!(sandbox.sh("leasehold check job").exits(1).stdout().contains(name));
-    sandbox.sh(&format!("leasehold task resolve {name} mail --not-applied")).exits(0);
+    sandbox.sh("leasehold task resolve job mail --applied").exits(2).says(name);
+    sandbox
+        .sh(&format!("leasehold task resolve {name} mail --not-applied"))
+        .exits(0)
+        .says("by hand");
     sandbox.sh("leasehold check job").exits(0).prints("");
 }
 

@@ -13,7 +13,7 @@ const COMMANDS: [(&str, i32); 15] = [
     ("task retry job", 2),
     ("task resolve job s --applied", 2),
     ("get --name job key", 1),
-    ("check job", 0),
+    ("check job", 2),
     ("check job --finished-within 1h", 1),
     ("export", 2),
     ("prune --older-than 1d", 0),
@@ -46,5 +46,6 @@ fn a_mistyped_namespace_is_pointed_out_and_the_right_one_is_not() {
     let sandbox = Sandbox::new();
     sandbox.task("true").exits(0);
     sandbox.sh("leasehold --namespace typo task list").exits(0).says("namespace \"typo\"");
+    sandbox.sh("leasehold --namespace typo export").exits(2).prints("");
     assert_eq!(sandbox.sh("leasehold task list; leasehold status").exits(0).stderr(), "");
 }

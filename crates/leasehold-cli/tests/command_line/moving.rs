@@ -24,7 +24,13 @@ fn a_pipe_moves_a_prefix_and_can_be_run_again() {
     sandbox
         .sh("leasehold --store sqlite:new.db task list | cut -d' ' -f1")
         .prints("NAME\na/1\na/2\n");
-    sandbox.sh("leasehold import <file").exits(0).says("3 name(s) were kept");
+    assert_eq!(sandbox.sh("leasehold import <file").exits(0).stderr(), "");
+    sandbox
+        .sh("leasehold task run a/2 -- true; leasehold import <file")
+        .exits(0)
+        .says("such as [\"a/2\"]");
+    let again = format!("leasehold prune --older-than 0; {script}");
+    sandbox.sh(&again).exits(0).says("1 name(s) that the export does not");
     sandbox.sh("leasehold --namespace other import <file").exits(0).says("imported as \"other\"");
 }
 

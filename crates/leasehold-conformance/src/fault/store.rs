@@ -296,19 +296,6 @@ impl_store!(true, {
         call.with_name(name).through(self.hook()).await
     }
 
-    async fn claimed_at(
-        &self,
-        namespace: &Namespace,
-        name: &Name,
-        timeout: Duration,
-    ) -> Result<Option<SystemTime>> {
-        let (store, namespace, lock) = (Arc::clone(&self.inner), namespace.clone(), name.clone());
-        let call = Call::new(Op::Read, "claimed_at", timeout, move || async move {
-            store.claimed_at(&namespace, &lock, timeout).await
-        });
-        call.with_name(name).through(self.hook()).await
-    }
-
     async fn floors(&self, namespace: &Namespace, timeout: Duration) -> Result<Floors> {
         let (store, namespace) = (Arc::clone(&self.inner), namespace.clone());
         let call = Call::new(Op::Read, "floors", timeout, move || async move {

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use leasehold::adapter::Usage;
-use leasehold::{ErrorKind, Transfer};
+use leasehold::{ErrorKind, Query, Transfer};
 
 use super::Setup;
 use crate::support::{TIMEOUT, fails_with, name};
@@ -37,12 +37,10 @@ pub async fn values_marks_and_floors_are_exported_and_imported(setup: Setup) {
 
 pub async fn the_clock_and_the_use_of_a_namespace_are_told(setup: Setup) {
     let (store, namespace) = (&setup.store, &setup.namespace);
-    let _longer = setup.claimed("job/longer", 1).await;
-    assert_eq!(store.claimed_at(namespace, &name("job"), TIMEOUT).await.unwrap(), None);
     let _job = setup.claimed("job", 1).await;
     assert_eq!(store.usage(namespace, TIMEOUT).await.unwrap(), Usage::Used);
 
-    let claimed_at = store.claimed_at(namespace, &name("job"), TIMEOUT).await.unwrap().unwrap();
+    let claimed_at = setup.marks(Query::all()).await[0].claimed_at;
     let now = store.time(namespace, &name("job"), TIMEOUT).await.unwrap();
     let apart = |a: SystemTime, b| a.duration_since(b).unwrap_or_else(|it| it.duration());
     assert!(apart(now, claimed_at) < Duration::from_secs(3600));

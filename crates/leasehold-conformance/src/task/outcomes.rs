@@ -128,7 +128,7 @@ pub async fn an_operator_resolves_only_unknown_steps_and_shuts_out_the_old_holde
     tasks.resolve_applied("order", "applied", "by hand").await.unwrap();
     fails_with(ErrorKind::Fenced, old.finish("late").await);
     tasks.resolve_not_applied("order", "not applied").await.unwrap();
-    for step in ["recorded", "applied", "not applied", "never begun"] {
+    for step in ["recorded", "never begun"] {
         fails_with(ErrorKind::Invalid, tasks.resolve_applied("order", step, "again").await);
     }
     assert_eq!(setup.unknown_steps("order").await, [""; 0]);
@@ -137,6 +137,10 @@ pub async fn an_operator_resolves_only_unknown_steps_and_shuts_out_the_old_holde
     assert_eq!(pay(&task, "applied", &remote).await.unwrap(), "by hand");
     pay(&task, "not applied", &remote).await.unwrap();
     assert_eq!((remote.calls("not applied").len(), remote.receipts("not applied").len()), (2, 1));
+    task.release().await.unwrap();
+    for step in ["applied", "not applied"] {
+        fails_with(ErrorKind::Invalid, tasks.resolve_applied("order", step, "again").await);
+    }
 }
 
 pub async fn awkward_step_names_are_separate_steps_and_are_listed_in_pages(setup: Setup) {

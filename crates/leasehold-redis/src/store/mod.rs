@@ -22,7 +22,7 @@ use leasehold::adapter::{
 use leasehold::{Batch, Fence, Name, Namespace, Page, Query, Result, Store, Value};
 
 use self::agenda::Agenda;
-use self::arguments::{Action, key_in_slot, lex_bounds};
+use self::arguments::{Action, lex_bounds};
 use self::index::Index;
 pub use self::own_keys::{RedisReads, RedisWrites, hash_tag};
 use self::requests::Requests;
@@ -236,16 +236,6 @@ impl Store for RedisStore {
         let rest = (name.as_str(), &state, mark.writer, owner, mark.reader, only_if_empty);
         Ok(self.requests.remove(view, (Action::Remove, rest), &state, timeout).await?.status
             == "ok")
-    }
-
-    async fn claimed_at(
-        &self,
-        namespace: &Namespace,
-        name: &Name,
-        timeout: Duration,
-    ) -> Result<Option<SystemTime>> {
-        let key = key_in_slot(View::unfenced(namespace, name), "data/", name.as_str());
-        Ok(self.mark_age(&key, name.clone(), timeout).await?.map(|mark| mark.claimed_at))
     }
 
     async fn floors(&self, namespace: &Namespace, timeout: Duration) -> Result<Floors> {

@@ -277,22 +277,6 @@ pub trait Store: Debug + Send + Sync + 'static {
         Err(Error::invalid(format!("this store cannot remove {:?} unclaimed", removal.name)))
     }
 
-    /// When a claim last raised the name's mark, if it has one. By default it looks at the first of the
-    /// [marks](Store::marks) that start with the name, which suits a sorted listing.
-    ///
-    /// - **Atomic:** no.
-    /// - **Resent:** freely.
-    /// - **Not applied:** it changes nothing, so after any error.
-    async fn claimed_at(
-        &self,
-        namespace: &Namespace,
-        name: &Name,
-        timeout: Duration,
-    ) -> Result<Option<SystemTime>> {
-        let first = self.marks(namespace, &Query::prefix(name.as_str()).size(1), timeout).await?;
-        Ok(first.items.into_iter().find(|mark| mark.name == *name).map(|mark| mark.claimed_at))
-    }
-
     /// What pruning has left of the namespace, for an export. The default is `Invalid`.
     ///
     /// - **Atomic:** no. It covers every prune that was acknowledged before the call.
@@ -491,15 +475,6 @@ impl<S: Store + ?Sized> Store for Arc<S> {
 
     async fn remove(&self, removal: Removal<'_>, timeout: Duration) -> Result<bool> {
         (**self).remove(removal, timeout).await
-    }
-
-    async fn claimed_at(
-        &self,
-        namespace: &Namespace,
-        name: &Name,
-        timeout: Duration,
-    ) -> Result<Option<SystemTime>> {
-        (**self).claimed_at(namespace, name, timeout).await
     }
 
     async fn floors(&self, namespace: &Namespace, timeout: Duration) -> Result<Floors> {

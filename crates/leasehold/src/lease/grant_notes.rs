@@ -17,6 +17,7 @@ use super::waiter::Waiter;
 use crate::contract::status::LockStatus;
 use crate::error::Result;
 use crate::fence::{Mode, Token};
+use crate::name::Name;
 
 const PART: &str = "granted";
 /// A shorter wait is counted as held.
@@ -25,8 +26,18 @@ const SHORT_WAIT: Duration = Duration::from_millis(250);
 const BUSY_PAUSE: Duration = Duration::from_secs(1);
 
 impl Leases {
-    /// Leaves the note in the background, if the wait that began at `asked_at` calls for one.
-    pub(crate) fn note_grant(self: &Arc<Self>, guard: &Guard, asked_at: Instant) {
+    /// [`Leases::acquire`], which leaves the note in the background after a long wait.
+    pub(crate) async fn acquire_noted(
+        self: &Arc<Self>,
+        name: &Name,
+        settings: &Settings,
+        waiter: &Waiter,
+    ) -> Result<Guard> {
+        let asked_at = Instant::now();
+        self.acquire(name, settings, waiter).await.inspect(|guard| self.note_grant(guard, asked_at))
+    }
+
+    fn note_grant(self: &Arc<Self>, guard: &Guard, asked_at: Instant) {
         let granted_at = Instant::now();
         if granted_at - asked_at < SHORT_WAIT {
             return;

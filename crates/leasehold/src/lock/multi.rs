@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, join_all, select_all};
-use tokio::time::Instant;
 
 use super::markers::{ReadOnly, ReadWrite};
 use super::request::Acquire;
@@ -97,10 +96,7 @@ impl<A> AcquireAll<A> {
             let mut guards = Guards(Vec::new());
             let round = async {
                 for name in &self.names {
-                    let asked_at = Instant::now();
-                    let guard = leases.acquire(name, each, waiter).await?;
-                    leases.note_grant(&guard, asked_at);
-                    guards.0.push(guard);
+                    guards.0.push(leases.acquire_noted(name, each, waiter).await?);
                     guards.check()?;
                 }
                 Ok::<(), Error>(())

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use tokio::time::Instant;
 
 use super::markers::{ReadOnly, ReadWrite};
 use super::semaphore::Semaphore;
@@ -173,16 +172,14 @@ impl<A> Acquire<A> {
     }
 
     pub(crate) async fn acquire(&self, slot: Option<u32>, waiter: &Waiter) -> Result<Guard> {
-        let (leases, (name, settings), wait) = (&*self.leases, self.checked()?, Wait::begin());
-        let asked_at = Instant::now();
-        let granted = match self.permits {
-            None => leases.acquire(name, &settings, waiter).await,
+        let (leases, (name, settings), wait) = (&self.leases, self.checked()?, Wait::begin());
+        wait.end(match self.permits {
+            None => leases.acquire_noted(name, &settings, waiter).await,
             Some(permits) => {
                 let semaphore = Semaphore { leases, name, settings, permits, guess: slot, waiter };
                 Box::pin(semaphore.acquire()).await
             }
-        };
-        wait.end(granted).inspect(|guard| self.leases.note_grant(guard, asked_at))
+        })
     }
 }
 

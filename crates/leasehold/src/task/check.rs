@@ -8,6 +8,7 @@ use tokio::time::sleep;
 
 use super::info::{StepInfo, TaskStatus};
 use super::occurrence::Occurrence;
+use super::once_per::MOST_SKEW;
 use super::record::from_ms;
 use super::tasks::Tasks;
 use crate::contract::status::Holder;
@@ -114,7 +115,11 @@ impl<S: Store + Clone> Checking<'_, S> {
         let occurrence = Occurrence::load(&tasks.unfenced(name).reads()).await?.unwrap_or_default();
         let finished_ms = record.and_then(|record| occurrence.last_finished_ms(&record));
         let now_ms = tasks.store_time_ms(name).await?;
-        let is_recent = |at_ms| Duration::from_millis(now_ms.saturating_sub(at_ms)) <= limit;
+        // One far in the future comes of a wrong clock, and must not hide the nights until then.
+        let is_recent = |at_ms: u64| {
+            let most = if at_ms > now_ms { limit.max(MOST_SKEW) } else { limit };
+            Duration::from_millis(now_ms.abs_diff(at_ms)) <= most
+        };
         let overdue = Problem::Overdue { finished_at: finished_ms.map(from_ms) };
         Ok((!finished_ms.is_some_and(is_recent)).then_some(overdue))
     }

@@ -12,6 +12,9 @@ use crate::name::Name;
 /// The one key that changes with every message, and so without a claim.
 pub(crate) const MAIL_BELL: &str = BELL;
 
+/// The digests of the states in which a name has been imported, oldest first.
+pub(crate) const ANCESTORS: &str = "\u{1f}ancestors";
+
 /// The keys that one message has put must get one version.
 pub(crate) fn is_mail(key: &str) -> bool {
     key.starts_with("\u{1f}mail/")

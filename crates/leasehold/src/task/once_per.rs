@@ -20,7 +20,7 @@ use crate::name::{MAX_TEXT_BYTES, Name};
 use crate::retry::retry_read;
 
 /// An occurrence that began further in the future than this, and than the period, is no mere skew.
-const MOST_SKEW: Duration = Duration::from_secs(60 * 60);
+pub(super) const MOST_SKEW: Duration = Duration::from_secs(60 * 60);
 
 impl<S: Store + Clone> Tasks<S> {
     /// Like [`Tasks::resume_with`], for a job that recurs. If the task's latest occurrence began less than

@@ -6,6 +6,7 @@
 //! 3. Its keys are removed.
 //! 4. The next one's record replaces its own.
 
+use super::filing::ANCESTORS;
 use super::history::HISTORY;
 use super::journal::{has_open_steps, settle};
 use super::occurrence::{OCCURRENCE, Occurrence};
@@ -42,7 +43,8 @@ impl<S: Store + Clone> Tasks<S> {
             self.copy(data, &record, &copy_name(name, suffix)?).await?;
         }
         let stays = |key: &str| {
-            [RECORD, INPUT, RESULT, OCCURRENCE].contains(&key) || key.starts_with(HISTORY)
+            [RECORD, INPUT, RESULT, OCCURRENCE, ANCESTORS].contains(&key)
+                || key.starts_with(HISTORY)
         };
         rewrite_keys(data, data, stays, false).await?;
         let mut next = Record::new(record.input_digest, &self.code_version);
@@ -93,7 +95,8 @@ impl<S: Store + Clone> Tasks<S> {
             if stored.is_some() {
                 return Ok(());
             }
-            rewrite_keys(data, &copy, |key| [RECORD, OCCURRENCE].contains(&key), true).await?;
+            rewrite_keys(data, &copy, |key| [RECORD, OCCURRENCE, ANCESTORS].contains(&key), true)
+                .await?;
             let mut record = record.clone();
             record.version = None;
             copy.write(record.rewrite()?.index_as(record.phase.index(record.is_layout_2))).await?;

@@ -7,10 +7,11 @@ use futures_util::future::try_join_all;
 use tokio::io::{AsyncWrite, BufWriter};
 
 use super::lines::{Bytes, Entry, LAYOUT, Line, NameLine, Part, Writer};
+use super::origin::Origin;
 use super::reading::{KEYS_IN_A_READ, Key, Snapshot};
 use super::settings::Transfer;
 use crate::contract::store::Store;
-use crate::contract::store_types::{MarkAge, Values};
+use crate::contract::store_types::Values;
 use crate::error::Result;
 use crate::name::Name;
 use crate::page::Query;
@@ -63,7 +64,7 @@ impl<S: Store + Clone> Transfer<S> {
                 for (mark, snapshot) in marks.iter().zip(snapshots) {
                     let Some(snapshot) = snapshot else { continue };
                     exported.names += 1;
-                    if self.write_name(mark, snapshot, &mut output).await? {
+                    if self.write_name(&mark.name, snapshot, &mut output).await? {
                         tracing::warn!(name = %mark.name, "it kept changing while it was exported");
                         exported.changing += 1;
                     }
@@ -82,17 +83,22 @@ impl<S: Store + Clone> Transfer<S> {
     /// Tells whether the name has changed meanwhile.
     async fn write_name(
         &self,
-        MarkAge { name, claimed_at }: &MarkAge,
-        Snapshot { mark, version, is_open_task, keys, mut has_changed }: Snapshot,
+        name: &Name,
+        snapshot: Snapshot,
         output: &mut Writer<impl AsyncWrite + Unpin>,
     ) -> Result<bool> {
+        let origin = snapshot.imported_from();
+        let Snapshot {
+            mark, version, digest, ancestors, is_open_task, keys, mut has_changed, ..
+        } = snapshot;
         let mut keys = VecDeque::from(keys);
-        let since_1970 = claimed_at.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         let first = NameLine {
             name: name.as_str().to_owned(),
-            mark,
-            claimed_at_ms: since_1970.as_millis().try_into().unwrap_or(u64::MAX),
+            mark: mark.highest(),
             version,
+            origin: origin.unwrap_or(Origin::new(mark.highest(), version)),
+            digest,
+            ancestors,
             is_ordered: is_open_task,
             part: self.next_part(name, &mut keys, &mut has_changed).await?,
         };

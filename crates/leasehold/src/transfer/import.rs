@@ -14,7 +14,8 @@ use crate::error::Result;
 use crate::fence::Token;
 use crate::lease::token_floor::check_plausible;
 use crate::name::{Name, check_prefix};
-use crate::retry::retry;
+use crate::page::Query;
+use crate::retry::{retry, retry_read};
 
 const NAMES_AT_ONCE: usize = 256;
 const BYTES_AT_ONCE: usize = 4 << 20;
@@ -27,10 +28,16 @@ pub struct Imported {
     pub namespace: String,
     /// Names that were missing or older in the store, and now are as in the export.
     pub restored: u64,
-    /// Names that an earlier import had brought already.
+    /// Names whose keys and values the store had already.
     pub unchanged: u64,
-    /// Names that were left as the store has them, since that is as new or newer. Each is logged.
+    /// Names that the store has in another state, which may be newer, and so were left as they are.
+    /// Each is logged.
     pub kept: u64,
+    /// The first ten of those.
+    pub first_kept: Vec<Name>,
+    /// Names in the store that the export does not have. If they are from an earlier import, their tasks
+    /// may have finished and been pruned at the source since, and would run again here.
+    pub others: u64,
 }
 
 impl Imported {
@@ -40,6 +47,7 @@ impl Imported {
             Verdict::Unchanged => self.unchanged += 1,
             Verdict::Kept => {
                 tracing::info!(%name, "kept as the store has it");
+                self.first_kept.extend((self.kept < 10).then(|| name.clone()));
                 self.kept += 1;
             }
         }
@@ -59,7 +67,7 @@ struct Window {
 
 impl<S: Store + Clone> Transfer<S> {
     /// Brings the names of an export into the store. It never lowers a mark, and keeps a name that the
-    /// store has in a newer state. No holder from before passes an imported mark, and values get versions
+    /// store has, unless that is known to be older. No holder from before passes an imported mark, and values get versions
     /// above those that they had. Start the writers only when it has succeeded.
     ///
     /// # Errors
@@ -72,7 +80,8 @@ impl<S: Store + Clone> Transfer<S> {
     pub async fn import(&self, input: impl AsyncBufRead + Unpin) -> Result<Imported> {
         check_prefix("prefix", &self.prefix)?;
         let mut input = Reader::new(input);
-        let (Line::LeaseholdExport { layout, namespace, .. }, _) = input.next().await? else {
+        let (Line::LeaseholdExport { layout, namespace, prefix, .. }, _) = input.next().await?
+        else {
             return Err(input.fault("is not its header"));
         };
         LAYOUT.accept(&layout, "the export")?;
@@ -104,7 +113,20 @@ impl<S: Store + Clone> Transfer<S> {
             check_plausible(&Name::new("the pruned names")?, token, Token::MIN)?;
             self.raise_floors(None, floors).await?;
         }
-        input.expect_nothing().await.map(|()| imported)
+        input.expect_nothing().await?;
+        let narrower = if prefix.len() > self.prefix.len() { &prefix } else { &self.prefix };
+        imported.others = self.count_names(narrower).await?.saturating_sub(imported.names());
+        Ok(imported)
+    }
+
+    async fn count_names(&self, prefix: &str) -> Result<u64> {
+        let (mut count, mut next) = (0, Some(Query::prefix(prefix).size(1000)));
+        while let Some(query) = next {
+            let list = |timeout| self.store.marks(&self.namespace, &query, timeout);
+            let page = retry_read(self.timeout, list).await?;
+            (count, next) = (count + page.items.len() as u64, page.next);
+        }
+        Ok(count)
     }
 
     async fn import_window(

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
+use super::origin::Origin;
 use crate::adapter::layout::Layout;
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::encode;
@@ -46,9 +47,14 @@ pub(super) struct NameLine {
     pub(super) name: String,
     /// The highest token that was claimed.
     pub(super) mark: u64,
-    pub(super) claimed_at_ms: u64,
     /// The highest that it has given out.
     pub(super) version: u64,
+    /// The mark and the version that it had where it was last changed.
+    pub(super) origin: Origin,
+    /// Of its keys and values.
+    pub(super) digest: String,
+    /// The digests with which it has been imported so far, oldest first.
+    pub(super) ancestors: Vec<String>,
     /// Whether values of different versions must get different ones.
     pub(super) is_ordered: bool,
     #[serde(flatten)]

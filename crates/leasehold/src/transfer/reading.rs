@@ -1,12 +1,16 @@
-//! Reading one name for an export.
+//! Reading one name whole, to export it or to compare it with an export.
 
-use super::origin::IMPORTING;
+use sha2::{Digest, Sha256};
+
+use super::origin::{IMPORTING, Origin};
 use super::settings::Transfer;
+use crate::contract::mark::Mark;
 use crate::contract::store::Store;
 use crate::contract::store_types::{Lane, Values};
 use crate::error::Result;
+use crate::json::decode;
 use crate::name::Name;
-use crate::task::filing::{Filing, MAIL_BELL, is_mail};
+use crate::task::filing::{ANCESTORS, Filing, MAIL_BELL, is_mail};
 
 const KEYS_IN_A_PAGE: usize = 1000;
 pub(super) const KEYS_IN_A_READ: usize = 100;
@@ -14,12 +18,26 @@ const MAX_TRIES: usize = 5;
 
 /// A name as it was at one moment, if it has kept still.
 pub(super) struct Snapshot {
-    pub(super) mark: u64,
+    pub(super) mark: Mark,
     pub(super) version: u64,
+    pub(super) digest: String,
+    pub(super) ancestors: Vec<String>,
+    /// An import of it has not got to its end.
+    pub(super) is_incomplete: bool,
     pub(super) is_open_task: bool,
     /// In the order of their versions.
     pub(super) keys: Vec<Key>,
     pub(super) has_changed: bool,
+}
+
+impl Snapshot {
+    /// `None` unless it is as an import has left it. A message changes it without a claim.
+    pub(super) fn imported_from(&self) -> Option<Origin> {
+        let is_untouched = self.is_incomplete
+            || self.keys.is_empty()
+            || self.ancestors.last() == Some(&self.digest);
+        Origin::of(self.mark).filter(|origin| is_untouched || *origin == Origin::CLEARING)
+    }
 }
 
 pub(super) struct Key {
@@ -46,6 +64,7 @@ impl<S: Store + Clone> Transfer<S> {
         let bell = before.values.into_iter().flatten().next().map(|bell| bell.version.get());
         let (mut version, mut has_changed) = (before.head.unwrap_or(0), false);
         let (mut keys, mut filing, mut kept_bytes) = (Vec::new(), Filing::default(), 0);
+        let (mut hash, mut ancestors, mut is_incomplete) = (Sha256::new(), Vec::new(), false);
         let listed = self.all_keys(name).await?;
         let mut rest = listed.as_slice();
         while !rest.is_empty() {
@@ -57,9 +76,15 @@ impl<S: Store + Clone> Transfer<S> {
                 let Some(value) = value else { continue };
                 version = version.max(value.version.get());
                 has_changed |= key == MAIL_BELL && Some(value.version.get()) != bell;
-                if key < Lane::KEYS_END || key == IMPORTING {
+                is_incomplete |= key == IMPORTING;
+                if key == ANCESTORS {
+                    ancestors = decode(&value.bytes)?;
+                }
+                if key < Lane::KEYS_END || [IMPORTING, ANCESTORS].contains(&key) {
                     continue;
                 }
+                hash.update(format!("{key}\0{}\0", value.bytes.len()));
+                hash.update(&value.bytes);
                 filing.see(name, key, &value.bytes)?;
                 kept_bytes += value.bytes.len();
                 let bytes = Some(value.bytes).filter(|_| kept_bytes <= Values::ENOUGH_BYTES);
@@ -68,9 +93,21 @@ impl<S: Store + Clone> Transfer<S> {
         }
         keys.sort_by_key(|it| (it.version, !is_mail(&it.key)));
         // Last, so that it covers whoever has written these.
-        let mark = self.mark(name).await?.map(|mark| mark.highest()).filter(|mark| *mark > 0);
+        let Some(mark) = self.mark(name).await?.filter(|mark| mark.highest() > 0) else {
+            return Ok(None);
+        };
+        let digest = hash.finalize().iter().take(16).map(|byte| format!("{byte:02x}")).collect();
         let is_open_task = filing.is_open_task();
-        Ok(mark.map(|mark| Snapshot { mark, version, is_open_task, keys, has_changed }))
+        Ok(Some(Snapshot {
+            mark,
+            version,
+            digest,
+            ancestors,
+            is_incomplete,
+            is_open_task,
+            keys,
+            has_changed,
+        }))
     }
 
     async fn all_keys(&self, name: &Name) -> Result<Vec<String>> {

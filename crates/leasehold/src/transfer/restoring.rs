@@ -1,56 +1,52 @@
 //! Importing one name, as a holder would write it: with a claim, and under that fence.
 
-use std::time::{Duration, SystemTime};
-
 use super::lines::{Entry, NameLine};
-use super::origin::{IMPORTING, Origin};
+use super::origin::{IMPORTING, MAX_ANCESTORS, Origin};
+use super::reading::Snapshot;
 use super::settings::Transfer;
 use crate::contract::batch::{Batch, Batches};
 use crate::contract::mark::Mark;
 use crate::contract::store::Store;
-use crate::contract::store_types::Lane;
 use crate::error::{Error, ErrorKind, Result, quoted};
 use crate::fence::{Fence, Mode, Owner, Token};
 use crate::fenced::handle::Fenced;
+use crate::json::encode;
 use crate::lease::token_floor::check_plausible;
 use crate::name::Name;
 use crate::retry::{retry, retry_read};
-use crate::task::filing::{Filing, MAIL_BELL, is_mail};
+use crate::task::filing::{ANCESTORS, Filing, is_mail};
 
 /// A claim is refused again only if the prune floor has risen again.
 const MAX_CLAIMS: usize = 32;
 
 pub(super) enum Verdict<S> {
     Restore(Box<Restoring<S>>),
-    /// An earlier import has brought this very state.
+    /// The store has the same keys and values.
     Unchanged,
-    /// What the store has is as new, or newer.
+    /// It has others, which may be newer.
     Kept,
-}
-
-/// What the store's own state of a name is, beside that of the file.
-enum Age {
-    Older,
-    Same,
-    Newer,
 }
 
 impl<S: Store + Clone> Transfer<S> {
     pub(super) async fn begin_name(&self, name: &Name, line: &NameLine) -> Result<Verdict<S>> {
-        let (token, origin) =
-            (Token::from_stored(line.mark)?, Origin::new(line.mark, line.version));
-        if let Some(mark) = self.mark(name).await? {
-            match self.age_of(name, mark, line).await? {
-                Age::Same => return Ok(Verdict::Unchanged),
-                Age::Newer => {
-                    return self.shut_out(name, mark, token).await.map(|()| Verdict::Kept);
-                }
-                Age::Older => self.clear(name, mark, origin).await?,
+        let (token, origin) = (Token::from_stored(line.mark)?, line.origin);
+        if self.mark(name).await?.is_some()
+            && let Some(own) = self.snapshot(name).await?
+        {
+            let is_same = own.digest == line.digest && !own.is_incomplete;
+            if is_same || !self.is_older(name, &own, line).await? {
+                self.shut_out(name, own.mark, token).await?;
+                return Ok(if is_same { Verdict::Unchanged } else { Verdict::Kept });
             }
+            self.clear(name, own.mark).await?;
         }
+        let earlier = line.ancestors.iter().filter(|digest| **digest != line.digest);
+        let mut ancestors = Vec::from_iter(earlier.chain([&line.digest]));
+        ancestors.drain(..ancestors.len().saturating_sub(MAX_ANCESTORS));
         Ok(Verdict::Restore(Box::new(Restoring {
             data: self.claim_from(token, name, origin).await?,
             is_ordered: line.is_ordered,
+            ancestors: encode(&ancestors)?,
             batches: Batches::new(self.store.limits()),
             message: Batch::new(),
             last_version: None,
@@ -59,32 +55,18 @@ impl<S: Store + Clone> Transfer<S> {
         })))
     }
 
-    async fn age_of(&self, name: &Name, mark: Mark, line: &NameLine) -> Result<Age> {
-        let first_key = self.keys(name, Lane::KEYS_END.to_owned(), 1).await?.pop();
-        let (ours, has_values) =
-            (Origin::new(line.mark, line.version), !line.part.values.is_empty());
-        if let Some(theirs) = Origin::of(mark) {
-            let is_whole = first_key.map_or(!has_values, |key| key != IMPORTING);
-            return Ok(match theirs.cmp(&ours) {
-                std::cmp::Ordering::Greater => Age::Newer,
-                std::cmp::Ordering::Equal if is_whole => Age::Same,
-                _ if is_whole && self.has_new_mail(name).await? => Age::Newer,
-                _ => Age::Older,
-            });
+    /// Whether the store's `own` state is known to come before that of `line`.
+    async fn is_older(&self, name: &Name, own: &Snapshot, line: &NameLine) -> Result<bool> {
+        if own.has_changed {
+            return Ok(false);
         }
-        let is_older = match first_key {
-            None if !has_values => false,
-            None if self.is_unwritten(name, mark).await? => true,
-            // Tokens of two backends tell nothing of each other, so the times must agree.
-            _ => mark.highest() < line.mark && self.is_claimed_before(name, line).await?,
-        };
-        Ok(if is_older { Age::Older } else { Age::Newer })
-    }
-
-    /// A message needs no claim, and leaves the head behind.
-    async fn has_new_mail(&self, name: &Name) -> Result<bool> {
-        let found = self.values(name, &[MAIL_BELL]).await?;
-        Ok(found.values.iter().flatten().any(|bell| Some(bell.version.get()) > found.head))
+        // Values can return to what they were, and the mark cannot.
+        let is_ancestor = line.ancestors.contains(&own.digest) && own.mark.highest() <= line.mark;
+        Ok(match own.imported_from() {
+            Some(origin) => is_ancestor || origin <= line.origin,
+            None if own.keys.is_empty() => self.is_unwritten(name, own.mark).await?,
+            None => is_ancestor,
+        })
     }
 
     /// Whether it has only been claimed, as against having had its keys deleted.
@@ -101,13 +83,6 @@ impl<S: Store + Clone> Transfer<S> {
         }
     }
 
-    async fn is_claimed_before(&self, name: &Name, line: &NameLine) -> Result<bool> {
-        let look = |timeout| self.store.claimed_at(&self.namespace, name, timeout);
-        let theirs = retry_read(self.timeout, look).await?;
-        let ours = SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(line.claimed_at_ms));
-        Ok(theirs.is_some() && theirs < ours)
-    }
-
     /// Raises a lower mark to `token` with a reader's claim, which lets nobody write.
     async fn shut_out(&self, name: &Name, mark: Mark, token: Token) -> Result<()> {
         if mark.highest() >= token.get() {
@@ -122,11 +97,10 @@ impl<S: Store + Clone> Transfer<S> {
     }
 
     /// Pruning removes all keys in one step, and the next claim starts above the version floor.
-    async fn clear(&self, name: &Name, mark: Mark, origin: Origin) -> Result<()> {
+    async fn clear(&self, name: &Name, mark: Mark) -> Result<()> {
         let token = Token::new(mark.highest() + 1)?;
         check_plausible(name, token, Token::MIN)?;
-        // If the import ends here, the next one must find the name older again.
-        let owner = Origin::new(0, origin.version).owner();
+        let owner = Origin::CLEARING.owner();
         let fence = Fence::new(self.namespace.clone(), name.clone(), Mode::Writer, token, owner);
         retry(self.timeout, |timeout| self.store.claim(&fence, timeout)).await.map_err(in_use)?;
         match retry(self.timeout, |timeout| self.store.prune(&fence, timeout)).await {
@@ -177,6 +151,7 @@ fn in_use(error: Error) -> Error {
 pub(super) struct Restoring<S> {
     data: Fenced<S>,
     is_ordered: bool,
+    ancestors: Vec<u8>,
     batches: Batches,
     /// The keys of one message, so far.
     message: Batch,
@@ -212,7 +187,15 @@ impl<S: Store> Restoring<S> {
 
     pub(super) async fn finish(&mut self) -> Result<()> {
         self.pack_message().await?;
-        let Some(mut last) = self.batches.take() else { return Ok(()) };
+        // A name without keys stays so, and its mark can be pruned.
+        if self.last_version.is_none() {
+            return Ok(());
+        }
+        let ancestors = Some(std::mem::take(&mut self.ancestors));
+        if let Some(full) = self.batches.add(Batch::new().change(ANCESTORS.to_owned(), ancestors)) {
+            self.write_part(full).await?;
+        }
+        let mut last = self.batches.take().unwrap_or_default();
         if self.is_flagged {
             last = last.change(IMPORTING.to_owned(), None);
         }

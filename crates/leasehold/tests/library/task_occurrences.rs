@@ -174,6 +174,7 @@ async fn a_clock_that_has_gone_far_back_is_reported() {
     assert!(matches!(nightly.call().await, Ok(Resume::Finished(_))));
     nightly.store.hook().hours_set_back.store(48, Ordering::Relaxed);
     assert!(fails_with(ErrorKind::Invalid, nightly.call().await).to_string().contains("clock"));
+    assert_eq!(nightly.tasks.check(JOB).finished_within(HOUR * 26).await.unwrap().len(), 1);
 }
 
 #[tokio::test(start_paused = true)]

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use leasehold::adapter::Floors;
 use leasehold::{
     ErrorKind, Fenced, Imported, Locks, MemoryBackend, MemoryStore, Name, Namespace, Query, Result,
     Resume, Store, Tasks, Transfer,
@@ -30,8 +31,6 @@ async fn import<S: Store + Clone>(store: &S, file: &[u8]) -> Result<(u64, u64, u
 }
 
 async fn put(locks: &Locks, store: &MemoryStore, key: &str, value: &str) {
-    // Claims are timed in milliseconds of the real clock.
-    std::thread::sleep(Duration::from_millis(2));
     locks.lock(JOB).claim(store).await.unwrap().put(key, value).await.unwrap();
 }
 
@@ -152,8 +151,59 @@ async fn a_move_back_replaces_what_was_left_behind() {
     put(&rig.rival, &rig.sound_store, "key", "old").await;
     import(&there, &export(&rig.sound_store).await).await.unwrap();
     put(&rig.rival, &there, "key", "new").await;
-    assert_eq!(import(&rig.sound_store, &export(&there).await).await.unwrap(), (1, 0, 0));
+    let file = export(&there).await;
+    // Each try claims the name, and fails before it has removed it.
+    rig.faults.always(Op::Write, Fault::Refuse);
+    let impatient = transfer(&rig.store).timeout(Duration::from_millis(100));
+    for _ in 0..3 {
+        fails_with(ErrorKind::Unavailable, impatient.import(&file[..]).await);
+    }
+    assert_eq!(import(&rig.sound_store, &file).await.unwrap(), (1, 0, 0));
     assert_eq!(contents(&rig.sound_store).await, "key=new ");
+}
+
+#[tokio::test]
+async fn a_copy_that_nobody_has_changed_replaces_nothing_whatever_its_mark() {
+    let (rig, there) = (Rig::new(), MemoryStore::new());
+    put(&rig.rival, &rig.sound_store, "key", "old").await;
+    let early = export(&rig.sound_store).await;
+    put(&rig.rival, &rig.sound_store, "key", "new").await;
+    let third = MemoryStore::new();
+    import(&third, &export(&rig.sound_store).await).await.unwrap();
+    there
+        .raise_floors(&Namespace::default(), None, Floors::new(1000, 1000), Duration::MAX)
+        .await
+        .unwrap();
+    import(&there, &early).await.unwrap();
+    for store in [&rig.sound_store, &third] {
+        assert_eq!(import(store, &export(&there).await).await.unwrap(), (0, 0, 1));
+        assert_eq!(contents(store).await, "key=new ");
+    }
+}
+
+#[tokio::test]
+async fn a_holder_that_claimed_long_ago_keeps_what_it_has_written_since() {
+    let (old, new) = (Rig::new(), Rig::new());
+    let daemon = new.claim().await;
+    old.mark(1000).await;
+    put(&old.rival, &old.sound_store, "key", "old").await;
+    let file = export(&old.sound_store).await;
+    daemon.put("key", "new").await.unwrap();
+    assert_eq!(import(&new.sound_store, &file).await.unwrap(), (0, 0, 1));
+    assert_eq!(contents(&new.sound_store).await, "key=new ");
+}
+
+#[tokio::test]
+async fn a_move_back_brings_a_message_that_no_claim_came_with() {
+    let (rig, there) = (Rig::new(), MemoryStore::new());
+    rig.tasks().create(JOB, &()).await.unwrap();
+    import(&there, &export(&rig.sound_store).await).await.unwrap();
+    Tasks::new(rig.rival.clone(), there.clone()).send(JOB, "topic", &7).await.unwrap();
+    assert_eq!(import(&rig.sound_store, &export(&there).await).await.unwrap(), (1, 0, 0));
+    assert_eq!(
+        rig.start(JOB).await.receive::<u32>("r", "topic").timeout(Duration::ZERO).await.unwrap(),
+        7
+    );
 }
 
 #[tokio::test]

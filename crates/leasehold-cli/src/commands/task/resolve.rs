@@ -5,11 +5,11 @@ use std::os::unix::ffi::OsStringExt;
 
 use clap::{ArgGroup, Args};
 use leasehold::adapter::quoted;
-use leasehold::{Json, Result};
+use leasehold::{Error, ErrorKind, Json, Result, TaskStatus};
 
 use super::client::Tasks;
 use crate::commands::step::Recorded;
-use crate::{exit, output};
+use crate::{exit, next_command, output};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("verdict").required(true).args(["applied", "not_applied"])))]
@@ -40,26 +40,60 @@ pub struct Resolve {
 
 impl Resolve {
     pub(super) async fn execute(self, tasks: &Tasks) -> Result<u8> {
-        let (name, step) = (&self.name, &self.step);
-        let recorded = if !self.applied {
-            tasks.resolve_not_applied(name, step).await?;
-            "not applied, so the next run tries it with the same key".to_owned()
-        } else if let Some(result) = &self.output_json {
-            tasks.resolve_applied(name, step, result).await?;
-            format!("applied, with the result {}", quoted(result.as_str()))
-        } else {
-            let stdout = self.output.unwrap_or_default().into_vec();
-            let shown = match quoted(&String::from_utf8_lossy(&stdout)) {
-                _ if stdout.is_empty() => "an empty output, since no --output gave one".to_owned(),
-                text => format!("the output {text}"),
-            };
-            tasks.resolve_applied(name, step, &Recorded::new(exit::SUCCESS, stdout)).await?;
-            format!("applied, with {shown}")
+        let (name, step) = (&self.name, quoted(&self.step));
+        let recorded = match self.record(tasks).await {
+            Err(error) if error.kind() == ErrorKind::Invalid => {
+                return Err(self.explain(error, tasks).await);
+            }
+            recorded => recorded?,
         };
-        output::say(format_args!(
-            "recorded the step {} as {recorded}. Until a run has reached it, resolving it again corrects that",
-            quoted(step)
-        ));
+        let status = tasks.info(name).await.ok().flatten().map(|task| task.status);
+        let has_ended = matches!(
+            status,
+            Some(TaskStatus::Finished | TaskStatus::Failed(_) | TaskStatus::Cancelled)
+        );
+        let consequence = match (has_ended, self.applied) {
+            (true, true) => "The task has ended, so no run replays it",
+            (true, false) => {
+                "The task has ended, so no run will do it: if it is still needed, do it by hand"
+            }
+            (false, true) => "Until a run has replayed it, resolving it again corrects that",
+            (false, false) => {
+                "A run tries it with the same key, and until then resolving it again corrects that"
+            }
+        };
+        output::say(format_args!("recorded the step {step} as {recorded}. {consequence}"));
         Ok(exit::SUCCESS)
+    }
+
+    /// Tells what it has recorded.
+    async fn record(&self, tasks: &Tasks) -> Result<String> {
+        let (name, step) = (&self.name, &self.step);
+        if !self.applied {
+            return tasks.resolve_not_applied(name, step).await.map(|()| "not applied".to_owned());
+        }
+        if let Some(result) = &self.output_json {
+            tasks.resolve_applied(name, step, result).await?;
+            return Ok(format!("applied, with the result {}", quoted(result.as_str())));
+        }
+        let stdout = self.output.clone().unwrap_or_default().into_vec();
+        let shown = match quoted(&String::from_utf8_lossy(&stdout)) {
+            _ if stdout.is_empty() => "an empty output, since no --output gave one".to_owned(),
+            text => format!("the output {text}"),
+        };
+        tasks.resolve_applied(name, step, &Recorded::new(exit::SUCCESS, stdout)).await?;
+        Ok(format!("applied, with {shown}"))
+    }
+
+    /// The step may be that of an earlier night.
+    async fn explain(&self, error: Error, tasks: &Tasks) -> Error {
+        let earlier = tasks.earlier_occurrences(&self.name).await.unwrap_or_default();
+        match earlier.iter().rfind(|task| task.unknown.iter().any(|step| step.name == self.step)) {
+            Some(task) => Error::invalid(format!(
+                "{error}. An earlier occurrence has: {}",
+                next_command::show(&task.name)
+            )),
+            None => error,
+        }
     }
 }

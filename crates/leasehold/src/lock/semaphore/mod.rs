@@ -9,6 +9,7 @@ pub(super) mod members;
 mod queue_lock;
 mod slots;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
@@ -38,7 +39,7 @@ impl Guard {
 
 /// One request for a permit.
 pub(super) struct Semaphore<'a> {
-    pub(super) leases: &'a Leases,
+    pub(super) leases: &'a Arc<Leases>,
     pub(super) name: &'a Name,
     pub(super) settings: Settings,
     pub(super) permits: u32,

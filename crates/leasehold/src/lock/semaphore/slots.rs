@@ -1,5 +1,6 @@
 //! Looking at a semaphore's slots, and taking a free one.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
@@ -14,7 +15,7 @@ use crate::name::Name;
 
 /// The slots, as one member takes them.
 pub(super) struct Slots<'a> {
-    pub(super) leases: &'a Leases,
+    pub(super) leases: &'a Arc<Leases>,
     pub(super) name: &'a Name,
     pub(super) settings: Settings,
     pub(super) permits: u32,
@@ -22,7 +23,7 @@ pub(super) struct Slots<'a> {
 
 impl Slots<'_> {
     pub(super) async fn acquire(&self, number: u32, waiter: &Waiter) -> Result<Guard> {
-        self.leases.acquire(&self.name.slot(number), &self.settings, waiter).await
+        self.leases.acquire_noted(&self.name.slot(number), &self.settings, waiter).await
     }
 
     pub(super) async fn try_one(&self, number: u32) -> Result<Option<Guard>> {
