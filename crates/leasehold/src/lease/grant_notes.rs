@@ -34,14 +34,16 @@ impl Leases {
         waiter: &Waiter,
     ) -> Result<Guard> {
         let asked_at = Instant::now();
-        self.acquire(name, settings, waiter).await.inspect(|guard| self.note_grant(guard, asked_at))
+        let guard = self.acquire(name, settings, waiter).await?;
+        // A grant that was only slow gets none, or notes would double the load that has slowed it.
+        if waiter.has_waited() && asked_at.elapsed() >= SHORT_WAIT {
+            self.note_grant(&guard);
+        }
+        Ok(guard)
     }
 
-    fn note_grant(self: &Arc<Self>, guard: &Guard, asked_at: Instant) {
+    fn note_grant(self: &Arc<Self>, guard: &Guard) {
         let granted_at = Instant::now();
-        if granted_at - asked_at < SHORT_WAIT {
-            return;
-        }
         let last = self.client.last_late_grant.lock().replace(granted_at);
         let is_busy = last.is_some_and(|last| granted_at - last < BUSY_PAUSE);
         let (leases, hold, ttl) = (Arc::clone(self), guard.hold(), guard.ttl());

@@ -36,14 +36,18 @@ impl Waiter {
         self.is_in_outage.store(false, Relaxed);
     }
 
-    /// Whether there has been one since the last call.
+    pub(super) fn has_waited(&self) -> bool {
+        self.has_waited.load(Relaxed)
+    }
+
+    /// Whether there has been an outage since the last call.
     pub(crate) fn take_outage(&self) -> bool {
         self.has_met_outage.swap(false, Relaxed)
     }
 
     /// Pauses before the next try, or gives `error` back if it ends the wait.
     pub(crate) async fn ride_out(&self, name: &Name, error: &Error) -> Result<()> {
-        if !(error.is_transient() && error.may_retry() && self.has_waited.load(Relaxed)) {
+        if !(error.is_transient() && error.may_retry() && self.has_waited()) {
             return Err(error.clone());
         }
         if !self.is_overdue() && !self.is_in_outage.swap(true, Relaxed) {

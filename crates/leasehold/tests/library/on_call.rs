@@ -1,6 +1,7 @@
-//! Asking a holder to stop, correcting a resolve, and parking after a number of attempts.
+//! The time held, asking a holder to stop, correcting a resolve, and parking after a number of attempts.
 
 use leasehold::{ErrorKind, Resume, StepError, StepState, TaskStatus};
+use leasehold_conformance::fault::{Fault, Op};
 use tokio::time::{Instant, sleep};
 
 use crate::rig::{JOB, Rig, TTL, fails_with, ms};
@@ -30,6 +31,26 @@ async fn a_grace_keeps_the_lease_for_that_long() {
     data.put("last", "word").await.unwrap();
     guard.lost().await;
     assert_eq!(told_at.elapsed(), TTL * 4);
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_a_grant_after_a_wait_costs_a_second_entry() {
+    let rig = Rig::new();
+    let acquires = || rig.faults.sent(Op::Acquire).len();
+    rig.faults.once(Op::Acquire, Fault::Delay(ms(200)));
+    let _slow = rig.locks.lock("slow").await.unwrap();
+    sleep(ms(2000)).await;
+    assert_eq!(acquires(), 1);
+
+    let holder = rig.rival.lock(JOB).await.unwrap();
+    let release = async {
+        sleep(ms(500)).await;
+        drop(holder);
+    };
+    let _granted = tokio::join!(rig.locks.lock(JOB), release).0.unwrap();
+    let until_granted = acquires();
+    sleep(ms(2000)).await;
+    assert_eq!(acquires(), until_granted + 1);
 }
 
 async fn with_unknown_outcome() -> Rig {
