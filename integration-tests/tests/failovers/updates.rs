@@ -14,7 +14,11 @@ async fn the_closure_waits_for_a_durable_claim(servers: Replicated) {
             runs += 1;
             Ok::<_, Error>(old.unwrap_or(0) + 1)
         };
-        Box::pin(locks(&backend, timeout).lock(NAME).update_json(&store, "n", add)).await
+        let locks = locks(&backend, timeout);
+        let updated = Box::pin(locks.lock(NAME).update_json(&store, "n", add)).await;
+        // Or the next may queue behind this release, and then waits for the outage to end.
+        locks.flush().await.unwrap();
+        updated
     };
     add_one(SOON).await.unwrap();
 
