@@ -38,7 +38,9 @@ pub(crate) enum Cause {
     NoLoginNeeded,
     PermissionDenied,
     BadCertificate,
-    /// The member is out of reach, has no leader, or wants a new login.
+    /// The token has expired, or the account has changed since it was given.
+    StaleLogin,
+    /// The member is out of reach, or has no leader.
     NotServed,
     /// The member only copies the others' data, and serves no request of ours.
     Learner,
@@ -66,8 +68,7 @@ impl Cause {
     fn read(code: Code, text: &str) -> Self {
         let has = |words: &[&str]| words.iter().any(|word| text.contains(word));
         let bad_login = ["authentication failed", "user name is empty"];
-        let not_served =
-            ["invalid auth token", "auth store is old", "no leader", "connect error", "dns error"];
+        let not_served = ["no leader", "connect error", "dns error"];
         let is_bad_request =
             matches!(code, Code::InvalidArgument | Code::OutOfRange) || has(&BAD_REQUESTS);
         match code {
@@ -84,6 +85,7 @@ impl Cause {
             Code::PermissionDenied => Self::PermissionDenied,
             _ if has(&["permission denied"]) => Self::PermissionDenied,
             _ if has(&["ertificate", "UnknownCA"]) => Self::BadCertificate,
+            _ if has(&["invalid auth token", "auth store is old"]) => Self::StaleLogin,
             _ if has(&not_served) => Self::NotServed,
             _ if is_bad_request && has(&["compacted"]) => Self::Compacted,
             _ if is_bad_request && has(&["future revision"]) => Self::FutureRevision,
@@ -98,6 +100,7 @@ impl Cause {
             Self::LeaseNotFound
             | Self::TooManyRequests
             | Self::NoLoginNeeded
+            | Self::StaleLogin
             | Self::NotServed
             | Self::Learner => ErrorKind::Unavailable,
             Self::ReplyTooLarge => ErrorKind::Incompatible,
@@ -115,6 +118,7 @@ impl Cause {
             self,
             Self::BadLogin
                 | Self::BadCertificate
+                | Self::StaleLogin
                 | Self::NotServed
                 | Self::Learner
                 | Self::ServerFailed
@@ -219,7 +223,7 @@ mod tests {
                 "etcdserver: mvcc: required revision is a future revision",
                 Cause::FutureRevision,
             ),
-            (Code::InvalidArgument, "etcdserver: invalid auth token", Cause::NotServed),
+            (Code::InvalidArgument, "etcdserver: invalid auth token", Cause::StaleLogin),
             (Code::Unknown, "etcdserver: too many operations in txn request", Cause::BadRequest),
             (Code::Unavailable, "etcdserver: rpc not supported for learner", Cause::Learner),
             (Code::Unavailable, "etcdserver: request timed out", Cause::ServerFailed),

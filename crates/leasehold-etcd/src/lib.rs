@@ -22,6 +22,23 @@
 //! move to another. `etcds://` uses TLS, with the options `ca`, `cert` and `key`, which name PEM
 //! files.
 //!
+//! # Your own client
+//!
+//! [`EtcdBackend::from_client`] and [`EtcdStore::from_client`] send everything through an
+//! [`etcd_client::Client`], and get it a new token when its last has expired. Fencing holds with any
+//! settings. Keeping a lease while a member fails needs these:
+//!
+//! ```
+//! # use std::time::Duration;
+//! let options = leasehold_etcd::etcd_client::ConnectOptions::new()
+//!     .with_require_leader(true)
+//!     .with_connect_timeout(Duration::from_secs(1))
+//!     .with_keep_alive(Duration::from_secs(5), Duration::from_secs(1));
+//! ```
+//!
+//! Even so, the client goes on sending some requests to a member that is dead or frozen, and each costs a
+//! retry. A backend that is made from a URL leaves such a member, and can have an own thread.
+//!
 //! Building this crate needs `protoc`.
 
 mod admin;

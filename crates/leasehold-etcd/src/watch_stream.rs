@@ -12,6 +12,7 @@ use std::time::Duration;
 use etcd_client::{
     Client, WatchFilterType, WatchOptions, WatchRequestSender, WatchResponse, WatchResponseStream,
 };
+use futures_util::stream::{self, Stream};
 use leasehold::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 use tokio::sync::mpsc::{self, Receiver, Sender, UnboundedReceiver, UnboundedSender};
@@ -51,6 +52,10 @@ impl Watch {
     pub(crate) async fn next(&mut self) -> Result<WatchResponse> {
         let response = self.0.recv().await.filter(|response| !response.canceled());
         response.ok_or_else(|| failed("the watch has ended"))
+    }
+
+    pub(crate) fn into_stream(self) -> impl Stream<Item = WatchResponse> {
+        stream::unfold(self, |mut watch| async move { Some((watch.next().await.ok()?, watch)) })
     }
 }
 

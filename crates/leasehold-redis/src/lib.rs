@@ -33,6 +33,26 @@
 //!
 //! With `replicas=N`, a grant or a fenced write succeeds only once N replicas have it.
 //!
+//! # Your own pool or client
+//!
+//! ```
+//! use leasehold_redis::{RedisBackend, RedisStore, deadpool_redis::Pool};
+//!
+//! fn beside(pool: &Pool) -> (leasehold::Locks, RedisStore) {
+//!     let backend = RedisBackend::from_pool(pool.clone());
+//!     (leasehold::Locks::new(backend), RedisStore::from_pool(pool.clone()))
+//! }
+//! ```
+//!
+//! A backend or a store opens a few connections with the pool's address, credentials and TLS, and keeps
+//! them outside the pool. So a pool that is used up delays no renewal. Fencing holds with any settings, but:
+//!
+//! - There is no `replicas=N`, so a failover can lose a store's latest writes.
+//! - A Sentinel pool or client stays with a deposed primary for as long as that takes writes.
+//! - With a cluster pool or client, waiters poll and [`RedisWrites`] is refused.
+//! - The pool's hooks run only if the server wants a login that the pool's URL does not give.
+//! - Client-side caching must be off.
+//!
 //! # TLS and rustls's provider
 //!
 //! The driver uses the process-wide crypto provider of rustls, and panics if none is installed and
@@ -51,5 +71,7 @@ mod slots;
 mod store;
 
 pub use backend::RedisBackend;
+pub use connection::Connector;
+pub use deadpool_redis;
 pub use redis;
 pub use store::{RedisReads, RedisStore, RedisWrites, hash_tag};

@@ -9,7 +9,7 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 use crate::headers::TOKEN_TO_BEAT;
 
-const GRPC: &str = "application/grpc";
+pub(crate) const GRPC: &str = "application/grpc";
 const GRPC_WEB: [&str; 2] = ["application/grpc-web", "application/grpc-web-text"];
 const GRPC_STATUS: HeaderName = HeaderName::from_static("grpc-status");
 const GRPC_MESSAGE: HeaderName = HeaderName::from_static("grpc-message");
@@ -82,6 +82,20 @@ impl Refusal {
         Self::unavailable("the fence cannot be checked just now: try again")
     }
 
+    /// Likewise for a lock that the service takes itself.
+    pub(crate) fn of_acquire(error: Error) -> Self {
+        if error.kind() == ErrorKind::Busy {
+            return Self::new(CONFLICT, "another request holds the lock: try again");
+        }
+        tracing::warn!(%error, "cannot take a request's lock");
+        Self::unavailable("the lock cannot be taken just now: try again")
+    }
+
+    pub(crate) fn of_loss(error: &Error) -> Self {
+        tracing::warn!(%error, "a request has lost its lock");
+        Self::new(IN_DOUBT, "the request has lost its lock: part of it may have been applied")
+    }
+
     /// The HTTP status.
     pub fn status(&self) -> StatusCode {
         self.status.0
@@ -111,16 +125,22 @@ impl Refusal {
         response
     }
 
-    /// The gRPC response in trailers-only form: status 200, and no body. gRPC-Web has that form too.
-    pub(crate) fn into_grpc(self, content_type: HeaderValue) -> Response<String> {
+    /// For a request with a [`grpc_content_type`], the response is in trailers-only form: status 200,
+    /// and no body. gRPC-Web has that form too.
+    pub(crate) fn into_answer(self, grpc: Option<HeaderValue>) -> Response<String> {
+        let Some(content_type) = grpc else { return self.into_http() };
+        let mut response = Response::default();
+        *response.headers_mut() = self.grpc_trailers();
+        response.headers_mut().insert(CONTENT_TYPE, content_type);
+        response
+    }
+
+    pub(crate) fn grpc_trailers(&self) -> HeaderMap {
         let mut headers = self.metadata();
-        headers.insert(CONTENT_TYPE, content_type);
         headers.insert(GRPC_STATUS, self.grpc_code().into());
         let message = utf8_percent_encode(&self.message, GRPC_ESCAPED).to_string();
         headers.extend(HeaderValue::try_from(message).map(|message| (GRPC_MESSAGE, message)));
-        let mut response = Response::default();
-        *response.headers_mut() = headers;
-        response
+        headers
     }
 }
 

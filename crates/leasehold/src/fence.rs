@@ -5,6 +5,7 @@ use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, ErrorKind, Result, quoted};
 use crate::name::{Name, Namespace};
@@ -12,7 +13,7 @@ use crate::name::{Name, Namespace};
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// The generation of one acquisition. It rises per name, and stays below 2^53 so that SQL, Lua and
-/// JSON keep it exact.
+/// JSON keep it exact. With serde it is a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Token(u64);
 
@@ -141,7 +142,8 @@ impl fmt::Debug for Owner {
 }
 
 /// Whether a lock is held alone or beside other readers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Mode {
     /// Alone; may read and write.
@@ -168,7 +170,7 @@ impl Mode {
 /// One acquisition, as stores see it. It is not a credential: anyone can write one down.
 ///
 /// As text it is `v1:MODE:TOKEN:OWNER:NAMESPACE:NAME`, the last two percent-encoded, so that it is
-/// safe in headers, environment variables and SQL literals.
+/// safe in headers, environment variables and SQL literals. With serde it is that text.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Fence {
     namespace: Namespace,

@@ -47,6 +47,14 @@
 //!
 //! See [`Tasks`].
 //!
+//! # Share work among replicas
+//!
+//! See [`Locks::partitions`].
+//!
+//! # Without a runtime, or with one that stalls
+//!
+//! See [`blocking`] and [`LocksBuilder::own_thread`].
+//!
 //! # Operate
 //!
 //! See [`Locks::list`], [`Locks::revoke_and_fence`], [`Locks::shutdown`], [`Tasks::check`],
@@ -57,19 +65,24 @@
 //! See [`adapter`]. What these docs do not show is not part of the API.
 
 pub mod adapter;
+pub mod blocking;
 mod contract;
 mod error;
 mod fence;
 mod fenced;
+mod finite;
 mod json;
 mod lease;
+mod listing;
 mod lock;
 mod memory;
 mod meter;
 mod name;
 mod page;
+mod partition;
 mod random;
 mod retry;
+mod serialized;
 mod task;
 mod transfer;
 
@@ -84,6 +97,7 @@ pub use fenced::multi::FencedAll;
 pub use fenced::revoke::Revoked;
 pub use fenced::unfenced::Unfenced;
 pub use lease::guard::Guard;
+pub use listing::Listing;
 pub use lock::election::{Election, Leader, LeaderChanges};
 pub use lock::locks::{Locks, LocksBuilder};
 pub use lock::markers::{ReadOnly, ReadWrite};
@@ -93,6 +107,7 @@ pub use memory::{MemoryBackend, MemoryStore};
 pub use meter::describe_metrics;
 pub use name::{Name, Namespace};
 pub use page::{Page, Query};
+pub use partition::{Partition, Partitions};
 #[doc(hidden)]
 pub use random::seed_this_thread;
 pub use task::{

@@ -10,8 +10,19 @@ use syn::{Item, UseTree, Visibility};
 
 /// From the bottom up. A file may import from its own folder and from those before it.
 /// The first stands for the files that are in no folder.
-const LAYERS: [&str; 9] =
-    ["", "contract", "adapter", "memory", "lease", "lock", "fenced", "task", "transfer"];
+const LAYERS: [&str; 11] = [
+    "",
+    "contract",
+    "adapter",
+    "memory",
+    "lease",
+    "lock",
+    "partition",
+    "fenced",
+    "task",
+    "transfer",
+    "blocking",
+];
 const LARGEST_RING: usize = 3;
 
 /// A path from the crate's root.

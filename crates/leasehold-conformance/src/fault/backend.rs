@@ -5,10 +5,11 @@ use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::stream::BoxStream;
 use leasehold::adapter::{
     Attempt, Finding, Keyspace, Member, Request, Term, Ticket, Turn, Usage, async_trait,
 };
-use leasehold::{Backend, LockStatus, Name, Namespace, Page, Query, Result, Token};
+use leasehold::{Backend, Holder, LockStatus, Name, Namespace, Page, Query, Result, Token};
 
 use super::{Call, Faulty, Hook, Op};
 
@@ -94,6 +95,42 @@ macro_rules! impl_backend {
 impl_backend!(false, {});
 
 impl_backend!(true, {
+    fn separate(&self) -> Result<Option<Arc<dyn Backend>>> {
+        let hook = Arc::clone(&self.hook);
+        let wrap = |inner| Arc::new(Faulty::<_, H> { inner: Arc::new(inner), hook }) as _;
+        Ok(self.inner.separate()?.map(wrap))
+    }
+
+    async fn holders(
+        &self,
+        keyspace: &Keyspace,
+        name: &Name,
+        timeout: Duration,
+    ) -> Result<Vec<Holder>> {
+        let (backend, keyspace, lock) = (self.backend(), keyspace.clone(), name.clone());
+        let call = Call::new(Op::Status, "holders", timeout, move || async move {
+            backend.holders(&keyspace, &lock, timeout).await
+        });
+        call.with_name(name).through(self.hook()).await
+    }
+
+    async fn watch(
+        &self,
+        keyspace: &Keyspace,
+        name: &Name,
+        timeout: Duration,
+    ) -> Result<Option<BoxStream<'static, ()>>> {
+        self.backend().watch(keyspace, name, timeout).await
+    }
+
+    async fn announce(&self, keyspace: &Keyspace, name: &Name, timeout: Duration) -> Result<()> {
+        let (backend, keyspace, lock) = (self.backend(), keyspace.clone(), name.clone());
+        let call = Call::new(Op::Wake, "announce", timeout, move || async move {
+            backend.announce(&keyspace, &lock, timeout).await
+        });
+        call.with_name(name).through(self.hook()).await
+    }
+
     async fn ask_to_stop(
         &self,
         keyspace: &Keyspace,

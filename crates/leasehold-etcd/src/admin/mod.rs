@@ -43,9 +43,16 @@ pub(crate) async fn inspect(
     let mut judgements = vec![
         ("alarms", alarms(cluster, timeout).await),
         ("compaction", compaction(cluster, namespace, timeout).await),
-        ("quorum", members::quorum(cluster, timeout).await),
+        ("quorum", over_own_connections(cluster, members::quorum(cluster, timeout)).await),
         ("persistence", members::persistence(cluster, part, timeout).await),
-        ("streams", limits::streams(&cluster.apart(), part, namespace, timeout).await),
+        (
+            "streams",
+            over_own_connections(
+                cluster,
+                limits::streams(&cluster.apart(), part, namespace, timeout),
+            )
+            .await,
+        ),
     ];
     if cluster.has_login() {
         judgements.push(("authentication", authentication(cluster, timeout).await));
@@ -59,6 +66,16 @@ pub(crate) async fn inspect(
         Err(error) => Finding::not_checked(check, &error),
     };
     judgements.into_iter().map(finding).collect()
+}
+
+async fn over_own_connections(
+    cluster: &Cluster,
+    check: impl Future<Output = Judgement>,
+) -> Judgement {
+    if cluster.opens_connections() {
+        return check.await;
+    }
+    Ok((Verdict::NotChecked, "this needs connections of its own: check it with a URL".to_owned()))
 }
 
 async fn authentication(cluster: &Cluster, timeout: Duration) -> Judgement {

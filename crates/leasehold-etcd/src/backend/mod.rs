@@ -21,16 +21,17 @@ use std::time::Duration;
 
 use etcd_client::{Compare, CompareOp, GetOptions, KeyValue, PutOptions, Txn, TxnOp};
 use futures_util::future::try_join_all;
+use futures_util::stream::{BoxStream, StreamExt};
 use leasehold::adapter::{
     Finding, Keyspace, LayoutCheck, Registry, Request, Ticket, Turns, Usage, async_trait,
 };
-use leasehold::{Backend, Holder, LockStatus, Name, Namespace, Page, Query, Result, Token};
+use leasehold::{Backend, Error, Holder, LockStatus, Name, Namespace, Page, Query, Result, Token};
 
 use self::entry::{Entry, holders, queue_prefix};
 use self::space::Space;
 use self::ticket::EtcdTicket;
 use crate::admin::{self, Part};
-use crate::cluster::Cluster;
+use crate::cluster::{BoxError, Cluster, Login};
 use crate::keys::{escape, get_range, unescape};
 use crate::layout::LAYOUT;
 use crate::watch_stream::WatchStream;
@@ -67,10 +68,36 @@ impl EtcdBackend {
     /// # Errors
     /// `Invalid` for a bad URL.
     pub fn new(url: &str) -> Result<Self> {
-        let cluster = Cluster::new(url)?.in_turns(MAX_REQUESTS);
+        Cluster::new(url).map(Self::on)
+    }
+
+    /// Sends all requests through `client`. Nothing is sent yet. The
+    /// [crate docs](crate#your-own-client) tell what depends on its settings.
+    pub fn from_client(client: etcd_client::Client) -> Self {
+        Self::on(Cluster::given(client))
+    }
+
+    /// Like [`EtcdBackend::new`], with a user and a password that can change. `provider` gives them for
+    /// each login: on a new connection, and when etcd no longer takes the last login.
+    ///
+    /// # Errors
+    /// `Invalid` for a bad URL.
+    pub fn with_credentials<F, E>(
+        url: &str,
+        provider: impl Fn() -> F + Send + Sync + 'static,
+    ) -> Result<Self>
+    where
+        F: Future<Output = Result<(String, String), E>> + Send + 'static,
+        E: Into<BoxError> + 'static,
+    {
+        Cluster::with_login(url, Login::provided(provider)).map(Self::on)
+    }
+
+    fn on(cluster: Cluster) -> Self {
+        let cluster = cluster.in_turns(MAX_REQUESTS);
         let watches = Arc::new(WatchStream::new(&cluster));
         let unbatched = Arc::new(Turns::new(MAX_UNBATCHED));
-        Ok(Self { cluster, spaces: Arc::default(), watches, unbatched })
+        Self { cluster, spaces: Arc::default(), watches, unbatched }
     }
 
     fn space(&self, keyspace: &Keyspace) -> Arc<Space> {
@@ -78,7 +105,7 @@ impl EtcdBackend {
             .get_or(keyspace, || Space::new(&self.cluster, &self.watches, keyspace.namespace()))
     }
 
-    async fn holders(
+    async fn holders_and_waiters(
         &self,
         keyspace: &Keyspace,
         name: &Name,
@@ -96,7 +123,7 @@ impl EtcdBackend {
         change: impl FnOnce(&[u8]) -> TxnOp,
         timeout: Duration,
     ) -> Result<bool> {
-        let (holders, _) = self.holders(keyspace, name, timeout).await?;
+        let (holders, _) = self.holders_and_waiters(keyspace, name, timeout).await?;
         let has_token =
             |found: &&KeyValue| Entry::read(found).is_some_and(|entry| entry.token == token);
         let Some(found) = holders.iter().find(has_token) else { return Ok(false) };
@@ -118,6 +145,16 @@ impl Backend for EtcdBackend {
         Arc::new(EtcdTicket::new(self.space(&request.keyspace), request))
     }
 
+    fn separate(&self) -> Result<Option<Arc<dyn Backend>>> {
+        if !self.cluster.opens_connections() {
+            return Err(Error::invalid(
+                "an etcd client stays with the runtime that made it, so renewals cannot leave that: \
+                 for own_thread or blocking locks, make the backend from a URL",
+            ));
+        }
+        Ok(Some(Arc::new(Self::on(self.cluster.apart()))))
+    }
+
     async fn raise_floor(
         &self,
         keyspace: &Keyspace,
@@ -136,7 +173,7 @@ impl Backend for EtcdBackend {
         name: &Name,
         timeout: Duration,
     ) -> Result<Option<LockStatus>> {
-        let (found, waiters) = self.holders(keyspace, name, timeout).await?;
+        let (found, waiters) = self.holders_and_waiters(keyspace, name, timeout).await?;
         let mut leases: BTreeMap<i64, Option<Duration>> =
             found.iter().map(|found| (found.lease(), None)).collect();
         let lookups = &self.space(keyspace).lookups;
@@ -144,22 +181,36 @@ impl Backend for EtcdBackend {
             lookups.remaining(*lease, timeout).await.map(|answer| *remaining = answer)
         }))
         .await?;
-        let holder = |found: &KeyValue| match (
-            Entry::read(found),
-            leases.get(&found.lease()).copied().flatten(),
-        ) {
-            (Some(entry), Some(remaining)) => {
-                Holder::new(entry.mode, entry.token, entry.label, remaining).owned_by(entry.owner)
-            }
-            (_, remaining) => {
-                let revision = Token::new(found.create_revision().unsigned_abs()).ok();
-                Holder::foreign_with(found.value(), revision, remaining)
-            }
-        };
+        let holder =
+            |found: &KeyValue| holder(found, leases.get(&found.lease()).copied().flatten());
         let status =
             LockStatus::new(name.clone(), found.iter().map(holder).collect(), waiters.len());
         let labels = waiters.iter().filter_map(Entry::read).map(|entry| entry.label);
         Ok((!found.is_empty()).then(|| status.with_waiter_labels(labels)))
+    }
+
+    /// Without the time left, which would take a request for each holder.
+    async fn holders(
+        &self,
+        keyspace: &Keyspace,
+        name: &Name,
+        timeout: Duration,
+    ) -> Result<Vec<Holder>> {
+        let (found, _) = self.holders_and_waiters(keyspace, name, timeout).await?;
+        let any_time = |found: &KeyValue| (found.lease() != 0).then_some(Duration::ZERO);
+        let mut holders = Vec::from_iter(found.iter().map(|found| holder(found, any_time(found))));
+        holders.iter_mut().for_each(|holder| holder.remaining = None);
+        Ok(holders)
+    }
+
+    async fn watch(
+        &self,
+        keyspace: &Keyspace,
+        name: &Name,
+        _: Duration,
+    ) -> Result<Option<BoxStream<'static, ()>>> {
+        let watch = self.watches.watch(&queue_prefix(keyspace, name)).await?;
+        Ok(Some(watch.into_stream().map(drop).boxed()))
     }
 
     async fn list(
@@ -232,5 +283,18 @@ impl Backend for EtcdBackend {
 
     async fn erase(&self, namespace: &Namespace, timeout: Duration) -> Result<()> {
         admin::erase(&self.cluster, namespace, timeout).await
+    }
+}
+
+/// A key without a lease is not ours, whatever its value.
+fn holder(found: &KeyValue, remaining: Option<Duration>) -> Holder {
+    match (Entry::read(found), remaining) {
+        (Some(entry), Some(remaining)) => {
+            Holder::new(entry.mode, entry.token, entry.label, remaining).owned_by(entry.owner)
+        }
+        _ => {
+            let revision = Token::new(found.create_revision().unsigned_abs()).ok();
+            Holder::foreign_with(found.value(), revision, remaining)
+        }
     }
 }

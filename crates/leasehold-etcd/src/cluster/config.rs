@@ -1,20 +1,41 @@
-//! What a URL says.
+//! Where the members are, and how to log in.
 
-use etcd_client::{Certificate, ConnectOptions, Identity, TlsOptions};
+use etcd_client::{Certificate, Client, ConnectOptions, Identity, TlsOptions};
 use leasehold::Result;
 use leasehold::adapter::{ServerUrl, TlsFiles};
 
+use super::login::Login;
+
 #[derive(Clone)]
 pub(super) struct Config {
-    pub(super) url: ServerUrl,
+    pub(super) source: Source,
     pub(super) endpoints: Vec<String>,
-    pub(super) options: ConnectOptions,
-    /// The user and the password. They are not in `options`, since etcd may not want a login.
-    pub(super) login: Option<(String, String)>,
+    /// It is not in the options, since etcd may not want one.
+    pub(super) login: Login,
     pub(super) has_certificate: bool,
 }
 
+#[derive(Clone)]
+pub(super) enum Source {
+    Url(Box<(ServerUrl, ConnectOptions)>),
+    /// The application's. It chooses among its members by itself.
+    Client(Box<Client>),
+}
+
 impl Config {
+    pub(super) fn given(client: Client) -> Self {
+        let endpoints = vec!["the given client's endpoints".to_owned()];
+        let source = Source::Client(client.into());
+        Self { source, endpoints, login: Login::None, has_certificate: false }
+    }
+
+    pub(super) fn url(&self) -> Option<&ServerUrl> {
+        match &self.source {
+            Source::Url(url) => Some(&url.0),
+            Source::Client(_) => None,
+        }
+    }
+
     pub(super) fn parse(url: &str) -> Result<Self> {
         let mut url = ServerUrl::parse(url)?;
         let with_tls = url.scheme == "etcds";
@@ -29,7 +50,7 @@ impl Config {
         if url.user.is_some() != url.password.is_some() {
             return Err(url.error("give both a user and a password, or neither"));
         }
-        let login = url.user.clone().zip(url.password.clone());
+        let login = url.user.clone().zip(url.password.clone()).map_or(Login::None, Login::Fixed);
         let tls = url.take_tls(with_tls)?;
         let has_certificate = tls.as_ref().is_some_and(|files| files.identity.is_some());
         if let Some(files) = tls {
@@ -37,17 +58,11 @@ impl Config {
         }
         url.refuse_other_options("ca, cert or key")?;
         let endpoints = url.hosts.iter().map(endpoint).collect();
-        Ok(Self { url, endpoints, options, login, has_certificate })
+        Ok(Self { source: Source::Url((url, options).into()), endpoints, login, has_certificate })
     }
 
     pub(super) fn uses_tls(&self) -> bool {
-        self.url.scheme == "etcds"
-    }
-
-    /// For a message. All of the options are about TLS, so they go too.
-    pub(super) fn shown_without_tls(&self) -> String {
-        let shown = self.url.shown_with_scheme("etcd");
-        shown.split_once('?').map_or_else(|| shown.clone(), |(before, _)| format!("{before}\""))
+        self.url().is_some_and(|url| url.scheme == "etcds")
     }
 }
 

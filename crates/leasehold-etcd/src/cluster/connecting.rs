@@ -55,7 +55,7 @@ impl Shared {
     fn adopt(&self, link: Link) -> Arc<Link> {
         let at = self.config.endpoints.iter().position(|endpoint| *endpoint == link.endpoint);
         let mut state = self.state.lock();
-        (state.endpoint, state.spare) = (at.unwrap_or_default(), None);
+        (state.endpoint, state.spare, state.needs_login) = (at.unwrap_or_default(), None, false);
         Arc::clone(state.link.insert(Arc::new(link)))
     }
 
@@ -121,14 +121,19 @@ impl Shared {
 
     async fn open(&self, endpoint: &str, probes: bool) -> Result<Link, Failure> {
         let link = Link::open(&self.config, endpoint).await?;
-        if probes {
+        if self.config.url().is_none() {
+            // A probe would tell nothing, since the application's client picks a member for each request.
+            if self.state.lock().needs_login {
+                link.refresh_token().await?;
+            }
+        } else if probes {
             self.probe(&link).await?;
         }
         Ok(link)
     }
 
     async fn reopen_spare(&self) -> Option<Link> {
-        let spare = self.state.lock().spare.clone()?;
+        let spare = self.config.url().and(self.state.lock().spare.clone())?;
         sleep(STAGGER * self.config.endpoints.len().try_into().unwrap_or(1)).await;
         let link = spare.reopen(&self.config).await.ok()?;
         self.probe(&link).await.ok().map(|()| link)

@@ -3,7 +3,7 @@
 use etcd_client::{Client, Txn};
 use tokio_util::sync::CancellationToken;
 
-use super::config::Config;
+use super::config::{Config, Source};
 use crate::errors::{Cause, Failure, classify};
 
 pub(crate) struct Link {
@@ -18,7 +18,10 @@ pub(crate) struct Link {
 impl Link {
     /// Without a login this sends nothing: the driver connects for the first request.
     pub(super) async fn open(config: &Config, endpoint: &str) -> Result<Self, Failure> {
-        let client = Client::connect([endpoint], Some(config.options.clone())).await;
+        let client = match &config.source {
+            Source::Url(url) => Client::connect([endpoint], Some(url.1.clone())).await,
+            Source::Client(client) => Ok(Client::clone(client)),
+        };
         Self::log_in(client.map_err(|error| classify(endpoint, error))?, config, endpoint).await
     }
 
@@ -28,8 +31,7 @@ impl Link {
     }
 
     async fn log_in(mut client: Client, config: &Config, endpoint: &str) -> Result<Self, Failure> {
-        let login = client.update_user(config.login.clone()).await;
-        let skipped_login = match login.map_err(|error| classify(endpoint, error)) {
+        let skipped_login = match config.login.apply(&mut client, endpoint).await {
             Ok(()) => false,
             // So that clients can be given their accounts before authentication is turned on.
             Err(Failure { cause: Cause::NoLoginNeeded, .. }) => true,
@@ -37,6 +39,11 @@ impl Link {
         };
         let (endpoint, abandoned) = (endpoint.to_owned(), CancellationToken::new());
         Ok(Self { client, endpoint, skipped_login, abandoned })
+    }
+
+    /// Logs in with what the application has given its client. All clones share the token.
+    pub(super) async fn refresh_token(&self) -> Result<(), Failure> {
+        self.client.refresh_token().await.map_err(|error| self.classify(error))
     }
 
     /// Asks whether the member serves requests. The caller limits the wait.

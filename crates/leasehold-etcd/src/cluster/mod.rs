@@ -6,6 +6,7 @@ mod config;
 mod connecting;
 mod leases;
 mod link;
+mod login;
 mod scheme;
 mod txn;
 
@@ -21,6 +22,7 @@ use tokio::time::{self, Instant};
 
 use self::config::Config;
 pub(crate) use self::link::Link;
+pub(crate) use self::login::{BoxError, Login};
 pub(crate) use self::txn::MAX_REPLY_BYTES;
 use crate::errors::{Cause, Failure};
 
@@ -50,6 +52,7 @@ struct State {
     closed_in_a_row: u32,
     has_failed: bool,
     has_answered: bool,
+    needs_login: bool,
 }
 
 impl State {
@@ -63,6 +66,7 @@ impl State {
             matches!(cause, Cause::ConnectionClosed | Cause::ServerFailed | Cause::SpaceExceeded);
         self.closed_in_a_row = if was_closed { self.closed_in_a_row.saturating_add(1) } else { 0 };
         self.has_failed = true;
+        self.needs_login |= matches!(cause, Cause::StaleLogin | Cause::BadLogin);
         self.closed_in_a_row
     }
 }
@@ -70,6 +74,19 @@ impl State {
 impl Cluster {
     pub(crate) fn new(url: &str) -> Result<Self> {
         Config::parse(url).map(Self::of)
+    }
+
+    pub(crate) fn with_login(url: &str, login: Login) -> Result<Self> {
+        Ok(Self::of(Config { login, ..Config::parse(url)? }))
+    }
+
+    pub(crate) fn given(client: Client) -> Self {
+        Self::of(Config::given(client))
+    }
+
+    /// If not, all its requests go through the application's client.
+    pub(crate) fn opens_connections(&self) -> bool {
+        self.shared.config.url().is_some()
     }
 
     fn of(config: Config) -> Self {
@@ -104,16 +121,20 @@ impl Cluster {
 
     /// The addresses of the URL, unless they need TLS.
     pub(crate) fn plain_endpoints(&self) -> &[String] {
-        if self.shared.config.uses_tls() { &[] } else { &self.shared.config.endpoints }
+        if self.shared.config.uses_tls() || !self.opens_connections() {
+            &[]
+        } else {
+            &self.shared.config.endpoints
+        }
     }
 
     pub(crate) fn has_login(&self) -> bool {
-        self.shared.config.login.is_some()
+        matches!(self.shared.config.login, Login::Fixed(_) | Login::Provided(_))
     }
 
     /// etcd takes a client certificate's common name as a user.
     pub(crate) fn may_have_role(&self) -> bool {
-        self.has_login() || self.shared.config.has_certificate
+        self.has_login() || self.shared.config.has_certificate || !self.opens_connections()
     }
 
     /// Makes one request, and gives its answer with the link that carried it.
@@ -183,6 +204,9 @@ impl Cluster {
 impl fmt::Debug for Cluster {
     /// The configuration has the password.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.shared.config.url.fmt(f)
+        match self.shared.config.url() {
+            Some(url) => url.fmt(f),
+            None => f.write_str("the application's client"),
+        }
     }
 }

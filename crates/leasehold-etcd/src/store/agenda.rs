@@ -12,7 +12,7 @@ use super::record::index_prefix;
 use crate::batch::{nested, unreadable};
 use crate::cluster::Cluster;
 use crate::keys::{get_range, suffix};
-use crate::watch_stream::{Watch, WatchStream};
+use crate::watch_stream::WatchStream;
 
 /// In the place of a state, which never has a control character. So the index's permission covers it.
 const STATE: &str = "\u{1f}agenda";
@@ -76,8 +76,7 @@ pub(super) async fn subscribe(
         _ => (namespace.key_prefix() + "state/", ""),
     };
     let watch = watches.watch_puts(&[&prefix, start].concat()).await?;
-    let next = |mut watch: Watch| async move { Some((watch.next().await.ok()?, watch)) };
-    let names = stream::unfold(watch, next).flat_map(move |response| {
+    let names = watch.into_stream().flat_map(move |response| {
         let rests = response.events().iter().filter_map(|event| suffix(event.kv()?, &prefix).ok());
         stream::iter(Vec::from_iter(rests.filter_map(|rest| match news {
             News::Due => Some(AgendaEntry::parse(rest)?.name.as_str().to_owned()),

@@ -26,6 +26,7 @@ pub use self::own_keys::{EtcdReads, EtcdWrites};
 use self::record::{Record, fields, index_prefix, value};
 use self::requests::{MAX_OPERATIONS, MAX_VALUE_BYTES, Requests};
 use crate::admin::{self, Part};
+use crate::cluster::{BoxError, Cluster, Login};
 use crate::keys::{get_range, suffix, unreadable};
 use crate::layout::LAYOUT;
 use crate::watch_stream::WatchStream;
@@ -56,9 +57,35 @@ impl EtcdStore {
     /// # Errors
     /// `Invalid` for a bad URL.
     pub fn new(url: &str) -> Result<Self> {
-        let requests = Requests::new(url)?;
+        Cluster::new(url).map(Self::on)
+    }
+
+    /// Sends all requests through `client`. Nothing is sent yet. The
+    /// [crate docs](crate#your-own-client) tell what depends on its settings.
+    pub fn from_client(client: etcd_client::Client) -> Self {
+        Self::on(Cluster::given(client))
+    }
+
+    /// Like [`EtcdStore::new`], with a user and a password that can change. `provider` gives them for
+    /// each login: on a new connection, and when etcd no longer takes the last login.
+    ///
+    /// # Errors
+    /// `Invalid` for a bad URL.
+    pub fn with_credentials<F, E>(
+        url: &str,
+        provider: impl Fn() -> F + Send + Sync + 'static,
+    ) -> Result<Self>
+    where
+        F: Future<Output = Result<(String, String), E>> + Send + 'static,
+        E: Into<BoxError> + 'static,
+    {
+        Cluster::with_login(url, Login::provided(provider)).map(Self::on)
+    }
+
+    fn on(cluster: Cluster) -> Self {
+        let requests = Requests::new(cluster);
         let watches = Arc::new(WatchStream::new(&requests.cluster));
-        Ok(Self { requests, watches, listeners: Arc::default() })
+        Self { requests, watches, listeners: Arc::default() }
     }
 }
 

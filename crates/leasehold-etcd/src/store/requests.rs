@@ -34,17 +34,17 @@ pub(super) struct Requests {
 }
 
 impl Requests {
-    pub(super) fn new(url: &str) -> Result<Self> {
-        let cluster = Cluster::new(url)?.in_turns(MAX_TXNS);
+    pub(super) fn new(cluster: Cluster) -> Self {
+        let cluster = cluster.in_turns(MAX_TXNS);
         let changes = Batcher::new(Changes(cluster.clone()));
         let reads = Batcher::new(Gets { cluster: cluster.clone(), reply_bytes: MAX_READ_BYTES });
-        Ok(Self {
+        Self {
             cluster,
             layouts: Arc::default(),
             turns: Arc::new(Turns::new(MAX_TXNS)),
             changes,
             reads,
-        })
+        }
     }
 
     pub(super) async fn check_layout(

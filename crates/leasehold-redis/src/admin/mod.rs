@@ -128,7 +128,7 @@ pub(crate) async fn inspect_wakeups(
     match check.await {
         Ok(_) => Finding::new("wake-ups", Verdict::Passed, "may publish and subscribe"),
         Err(error) => {
-            let fix = format!("allow PUBLISH and SUBSCRIBE on {}wake/*", namespace.key_prefix());
+            let fix = fix_for_messages(router, namespace, "wake");
             Finding::new(
                 "wake-ups",
                 Verdict::Warning,
@@ -136,4 +136,11 @@ pub(crate) async fn inspect_wakeups(
             )
         }
     }
+}
+
+pub(crate) fn fix_for_messages(router: &Router, namespace: &Namespace, folder: &str) -> String {
+    if router.has_cluster_client() {
+        return "use a redis+cluster:// URL".to_owned();
+    }
+    format!("allow PUBLISH and SUBSCRIBE on {}{folder}/*", namespace.key_prefix())
 }

@@ -12,16 +12,17 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
+use futures_util::stream::{BoxStream, StreamExt};
 use leasehold::adapter::{Finding, Keyspace, Registry, Request, Ticket, Usage, async_trait};
 use leasehold::{Backend, Holder, LockStatus, Mode, Name, Namespace, Page, Query, Result, Token};
-use redis::Cmd;
+use redis::{Cmd, StreamingCredentialsProvider};
 
 use self::ops::{Op, Reply};
 use self::space::Space;
 use self::subject::Subject;
 use self::ticket::RedisTicket;
 use crate::admin::{self, Role};
-use crate::connection::{Call, ConnectionKind, Router, Script};
+use crate::connection::{Call, ConnectionKind, Connector, Router, Script, parse};
 
 const PRIMARY: &str = include_str!("../primary.lua");
 static STATUS: LazyLock<Script> = LazyLock::new(|| {
@@ -58,7 +59,34 @@ impl RedisBackend {
     /// # Errors
     /// `Invalid` for a bad URL.
     pub fn new(url: &str) -> Result<Self> {
-        Ok(Self { router: Router::new(url)?, spaces: Arc::default() })
+        Router::new(url).map(Self::on)
+    }
+
+    /// Connects as `pool` does, which is one of [`deadpool_redis`] for one server, Sentinel or Cluster.
+    /// Nothing is sent. The [crate docs](crate#your-own-pool-or-client) tell what depends on its settings.
+    pub fn from_pool(pool: impl Into<Connector>) -> Self {
+        Self::on(Router::given(pool.into()))
+    }
+
+    /// [`RedisBackend::from_pool`] for a client of the [`redis`] crate.
+    pub fn from_client(client: impl Into<Connector>) -> Self {
+        Self::from_pool(client)
+    }
+
+    /// Like [`RedisBackend::new`], with a user and a password or token that can change. Open connections
+    /// log in again at each change.
+    ///
+    /// # Errors
+    /// `Invalid` for a bad URL.
+    pub fn with_credentials(
+        url: &str,
+        provider: impl StreamingCredentialsProvider + 'static,
+    ) -> Result<Self> {
+        Router::with_credentials(url, provider).map(Self::on)
+    }
+
+    fn on(router: Router) -> Self {
+        Self { router, spaces: Arc::default() }
     }
 
     fn space(&self, keyspace: &Keyspace) -> Arc<Space> {
@@ -90,6 +118,10 @@ impl fmt::Debug for RedisBackend {
 impl Backend for RedisBackend {
     fn ticket(&self, request: Request) -> Arc<dyn Ticket> {
         Arc::new(RedisTicket::new(self.space(&request.keyspace), &request))
+    }
+
+    fn separate(&self) -> Result<Option<Arc<dyn Backend>>> {
+        Ok(Some(Arc::new(Self::on(self.router.separate()?))))
     }
 
     async fn raise_floor(
@@ -140,6 +172,22 @@ impl Backend for RedisBackend {
             .filter_map(|member| str::from_utf8(member).ok()?.splitn(4, ':').nth(3));
         Ok((waiters > 0 || !holders.is_empty())
             .then(|| LockStatus::new(name.clone(), holders, waiters).with_waiter_labels(labels)))
+    }
+
+    async fn watch(
+        &self,
+        keyspace: &Keyspace,
+        name: &Name,
+        timeout: Duration,
+    ) -> Result<Option<BoxStream<'static, ()>>> {
+        let subscription = self.router.subscribe(&channel(keyspace, name), timeout).await?;
+        Ok(Some(subscription.while_it_answers().map(drop).boxed()))
+    }
+
+    async fn announce(&self, keyspace: &Keyspace, name: &Name, timeout: Duration) -> Result<()> {
+        let mut publish = redis::cmd("PUBLISH");
+        publish.arg(channel(keyspace, name)).arg("");
+        parse::<u64>(self.router.command(name.as_str(), &publish, timeout).await?).map(drop)
     }
 
     async fn list(
@@ -195,6 +243,11 @@ impl Backend for RedisBackend {
     async fn erase(&self, namespace: &Namespace, timeout: Duration) -> Result<()> {
         admin::erase(&self.router, namespace, timeout).await
     }
+}
+
+/// Among those of the waiters, so that accounts need no further permission.
+fn channel(keyspace: &Keyspace, name: &Name) -> String {
+    format!("{}wake/holders/{}", keyspace.namespace().key_prefix(), name.as_str())
 }
 
 fn holder((token, member, remaining_ms): (i64, Vec<u8>, i64), now_us: i64) -> Holder {

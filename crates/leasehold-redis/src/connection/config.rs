@@ -1,11 +1,13 @@
-//! What a URL says.
+//! What a URL says, or what is known of the application's pool or client.
 
 use std::fmt;
+use std::sync::Arc;
 
 use leasehold::adapter::{ServerUrl, pasted_url};
 use leasehold::{Error, Result};
-use redis::RedisConnectionInfo;
+use redis::{ConnectionAddr, RedisConnectionInfo, StreamingCredentialsProvider};
 
+use super::connector::{Connector, Given};
 use super::options::{ClientOptions, take_flag, take_given};
 use super::tls::Tls;
 
@@ -18,6 +20,8 @@ const OPTIONS: &str = "db, replicas, ca, cert, key, tls_server_name, sentinel_us
 pub(crate) enum Address {
     Tcp(String, u16),
     Socket(String),
+    /// Only the application's pool or client knows it.
+    Hidden,
 }
 
 impl fmt::Display for Address {
@@ -25,6 +29,7 @@ impl fmt::Display for Address {
         match self {
             Self::Tcp(host, port) => write!(f, "{}:{port}", host.escape_debug()),
             Self::Socket(path) => path.escape_debug().fmt(f),
+            Self::Hidden => f.write_str("the address of the given pool or client"),
         }
     }
 }
@@ -35,12 +40,19 @@ pub(crate) enum Topology {
     Cluster,
 }
 
+pub(super) enum Source {
+    Url(ServerUrl),
+    Given(Given),
+}
+
 pub(crate) struct Config {
-    pub(crate) url: ServerUrl,
+    pub(super) source: Source,
     pub(crate) topology: Topology,
     /// The server, the sentinels, or some nodes of the cluster.
     pub(crate) seeds: Vec<Address>,
     pub(crate) account: RedisConnectionInfo,
+    /// Takes the place of the account's user and password.
+    pub(super) credentials: Option<Arc<dyn StreamingCredentialsProvider>>,
     /// How many must acknowledge a grant or a write.
     pub(crate) replicas: u16,
     pub(super) tls: Option<Tls>,
@@ -71,31 +83,70 @@ impl Config {
         let (tls, client) = (tls(&mut url, with_tls, form)?, ClientOptions::take(&mut url)?);
         let account = own_account(&mut url).set_db(db.into());
         url.refuse_other_options(OPTIONS)?;
-        Ok(Self { seeds: seeds(&url, form)?, url, topology, account, replicas, tls, client })
+        let (seeds, source) = (seeds(&url, form)?, Source::Url(url));
+        Ok(Self { seeds, source, topology, account, credentials: None, replicas, tls, client })
+    }
+
+    pub(super) fn given(Connector(given): Connector) -> Self {
+        let address = match &given {
+            Given::Client(client) => match client.get_connection_info().addr() {
+                ConnectionAddr::Tcp(host, port) | ConnectionAddr::TcpTls { host, port, .. } => {
+                    Address::Tcp(host.clone(), *port)
+                }
+                _ => Address::Hidden,
+            },
+            _ => Address::Hidden,
+        };
+        let is_cluster = matches!(given, Given::Cluster(_));
+        Self {
+            source: Source::Given(given),
+            topology: if is_cluster { Topology::Cluster } else { Topology::Single },
+            seeds: vec![address],
+            account: RedisConnectionInfo::default(),
+            credentials: None,
+            replicas: 0,
+            tls: None,
+            client: ClientOptions { name: None, connect_timeout: None },
+        }
+    }
+
+    pub(super) fn url(&self) -> Option<&ServerUrl> {
+        match &self.source {
+            Source::Url(url) => Some(url),
+            Source::Given(_) => None,
+        }
+    }
+
+    pub(super) fn error(&self, fault: &str) -> Error {
+        self.url().map_or_else(|| Error::invalid(fault), |url| url.error(fault))
     }
 
     /// The server is of another `form`, such as `cluster`, than the URL says.
     pub(super) fn wrong_form(&self, cause: &str, form: &str) -> Error {
-        let to_write = self.url.shown_with_scheme(&scheme(&self.url, self.tls.is_some(), form));
+        let Some(url) = self.url() else {
+            let kind = if form.is_empty() { "one server" } else { form };
+            return self.error(&format!("{cause}; give a pool or a client for {kind}"));
+        };
+        let to_write = url.shown_with_scheme(&scheme(url, self.tls.is_some(), form));
         let rest = match (&self.topology, form) {
             (_, "sentinel") => " with the service's name as its path, as in /mymaster",
             (Topology::Sentinel { .. }, _) => " without the service's name",
             (_, "") if self.seeds.len() > 1 => " with one host",
             _ => "",
         };
-        self.url.error(&format!("{cause}; write {to_write}{rest}"))
+        url.error(&format!("{cause}; write {to_write}{rest}"))
     }
 
     /// The server at `address` uses TLS and the URL does not, or the reverse.
-    pub(super) fn wrong_protocol(&self, address: &Address) -> Error {
-        let form = self.url.scheme.split_once('+').map_or("", |(_, form)| form);
-        let to_write = self.url.shown_with_scheme(&scheme(&self.url, self.tls.is_none(), form));
+    pub(super) fn wrong_protocol(&self, url: &ServerUrl, address: &Address) -> Error {
+        let form = url.scheme.split_once('+').map_or("", |(_, form)| form);
+        let to_write = url.shown_with_scheme(&scheme(url, self.tls.is_none(), form));
         let cause = if self.tls.is_some() { "does not use TLS" } else { "uses TLS" };
         if !self.seeds.contains(address) {
             let fix = "have the servers announce their ports of the same kind as the URL's";
-            return self.url.error(&format!("the announced server at {address} {cause}; {fix}"));
+            return url.error(&format!("the announced server at {address} {cause}; {fix}"));
         }
-        self.url.error(&format!("the server at {address} {cause}; write {to_write}"))
+        url.error(&format!("the server at {address} {cause}; write {to_write}"))
     }
 }
 

@@ -69,8 +69,7 @@ async fn first_bytes(address: &Address, knock: &[u8]) -> Option<Vec<u8>> {
         Address::Socket(path) => {
             exchange(tokio::net::UnixStream::connect(path).await.ok()?, knock).await
         }
-        #[cfg(not(unix))]
-        Address::Socket(_) => None,
+        _ => None,
     }
 }
 

@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use leasehold::{Error, ErrorKind, Result};
-use redis::aio::MultiplexedConnection;
 use redis::{Cmd, RedisError, RedisResult, Value};
 use tokio::time;
 
@@ -18,7 +17,9 @@ use super::errors::{
     Cause, connect_error, is_certificate_refusal, not_primary, parse, refusal, reply_text,
 };
 use super::hello::{Hello, hello};
+use super::routed::SharedConnections;
 use super::slot_map::slot_owners;
+use super::wire::Wire;
 
 /// How long a first connection may take before the server is asked whether it agrees about TLS.
 const KNOCK_AFTER: Duration = Duration::from_millis(500);
@@ -34,9 +35,14 @@ pub(super) struct Dialer {
 }
 
 impl Dialer {
-    pub(super) fn new(config: &Arc<Config>, address: Address, is_sentinel: bool) -> Result<Self> {
-        let driver = Driver::new(config, &address, is_sentinel);
-        let driver = driver.map_err(|error| config.url.error(&error.to_string()))?;
+    pub(super) fn new(
+        config: &Arc<Config>,
+        address: Address,
+        is_sentinel: bool,
+        shared: &SharedConnections,
+    ) -> Result<Self> {
+        let driver = Driver::new(config, &address, is_sentinel, shared);
+        let driver = driver.map_err(|error| config.error(&error.to_string()))?;
         let (config, (has_answered, answers_hello)) = (Arc::clone(config), Default::default());
         Ok(Self { address, driver, config, is_sentinel, has_answered, answers_hello })
     }
@@ -51,11 +57,11 @@ impl Dialer {
     }
 
     /// The caller sets the time limit. `timeout` is how long it would like to wait.
-    pub(super) async fn open(&self, timeout: Duration) -> Result<MultiplexedConnection> {
+    pub(super) async fn open(&self, timeout: Duration) -> Result<Wire> {
         let ignored = async {
             time::sleep(KNOCK_AFTER.min(timeout / 3)).await;
             if !self.has_answered.load(Ordering::Relaxed)
-                && let Some(answer) = knock(&self.address, self.config.tls.is_none()).await
+                && let Some(answer) = self.knock(self.config.tls.is_none()).await
                 // The connection that is being opened may have taken the server's last place.
                 && !matches!(answer, Answer::Refusal(_))
                 && let Some(error) = self.blame(&answer)
@@ -84,25 +90,18 @@ impl Dialer {
         Err(answer.and_then(|answer| self.blame(&answer)).unwrap_or_else(|| self.describe(error)))
     }
 
-    async fn connect(&self, greeting: Cmd) -> RedisResult<Result<MultiplexedConnection>> {
-        let Driver { client, settings, .. } = &self.driver;
-        let mut connection = client.get_multiplexed_async_connection_with_config(settings).await?;
+    /// The outer error is the connection's, and the inner one the reason not to use it.
+    pub(super) async fn connect(&self, greeting: Cmd) -> RedisResult<Result<Wire>> {
+        let mut connection = self.driver.open().await?;
         Ok(self.greet(&mut connection, greeting).await?.map(|()| connection))
     }
 
-    /// The outer error is the connection's, and the inner one the reason not to use it.
-    pub(super) async fn greet(
-        &self,
-        connection: &mut MultiplexedConnection,
-        greeting: Cmd,
-    ) -> RedisResult<Result<()>> {
-        let reply = connection.send_packed_command(&greeting).await?;
+    async fn greet(&self, connection: &mut Wire, greeting: Cmd) -> RedisResult<Result<()>> {
+        let reply = connection.ask(&greeting).await?;
         if let Value::ServerError(error) = &reply {
             let refused = refusal(&self.address, &reply_text(error));
             // An old server does not know HELLO. One that turns us away closes the connection.
-            if Cause::of(error) == Cause::BadLogin
-                || connection.send_packed_command(&greeting).await.is_err()
-            {
+            if Cause::of(error) == Cause::BadLogin || connection.ask(&greeting).await.is_err() {
                 return Ok(Err(refused));
             }
         }
@@ -115,16 +114,12 @@ impl Dialer {
         }
         if let Some(name) = &self.config.client.name {
             // The name is for display only, so an account may lack the permission.
-            connection.send_packed_command(redis::cmd("CLIENT").arg("SETNAME").arg(name)).await?;
+            connection.ask(redis::cmd("CLIENT").arg("SETNAME").arg(name)).await?;
         }
         Ok(Ok(()))
     }
 
-    async fn objection(
-        &self,
-        connection: &mut MultiplexedConnection,
-        hello: &Hello,
-    ) -> RedisResult<Option<Error>> {
+    async fn objection(&self, connection: &mut Wire, hello: &Hello) -> RedisResult<Option<Error>> {
         let wrong_form = |what: &str, form| {
             Some(self.config.wrong_form(&format!("the server at {} is {what}", self.address), form))
         };
@@ -144,8 +139,8 @@ impl Dialer {
     }
 
     /// If not, this one endpoint serves every slot, as those of hosted clusters often do.
-    async fn has_peers(&self, connection: &mut MultiplexedConnection) -> RedisResult<bool> {
-        let reply = connection.send_packed_command(redis::cmd("CLUSTER").arg("SLOTS")).await?;
+    async fn has_peers(&self, connection: &mut Wire) -> RedisResult<bool> {
+        let reply = connection.ask(redis::cmd("CLUSTER").arg("SLOTS")).await?;
         let owners = parse(reply).and_then(|map| slot_owners(map, &self.address));
         let primaries = owners.into_iter().flatten().map(|(_, address)| address);
         Ok(BTreeSet::from_iter(primaries).len() > 1)
@@ -166,14 +161,20 @@ impl Dialer {
         if is_explained {
             return None;
         }
-        time::timeout(timeout, knock(&self.address, !is_tls && !has_answered)).await.ok()?
+        time::timeout(timeout, self.knock(!is_tls && !has_answered)).await.ok()?
+    }
+
+    /// Only a URL tells whether to expect TLS.
+    async fn knock(&self, may_be_tls: bool) -> Option<Answer> {
+        self.config.url()?;
+        knock(&self.address, may_be_tls).await
     }
 
     fn blame(&self, answer: &Answer) -> Option<Error> {
         match (answer, self.config.tls.is_some()) {
             (Answer::Refusal(reply), _) => Some(refusal(&self.address, reply)),
             (Answer::Plain, true) | (Answer::Tls, false) => {
-                Some(self.config.wrong_protocol(&self.address))
+                Some(self.config.wrong_protocol(self.config.url()?, &self.address))
             }
             (Answer::Plain, false) | (Answer::Tls, true) => None,
         }
@@ -181,7 +182,7 @@ impl Dialer {
 
     fn describe(&self, error: RedisError) -> Error {
         let (address, text) = (&self.address, error.to_string());
-        let (kind, fix) = if text.contains("not valid for name") {
+        let (kind, fix) = if text.contains("not valid for name") && self.config.url().is_some() {
             let name = match self.config.seeds.first() {
                 Some(Address::Tcp(host, _)) if !self.config.seeds.contains(address) => host,
                 _ => "NAME",

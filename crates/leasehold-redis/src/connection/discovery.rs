@@ -22,7 +22,11 @@ const STRAGGLERS: Duration = Duration::from_millis(50);
 async fn ask(node: &Arc<Node>, command: &[&str], timeout: Duration) -> Result<Value> {
     let mut pipeline = redis::pipe();
     pipeline.add_command(redis::Cmd::new()).arg(command);
-    Ok(node.send(ConnectionKind::Commands, &pipeline, timeout).await?.pop().unwrap_or_default())
+    Ok(node
+        .send(None, ConnectionKind::Commands, &pipeline, timeout)
+        .await?
+        .pop()
+        .unwrap_or_default())
 }
 
 /// A sentinel that is cut off still names the old primary, so the highest epoch counts.

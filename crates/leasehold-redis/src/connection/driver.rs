@@ -1,34 +1,103 @@
 //! The driver's client for one address.
 
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
 
+use futures_util::stream::BoxStream;
+use redis::aio::MultiplexedConnection;
 use redis::io::AsyncDNSResolver;
 use redis::io::tcp::TcpSettings;
 use redis::{
-    AsyncConnectionConfig, Client, ConnectionAddr, IntoConnectionInfo, RedisConnectionInfo,
-    RedisFuture, RedisResult,
+    AsyncConnectionConfig, BasicAuth, Client, ConnectionAddr, IntoConnectionInfo,
+    RedisConnectionInfo, RedisFuture, RedisResult, StreamingCredentialsProvider,
 };
 
-use super::config::{Address, Config, Topology};
+use super::config::{Address, Config, Source, Topology};
+use super::connector::{Given, Open};
+use super::routed::{ClusterNode, SharedConnections};
 use super::tls::Verification;
+use super::wire::Wire;
 
-pub(super) struct Driver {
+pub(super) enum Driver {
+    Direct(Box<Direct>),
+    Primary(Open<MultiplexedConnection>),
+    Cluster(ClusterNode),
+}
+
+pub(super) struct Direct {
     pub(super) client: Client,
     pub(super) settings: AsyncConnectionConfig,
-    /// The client's host is `tls_server_name`, and only `settings` lead to the address.
-    pub(super) is_renamed: bool,
+    /// Only `settings` lead to the address, or have the password.
+    pub(super) needs_settings: bool,
 }
 
 impl Driver {
-    pub(super) fn new(config: &Config, address: &Address, is_sentinel: bool) -> RedisResult<Self> {
-        let account = match &config.topology {
-            Topology::Sentinel { account, .. } if is_sentinel => account,
-            _ => &config.account,
-        };
+    pub(super) fn new(
+        config: &Config,
+        address: &Address,
+        is_sentinel: bool,
+        shared: &SharedConnections,
+    ) -> RedisResult<Self> {
         // Each request brings its own timeout.
-        let mut settings = AsyncConnectionConfig::new()
+        let settings = AsyncConnectionConfig::new()
             .set_connection_timeout(config.client.connect_timeout)
             .set_response_timeout(None);
+        Ok(match &config.source {
+            Source::Url(_) => {
+                Self::Direct(Direct::new(config, address, is_sentinel, settings)?.into())
+            }
+            Source::Given(Given::Client(client)) => {
+                let info = client.get_connection_info();
+                let tcp = info.tcp_settings().clone().set_nodelay(true);
+                let client = Client::open(info.clone().set_tcp_settings(tcp))?;
+                Self::Direct(Direct { client, settings, needs_settings: false }.into())
+            }
+            Source::Given(Given::Primary(open)) => Self::Primary(Arc::clone(open)),
+            Source::Given(Given::Cluster(open)) => {
+                Self::Cluster(ClusterNode::new(Arc::clone(open), shared.clone()))
+            }
+        })
+    }
+
+    pub(super) async fn open(&self) -> RedisResult<Wire> {
+        match self {
+            Self::Direct(direct) => {
+                let Direct { client, settings, .. } = &**direct;
+                client
+                    .get_multiplexed_async_connection_with_config(settings)
+                    .await
+                    .map(Wire::Direct)
+            }
+            Self::Primary(open) => without_timeout(open).await.map(Wire::Direct),
+            Self::Cluster(node) => node.open().await.map(Wire::Routed),
+        }
+    }
+}
+
+/// A pool's connections give up on a reply after 500 ms by default.
+pub(super) async fn without_timeout(
+    open: &Open<MultiplexedConnection>,
+) -> RedisResult<MultiplexedConnection> {
+    let mut connection = open().await?;
+    connection.set_response_timeout(Duration::MAX);
+    Ok(connection)
+}
+
+impl Direct {
+    fn new(
+        config: &Config,
+        address: &Address,
+        is_sentinel: bool,
+        mut settings: AsyncConnectionConfig,
+    ) -> RedisResult<Self> {
+        let (account, credentials) = match &config.topology {
+            Topology::Sentinel { account, .. } if is_sentinel => (account, None),
+            _ => (&config.account, config.credentials.as_ref()),
+        };
+        if let Some(provider) = credentials {
+            settings = settings.set_credentials_provider(SharedProvider(Arc::clone(provider)));
+        }
         let mut named = address.clone();
         let server_name = config.tls.as_ref().and_then(|tls| tls.server_name.as_ref());
         if let (Some(name), Address::Tcp(host, _)) = (server_name, &mut named)
@@ -37,14 +106,23 @@ impl Driver {
         {
             settings = settings.set_dns_resolver(Instead(std::mem::replace(host, name.clone())));
         }
-        let is_renamed = named != *address;
-        Ok(Self { client: client(config, named, account)?, settings, is_renamed })
+        let needs_settings = named != *address || credentials.is_some();
+        Ok(Self { client: client(config, named, account)?, settings, needs_settings })
+    }
+}
+
+struct SharedProvider(Arc<dyn StreamingCredentialsProvider>);
+
+impl StreamingCredentialsProvider for SharedProvider {
+    fn subscribe(&self) -> BoxStream<'static, RedisResult<BasicAuth>> {
+        self.0.subscribe()
     }
 }
 
 fn client(config: &Config, address: Address, account: &RedisConnectionInfo) -> RedisResult<Client> {
     let verification = config.tls.as_ref().map(|tls| tls.verification);
     let address = match address {
+        Address::Hidden => return Err(std::io::Error::other("no address is known").into()),
         Address::Socket(path) => ConnectionAddr::Unix(path.into()),
         Address::Tcp(host, port) if config.tls.is_none() => ConnectionAddr::Tcp(host, port),
         Address::Tcp(host, port) => {

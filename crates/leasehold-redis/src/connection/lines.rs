@@ -12,13 +12,13 @@ use futures_util::future::select_ok;
 use leasehold::adapter::wait_in_line;
 use leasehold::{Error, Result};
 use parking_lot::Mutex;
-use redis::aio::{ConnectionLike, MultiplexedConnection};
 use redis::{Pipeline, Value};
 use tokio::sync::watch;
 use tokio::time::{self, Instant};
 
 use super::dialer::Dialer;
 use super::errors::{no_connection, no_reply, transport_error};
+use super::wire::Wire;
 
 /// Opening goes on this long after its caller has given up, so that a slow link gets through.
 const OPEN_WITHIN: Duration = Duration::from_secs(5);
@@ -33,7 +33,7 @@ const IDLE_AFTER: Duration = Duration::from_millis(500);
 pub(super) struct Silence(Arc<Mutex<Option<Instant>>>);
 
 pub(super) struct Line {
-    connection: MultiplexedConnection,
+    connection: Wire,
     replies: AtomicU64,
     heard_at: Mutex<Instant>,
 }
@@ -172,7 +172,7 @@ impl Lines {
     /// driver tells only by failing a request at once; one that is dropped unanswered it leaves out.
     fn is_closed(&self, line: &Line) -> bool {
         let (mut connection, ping) = (line.connection.clone(), self.dialer.ping());
-        matches!(connection.send_packed_command(&ping).now_or_never(), Some(Err(_)))
+        matches!(connection.ask(&ping).now_or_never(), Some(Err(_)))
     }
 
     /// An open connection that has just answered a ping. The caller sets the time limit.
@@ -180,7 +180,7 @@ impl Lines {
         let lines = [&self.commands, &self.renewals].map(|kept| kept.borrow().line.clone());
         let pings = Vec::from_iter(lines.into_iter().flatten().map(|line| {
             async move {
-                let reply = line.connection.clone().send_packed_command(&self.dialer.ping()).await;
+                let reply = line.connection.clone().ask(&self.dialer.ping()).await;
                 reply.inspect_err(|_| self.remove(&line))?;
                 line.note_reply();
                 redis::RedisResult::Ok(line)
@@ -198,6 +198,7 @@ impl Lines {
     pub(super) async fn exchange(
         &self,
         line: &Arc<Line>,
+        slot: Option<u16>,
         pipeline: &Pipeline,
         timeout: Duration,
     ) -> Result<Vec<Value>> {
@@ -207,7 +208,7 @@ impl Lines {
             let replies = line.replies.load(Ordering::Relaxed);
             std::mem::replace(&mut seen, replies) != replies
         };
-        let request = connection.req_packed_commands(pipeline, 0, pipeline.len());
+        let request = connection.send(slot, pipeline);
         let Some(replies) = wait_in_line(request, timeout, is_moving).await else {
             let began = Instant::now().checked_sub(timeout).max(Some(*line.heard_at.lock()));
             let mut silence = self.silence.0.lock();
@@ -219,7 +220,7 @@ impl Lines {
             transport_error(&self.dialer.address, error)
         })?;
         line.note_reply();
-        Ok(replies)
+        replies
     }
 
     fn remove(&self, line: &Arc<Line>) {

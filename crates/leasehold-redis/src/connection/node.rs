@@ -1,19 +1,21 @@
 //! The connections to one server.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use deadpool_redis::{Connection, Hook, HookError, Manager, Pool, PoolError};
-use leasehold::{Error, ErrorKind, Result};
-use redis::aio::ConnectionLike;
+use leasehold::Result;
 use redis::{Pipeline, Value};
 use tokio::time::{Instant, timeout_at};
 
 use super::config::{Address, Config};
 use super::dialer::Dialer;
-use super::errors::{no_connection, no_reply, not_primary, transport_error};
+use super::driver::Driver;
+use super::errors::not_primary;
 use super::hello::{Hello, hello};
 use super::lines::{Lines, Silence};
+use super::pooled::Pool;
+use super::routed::SharedConnections;
 
 pub(crate) const POOL_SIZE: u16 = 8;
 pub(crate) const BLOCKING_POOL_SIZE: u16 = 32;
@@ -39,6 +41,13 @@ pub(crate) enum ConnectionKind {
     },
 }
 
+/// What all nodes of one client share.
+#[derive(Default)]
+pub(super) struct Common {
+    silence: Silence,
+    to_cluster: SharedConnections,
+}
+
 pub(crate) struct Node {
     pub(crate) address: Address,
     pub(super) dialer: Arc<Dialer>,
@@ -53,17 +62,27 @@ impl Node {
         config: &Arc<Config>,
         address: Address,
         is_sentinel: bool,
-        silence: &Silence,
+        common: &Common,
     ) -> Result<Self> {
-        let dialer = Arc::new(Dialer::new(config, address.clone(), is_sentinel)?);
-        let (pool, blocking) = (pool(&dialer, POOL_SIZE)?, pool(&dialer, BLOCKING_POOL_SIZE)?);
-        let lines = Lines::new(Arc::clone(&dialer), silence.clone());
+        let dialer =
+            Arc::new(Dialer::new(config, address.clone(), is_sentinel, &common.to_cluster)?);
+        let (pool, blocking) =
+            (Pool::new(&dialer, POOL_SIZE)?, Pool::new(&dialer, BLOCKING_POOL_SIZE)?);
+        let lines = Lines::new(Arc::clone(&dialer), common.silence.clone());
         Ok(Self { address, dialer, lines, pool, blocking })
     }
 
-    /// Sends `pipeline` once and gives a reply for each command, error replies included.
+    pub(super) fn serves(&self, slot: u16) {
+        if let Driver::Cluster(node) = &self.dialer.driver {
+            node.slot.store(slot, Ordering::Relaxed);
+        }
+    }
+
+    /// Sends `pipeline` once and gives a reply for each command, error replies included. `slot` is that
+    /// of its first key, if it has one.
     pub(super) async fn send(
         &self,
+        slot: Option<u16>,
         via: ConnectionKind,
         pipeline: &Pipeline,
         timeout: Duration,
@@ -71,31 +90,36 @@ impl Node {
         match via {
             ConnectionKind::Commands | ConnectionKind::Renewals => {
                 let line = self.lines.get(via == ConnectionKind::Renewals, timeout).await?;
-                self.lines.exchange(&line, pipeline, timeout).await
+                self.lines.exchange(&line, slot, pipeline, timeout).await
             }
-            ConnectionKind::Reads => Box::pin(self.read(pipeline, timeout)).await,
+            ConnectionKind::Reads => Box::pin(self.read(slot, pipeline, timeout)).await,
             ConnectionKind::Validated { reply_by } => {
                 Box::pin(self.send_validated(pipeline, timeout, reply_by)).await
             }
             ConnectionKind::Blocking { reply_by } => {
                 let reply_by = reply_by.unwrap_or(Instant::now() + timeout);
                 Box::pin(async {
-                    let connection = self.check_out(&self.blocking, timeout).await?;
-                    self.exchange(connection, pipeline, reply_by).await
+                    let connection = self.blocking.check_out(timeout).await?;
+                    self.blocking.exchange(connection, pipeline, reply_by).await
                 })
                 .await
             }
         }
     }
 
-    async fn read(&self, pipeline: &Pipeline, timeout: Duration) -> Result<Vec<Value>> {
+    async fn read(
+        &self,
+        slot: Option<u16>,
+        pipeline: &Pipeline,
+        timeout: Duration,
+    ) -> Result<Vec<Value>> {
         let line = self.lines.get(false, timeout).await?;
         if !self.dialer.answers_hello() {
-            return self.lines.exchange(&line, pipeline, timeout).await;
+            return self.lines.exchange(&line, slot, pipeline, timeout).await;
         }
         let mut pipeline = pipeline.clone();
         let mut replies =
-            self.lines.exchange(&line, pipeline.add_command(hello()), timeout).await?;
+            self.lines.exchange(&line, slot, pipeline.add_command(hello()), timeout).await?;
         if replies.pop().and_then(Hello::read).is_some_and(|hello| hello.is_replica) {
             self.disconnect();
             return Err(not_primary(&self.address));
@@ -110,8 +134,8 @@ impl Node {
         reply_by: Instant,
     ) -> Result<Vec<Value>> {
         let send_by = Instant::now() + timeout;
-        let refusal = match self.check_out(&self.pool, timeout).await {
-            Ok(connection) => return self.exchange(connection, pipeline, reply_by).await,
+        let refusal = match self.pool.check_out(timeout).await {
+            Ok(connection) => return self.pool.exchange(connection, pipeline, reply_by).await,
             Err(refusal) if Instant::now() >= send_by => return Err(refusal),
             Err(refusal) => refusal,
         };
@@ -119,62 +143,13 @@ impl Node {
         let line = timeout_at(send_by, self.lines.any_that_answers()).await;
         let line = line.ok().flatten().ok_or(refusal)?;
         let left = reply_by.saturating_duration_since(Instant::now());
-        self.lines.exchange(&line, pipeline, left).await
-    }
-
-    async fn check_out(&self, pool: &Pool, timeout: Duration) -> Result<Connection> {
-        match tokio::time::timeout(timeout, pool.get()).await {
-            Ok(Ok(connection)) => Ok(connection),
-            Ok(Err(
-                PoolError::Backend(error) | PoolError::PostCreateHook(HookError::Backend(error)),
-            )) => Err(self.dialer.explain(error, timeout).await),
-            Ok(Err(PoolError::PostCreateHook(HookError::Message(objection)))) => {
-                Err(Error::new(ErrorKind::Unavailable, objection))
-            }
-            Ok(Err(_)) | Err(_) => {
-                // The other idle connections are probably as silent, and each would cost an attempt.
-                pool.retain(|_, _| false);
-                Err(no_connection(&self.address))
-            }
-        }
-    }
-
-    async fn exchange(
-        &self,
-        mut connection: Connection,
-        pipeline: &Pipeline,
-        reply_by: Instant,
-    ) -> Result<Vec<Value>> {
-        let request = connection.req_packed_commands(pipeline, 0, pipeline.len());
-        let error = match timeout_at(reply_by, request).await {
-            Ok(Ok(replies)) => return Ok(replies),
-            Ok(Err(error)) => transport_error(&self.address, error),
-            Err(_) => no_reply(&self.address),
-        };
-        drop(Connection::take(connection));
-        Err(error)
+        self.lines.exchange(&line, None, pipeline, left).await
     }
 
     /// Makes the next requests connect anew, in case the address now leads to another server.
     pub(super) fn disconnect(&self) {
         self.lines.clear();
-        self.pool.retain(|_, _| false);
-        self.blocking.retain(|_, _| false);
+        self.pool.clear();
+        self.blocking.clear();
     }
-}
-
-fn pool(dialer: &Arc<Dialer>, size: u16) -> Result<Pool> {
-    let (info, settings) = (dialer.driver.client.get_connection_info(), &dialer.driver.settings);
-    let manager = Manager::new_with_config(info.clone(), settings.clone())
-        .map_err(|error| Error::invalid(error.to_string()))?;
-    let dialer = Arc::clone(dialer);
-    let greet = Hook::async_fn(move |connection, _| {
-        let dialer = Arc::clone(&dialer);
-        Box::pin(async move {
-            let greeted = dialer.greet(connection, dialer.ping()).await;
-            greeted.map_err(HookError::Backend)?.map_err(|it| HookError::message(it.to_string()))
-        })
-    });
-    let pool = Pool::builder(manager).max_size(size.into()).post_create(greet).build();
-    pool.map_err(|error| Error::invalid(error.to_string()))
 }

@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use leasehold::adapter::retry;
 use leasehold::{Error, ErrorKind, Result};
-use redis::{Cmd, Pipeline, ServerError, Value};
+use redis::{Cmd, Pipeline, ServerError, StreamingCredentialsProvider, Value};
 
-use super::config::{Address, Config, Topology};
+use super::config::{Address, Config, Source, Topology};
+use super::connector::{Connector, Given};
 use super::errors::{Cause, parse};
 use super::node::{ConnectionKind, Node};
 use super::routes::Routes;
@@ -30,8 +31,33 @@ pub(crate) struct Router {
 
 impl Router {
     pub(crate) fn new(url: &str) -> Result<Self> {
-        let routes = Arc::new(Routes::new(Config::parse(url)?)?);
-        Ok(Self { routes, enforces_slots: Arc::default() })
+        Self::of(Config::parse(url)?.into())
+    }
+
+    pub(crate) fn with_credentials(
+        url: &str,
+        provider: impl StreamingCredentialsProvider + 'static,
+    ) -> Result<Self> {
+        Self::of(Config { credentials: Some(Arc::new(provider)), ..Config::parse(url)? }.into())
+    }
+
+    pub(crate) fn given(connector: Connector) -> Self {
+        let routes = Routes::without_seeds(Config::given(connector).into());
+        Self { routes: Arc::new(routes), enforces_slots: Arc::default() }
+    }
+
+    /// The same servers, over connections of its own.
+    pub(crate) fn separate(&self) -> Result<Self> {
+        Self::of(Arc::clone(&self.routes.config))
+    }
+
+    fn of(config: Arc<Config>) -> Result<Self> {
+        Ok(Self { routes: Arc::new(Routes::new(config)?), enforces_slots: Arc::default() })
+    }
+
+    /// The application's cluster client may send a request twice, and passes on no messages.
+    pub(crate) fn has_cluster_client(&self) -> bool {
+        matches!(self.routes.config.source, Source::Given(Given::Cluster(_)))
     }
 
     /// Checks that a primary answers and accepts the account.
@@ -88,7 +114,7 @@ impl Router {
         timeout: Duration,
     ) -> Result<Vec<Value>> {
         let node = self.owner(slot, timeout).await?;
-        let replies = self.send_to(&node, via, pipeline, timeout).await?;
+        let replies = self.send_via(&node, Some(slot), via, pipeline, timeout).await?;
         match self.redirection(&node, &replies) {
             None => Ok(replies),
             Some(to) => Box::pin(self.follow(to, via, pipeline, timeout)).await,
@@ -144,8 +170,19 @@ impl Router {
         pipeline: &Pipeline,
         timeout: Duration,
     ) -> Result<Vec<Value>> {
+        self.send_via(node, None, via, pipeline, timeout).await
+    }
+
+    async fn send_via(
+        &self,
+        node: &Arc<Node>,
+        slot: Option<u16>,
+        via: ConnectionKind,
+        pipeline: &Pipeline,
+        timeout: Duration,
+    ) -> Result<Vec<Value>> {
         let replies =
-            node.send(via, pipeline, timeout).await.inspect_err(|_| self.doubt_routes())?;
+            node.send(slot, via, pipeline, timeout).await.inspect_err(|_| self.doubt_routes())?;
         if let Some(Value::ServerError(error)) = replies.first() {
             self.note_error_reply(node, error)?;
         }
@@ -170,7 +207,7 @@ impl Router {
         let cause = format!("the server at {} is one node of a cluster", node.address);
         let config = &self.routes.config;
         match config.topology {
-            Topology::Cluster => config.url.error(&format!("{cause}; let it answer CLUSTER SLOTS")),
+            Topology::Cluster => config.error(&format!("{cause}; let it answer CLUSTER SLOTS")),
             _ => config.wrong_form(&cause, "cluster"),
         }
     }
@@ -198,6 +235,9 @@ impl Router {
 
 impl fmt::Debug for Router {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.routes.config.url.fmt(f)
+        match self.routes.config.url() {
+            Some(url) => url.fmt(f),
+            None => f.write_str("the application's pool or client"),
+        }
     }
 }

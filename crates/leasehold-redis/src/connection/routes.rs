@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use leasehold::adapter::in_own_task;
@@ -14,8 +14,7 @@ use tokio::time::Instant;
 
 use super::config::{Address, Config, Topology};
 use super::discovery::{ClusterAnswer, ask_cluster, ask_sentinels};
-use super::lines::Silence;
-use super::node::Node;
+use super::node::{Common, Node};
 use super::slot_map::{SlotOwners, sole_owner};
 
 /// How many cluster nodes are asked at once, so that a frozen one costs nothing.
@@ -27,8 +26,8 @@ const SENTINEL_STALE: Duration = Duration::from_secs(2);
 
 pub(super) struct Routes {
     pub(super) config: Arc<Config>,
-    seeds: Vec<Arc<Node>>,
-    silence: Silence,
+    seeds: OnceLock<Result<Vec<Arc<Node>>>>,
+    common: Common,
     table: Mutex<Table>,
     discovering: tokio::sync::Mutex<()>,
     has_slot_map: AtomicBool,
@@ -55,13 +54,25 @@ impl Table {
 }
 
 impl Routes {
-    pub(super) fn new(config: Config) -> Result<Self> {
-        let (config, silence) = (Arc::new(config), Silence::default());
-        let is_sentinel = matches!(config.topology, Topology::Sentinel { .. });
-        let seed = |address: &Address| Node::new(&config, address.clone(), is_sentinel, &silence);
-        let seeds = config.seeds.iter().map(|it| seed(it).map(Arc::new)).collect::<Result<_>>()?;
-        let (table, discovering, has_slot_map) = Default::default();
-        Ok(Self { config, seeds, silence, table, discovering, has_slot_map })
+    pub(super) fn new(config: Arc<Config>) -> Result<Self> {
+        let routes = Self::without_seeds(config);
+        routes.seeds()?;
+        Ok(routes)
+    }
+
+    /// For a caller that has no way to report an error. The first request does that.
+    pub(super) fn without_seeds(config: Arc<Config>) -> Self {
+        let (seeds, common, table, discovering, has_slot_map) = Default::default();
+        Self { config, seeds, common, table, discovering, has_slot_map }
+    }
+
+    fn seeds(&self) -> Result<&[Arc<Node>]> {
+        let is_sentinel = matches!(self.config.topology, Topology::Sentinel { .. });
+        let seed = |address: &Address| {
+            Node::new(&self.config, address.clone(), is_sentinel, &self.common).map(Arc::new)
+        };
+        let seeds = self.seeds.get_or_init(|| self.config.seeds.iter().map(seed).collect());
+        seeds.as_deref().map_err(Error::clone)
     }
 
     /// Whether a cluster has told who serves which slot. If not, one server serves all.
@@ -127,7 +138,7 @@ impl Routes {
         let owners = match (&self.config.topology, self.config.seeds.first()) {
             (Topology::Single, Some(address)) => sole_owner(address.clone()),
             (Topology::Sentinel { service, .. }, _) => {
-                ask_sentinels(&self.seeds, service, timeout).await?
+                ask_sentinels(self.seeds()?, service, timeout).await?
             }
             _ => self.ask_cluster(timeout).await?,
         };
@@ -135,6 +146,7 @@ impl Routes {
         let mut found = Vec::new();
         for (slots, address) in owners {
             let node = nodes.remove(&address).map_or_else(|| self.node(address.clone()), Ok)?;
+            node.serves(*slots.start());
             found.push((slots, Arc::clone(&node)));
             nodes.insert(address, node);
         }
@@ -143,7 +155,7 @@ impl Routes {
     }
 
     async fn ask_cluster(&self, timeout: Duration) -> Result<SlotOwners> {
-        match ask_cluster(&self.config, &self.some_cluster_nodes(), timeout).await? {
+        match ask_cluster(&self.config, &self.some_cluster_nodes()?, timeout).await? {
             ClusterAnswer::Map(owners) => {
                 self.has_slot_map.store(true, Ordering::Relaxed);
                 Ok(owners)
@@ -156,21 +168,21 @@ impl Routes {
         }
     }
 
-    fn some_cluster_nodes(&self) -> Vec<Arc<Node>> {
+    fn some_cluster_nodes(&self) -> Result<Vec<Arc<Node>>> {
         let mut known = self.table.lock().primaries();
-        known.extend(self.seeds.iter().map(|seed| (seed.address.clone(), Arc::clone(seed))));
+        known.extend(self.seeds()?.iter().map(|seed| (seed.address.clone(), Arc::clone(seed))));
         let mut nodes: Vec<_> = known.into_values().collect();
         nodes.shuffle(&mut rand::rng());
         nodes.truncate(NODES_ASKED);
-        nodes
+        Ok(nodes)
     }
 
     pub(super) fn node(&self, address: Address) -> Result<Arc<Node>> {
         let seeds_hold_data = !matches!(self.config.topology, Topology::Sentinel { .. });
-        let seed =
-            || self.seeds.iter().find(|it| seeds_hold_data && it.address == address).cloned();
+        let seeds = self.seeds()?;
+        let seed = || seeds.iter().find(|it| seeds_hold_data && it.address == address).cloned();
         let known = self.table.lock().primaries().remove(&address).or_else(seed);
-        let new = || Node::new(&self.config, address, false, &self.silence).map(Arc::new);
+        let new = || Node::new(&self.config, address, false, &self.common).map(Arc::new);
         known.map_or_else(new, Ok)
     }
 }

@@ -20,6 +20,7 @@ use leasehold::adapter::{
     Move, News, Removal, Usage, Values, View, Write, Written, async_trait,
 };
 use leasehold::{Batch, Fence, Name, Namespace, Page, Query, Result, Store, Value};
+use redis::StreamingCredentialsProvider;
 
 use self::agenda::Agenda;
 use self::arguments::{Action, lex_bounds};
@@ -27,7 +28,7 @@ use self::index::Index;
 pub use self::own_keys::{RedisReads, RedisWrites, hash_tag};
 use self::requests::Requests;
 use crate::admin::{self, Role};
-use crate::connection::{Router, parse};
+use crate::connection::{Connector, Router, parse};
 use crate::slots::tag;
 
 /// Keeps data and enforces fences on Redis or Valkey. Clones share their connections.
@@ -56,7 +57,34 @@ impl RedisStore {
     /// # Errors
     /// `Invalid` for a bad URL.
     pub fn new(url: &str) -> Result<Self> {
-        Ok(Self { requests: Requests::new(url)?, listeners: Arc::default() })
+        Router::new(url).map(Self::on)
+    }
+
+    /// Connects as `pool` does, which is one of [`deadpool_redis`] for one server, Sentinel or Cluster.
+    /// Nothing is sent. The [crate docs](crate#your-own-pool-or-client) tell what depends on its settings.
+    pub fn from_pool(pool: impl Into<Connector>) -> Self {
+        Self::on(Router::given(pool.into()))
+    }
+
+    /// [`RedisStore::from_pool`] for a client of the [`redis`] crate.
+    pub fn from_client(client: impl Into<Connector>) -> Self {
+        Self::from_pool(client)
+    }
+
+    /// Like [`RedisStore::new`], with a user and a password or token that can change. Open connections
+    /// log in again at each change.
+    ///
+    /// # Errors
+    /// `Invalid` for a bad URL.
+    pub fn with_credentials(
+        url: &str,
+        provider: impl StreamingCredentialsProvider + 'static,
+    ) -> Result<Self> {
+        Router::with_credentials(url, provider).map(Self::on)
+    }
+
+    fn on(router: Router) -> Self {
+        Self { requests: Requests::new(router), listeners: Arc::default() }
     }
 
     async fn mark_age(&self, key: &str, name: Name, timeout: Duration) -> Result<Option<MarkAge>> {

@@ -5,11 +5,10 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use leasehold::adapter::{Finding, News, Subscription, Verdict};
 use leasehold::{Namespace, Result};
-use tokio::time::{self, sleep};
 
+use crate::admin::fix_for_messages;
 use crate::connection::{Router, parse};
 
-const PING_EVERY: Duration = Duration::from_secs(5);
 const LINK_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(super) fn channel(namespace: &Namespace, news: News) -> String {
@@ -27,14 +26,7 @@ pub(super) async fn publish(
 }
 
 pub(super) async fn subscribe(router: Router, channel: String) -> Result<Subscription> {
-    let subscription = router.subscribe(&channel, LINK_TIMEOUT).await?;
-    let mut link = subscription.link;
-    let until_silent = async move {
-        while time::timeout(LINK_TIMEOUT, link.ping()).await.is_ok() {
-            sleep(PING_EVERY).await;
-        }
-    };
-    let names = subscription.messages.take_until(until_silent);
+    let names = router.subscribe(&channel, LINK_TIMEOUT).await?.while_it_answers();
     Ok(names.map(|it| String::from_utf8_lossy(it.get_payload_bytes()).into_owned()).boxed())
 }
 
@@ -48,7 +40,7 @@ pub(super) async fn inspect(router: &Router, namespace: &Namespace, timeout: Dur
     match check.await {
         Ok(_) => Finding::new(CHECK, Verdict::Passed, "may publish and subscribe"),
         Err(error) => {
-            let fix = format!("allow PUBLISH and SUBSCRIBE on {}task/*", namespace.key_prefix());
+            let fix = fix_for_messages(router, namespace, "task");
             let detail = format!("workers poll, and a start can take a second ({error}): {fix}");
             Finding::new(CHECK, Verdict::Warning, detail)
         }

@@ -65,12 +65,11 @@ struct Manner<'a> {
 }
 
 impl Requests {
-    pub(super) fn new(url: &str) -> Result<Self> {
-        let router = Router::new(url)?;
+    pub(super) fn new(router: Router) -> Self {
         let pooled = if router.required_replicas() > 0 { BLOCKING_POOL_SIZE } else { POOL_SIZE };
         let [shared, pooled] = [MAX_PIPELINED, pooled].map(|size| Arc::new(Turns::new(size)));
         let (spaces, unconfirmed) = Default::default();
-        Ok(Self { router, spaces, queues: Queues { shared, pooled }, unconfirmed })
+        Self { router, spaces, queues: Queues { shared, pooled }, unconfirmed }
     }
 
     fn space(&self, namespace: &Namespace) -> Arc<Space> {

@@ -71,6 +71,10 @@ impl Backend for SqliteBackend {
         Arc::new(SqliteTicket::new(Arc::clone(&self.0), request))
     }
 
+    fn separate(&self) -> Result<Option<Arc<dyn Backend>>> {
+        Ok(Some(Arc::new(Self::new(self.0.queues.path())?)))
+    }
+
     async fn raise_floor(
         &self,
         _: &Keyspace,

@@ -49,13 +49,9 @@ where
         let inner = std::mem::replace(&mut self.inner, unready);
         let layer = Arc::clone(&self.layer);
         let grpc = grpc_content_type(request.headers());
-        let answer = |refusal: Refusal| match grpc {
-            Some(content_type) => refusal.into_grpc(content_type),
-            None => refusal.into_http(),
-        };
         Box::pin(async move {
             let served = serve(&layer, inner, request).await;
-            served.unwrap_or_else(|refusal| Ok(answer(refusal).map(FencedBody::text)))
+            served.unwrap_or_else(|refusal| Ok(refusal.into_answer(grpc).map(FencedBody::text)))
         })
     }
 }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::stream::BoxStream;
 
 use super::finding::Finding;
 use super::member::Member;
-use super::status::LockStatus;
+use super::status::{Holder, LockStatus};
 use super::timing::Term;
 use super::usage::Usage;
 use crate::error::{Error, Result};
@@ -29,6 +30,16 @@ use crate::page::{Page, Query};
 pub trait Backend: Debug + Send + Sync + 'static {
     /// Prepares one acquisition, without any I/O.
     fn ticket(&self, request: Request) -> Arc<dyn Ticket>;
+
+    /// A backend for the same locks that shares no connection and no task with this one, for a client
+    /// with its [own thread](crate::LocksBuilder::own_thread). It makes no request. With `None`, the
+    /// default, this one is used, and connections that it has opened stay with their runtime.
+    ///
+    /// # Errors
+    /// `Invalid` if it cannot open connections of its own.
+    fn separate(&self) -> Result<Option<Arc<dyn Backend>>> {
+        Ok(None)
+    }
 
     /// Makes sure that whoever queues for `name` from now on gets a token above `floor`.
     ///
@@ -57,6 +68,46 @@ pub trait Backend: Debug + Send + Sync + 'static {
         name: &Name,
         timeout: Duration,
     ) -> Result<Option<LockStatus>>;
+
+    /// The holders that [`Backend::status`] gives. A backend whose [watch](Backend::watch) tells of
+    /// every expiry may leave out [`Holder::remaining`].
+    ///
+    /// - **Atomic:** they are those of one moment.
+    /// - **Resent:** freely.
+    /// - **Not applied:** it changes nothing, so after any error.
+    async fn holders(
+        &self,
+        keyspace: &Keyspace,
+        name: &Name,
+        timeout: Duration,
+    ) -> Result<Vec<Holder>> {
+        Ok(self.status(keyspace, name, timeout).await?.map(|lock| lock.holders).unwrap_or_default())
+    }
+
+    /// Gives an item for each [`Backend::announce`] of `name` from now on, or for each change of its
+    /// holders, and ends if it may have missed one. With `None`, the default, core polls.
+    ///
+    /// - **Atomic:** no. An item too many costs only a look.
+    /// - **Resent:** freely.
+    /// - **Not applied:** it changes nothing, so after any error.
+    async fn watch(
+        &self,
+        _keyspace: &Keyspace,
+        _name: &Name,
+        _timeout: Duration,
+    ) -> Result<Option<BoxStream<'static, ()>>> {
+        Ok(None)
+    }
+
+    /// Tells those who [watch](Backend::watch) `name` that its holders have changed. By default it does
+    /// nothing, which is right if the server tells them.
+    ///
+    /// - **Atomic:** no.
+    /// - **Resent:** freely.
+    /// - **Not applied:** it changes no lock, so after any error.
+    async fn announce(&self, _keyspace: &Keyspace, _name: &Name, _timeout: Duration) -> Result<()> {
+        Ok(())
+    }
 
     /// The locks that are not free, in any order, without blocking the server.
     ///
@@ -297,6 +348,10 @@ impl<B: Backend + ?Sized> Backend for Arc<B> {
         (**self).ticket(request)
     }
 
+    fn separate(&self) -> Result<Option<Arc<dyn Backend>>> {
+        (**self).separate()
+    }
+
     async fn raise_floor(
         &self,
         keyspace: &Keyspace,
@@ -314,6 +369,28 @@ impl<B: Backend + ?Sized> Backend for Arc<B> {
         timeout: Duration,
     ) -> Result<Option<LockStatus>> {
         (**self).status(keyspace, name, timeout).await
+    }
+
+    async fn holders(
+        &self,
+        keyspace: &Keyspace,
+        name: &Name,
+        timeout: Duration,
+    ) -> Result<Vec<Holder>> {
+        (**self).holders(keyspace, name, timeout).await
+    }
+
+    async fn watch(
+        &self,
+        keyspace: &Keyspace,
+        name: &Name,
+        timeout: Duration,
+    ) -> Result<Option<BoxStream<'static, ()>>> {
+        (**self).watch(keyspace, name, timeout).await
+    }
+
+    async fn announce(&self, keyspace: &Keyspace, name: &Name, timeout: Duration) -> Result<()> {
+        (**self).announce(keyspace, name, timeout).await
     }
 
     async fn list(

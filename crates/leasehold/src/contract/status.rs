@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::fence::{Mode, Owner, Token};
 use crate::name::Name;
 
 /// A lock that is not free, at one moment.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct LockStatus {
     /// The lock.
@@ -38,7 +40,7 @@ impl LockStatus {
 }
 
 /// One holder of a lock. What a holder from another lock library does not tell is `None`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Holder {
     /// Alone, or beside other readers.
@@ -57,7 +59,9 @@ pub struct Holder {
     pub permit: Option<u32>,
     /// What a holder from another library has stored, and the server's number for that entry. It is
     /// shown only as a [`Leader`](crate::Leader), since for a plain lock it is a random id.
+    #[serde(skip)]
     pub(crate) foreign_entry: Option<(String, Option<Token>)>,
+    #[serde(skip)]
     pub(crate) owner: HiddenOwner,
 }
 

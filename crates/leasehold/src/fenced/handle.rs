@@ -5,6 +5,8 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep};
 
 use super::link::Link;
@@ -17,7 +19,9 @@ use crate::contract::store::Store;
 use crate::contract::store_types::Claimed;
 use crate::error::{Error, Result};
 use crate::fence::{Fence, Token};
+use crate::json::{decode, encode_finite};
 use crate::lease::guard::Guard;
+use crate::listing::Listing;
 use crate::lock::markers::ReadWrite;
 use crate::meter::Access;
 use crate::page::{Page, Query};
@@ -120,6 +124,14 @@ impl<S: Store, A> Fenced<S, A> {
         Ok(self.get_versioned(key).await?.map(|value| value.bytes))
     }
 
+    /// The value of `key`, which is stored as JSON.
+    ///
+    /// # Errors
+    /// Also `Incompatible` if it is not a `T`.
+    pub async fn get_json<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        self.get(key).await?.map(|bytes| decode(&bytes)).transpose()
+    }
+
     /// The value of `key` with its version, for [`Batch::require`].
     pub async fn get_versioned(&self, key: &str) -> Result<Option<Value>> {
         self.read(self.reads().value(key)).await
@@ -128,6 +140,11 @@ impl<S: Store, A> Fenced<S, A> {
     /// One page of the keys, in byte order.
     pub async fn keys(&self, query: &Query) -> Result<Page<String>> {
         self.read(self.reads().keys(query)).await
+    }
+
+    /// [`Fenced::keys`] as a stream, from the page `query` on.
+    pub fn keys_stream(&self, query: &Query) -> Listing<'_, String> {
+        Listing::new(query, move |query| async move { self.keys(&query).await })
     }
 
     /// Asks the store whether this fence still passes. The answer may be out of date at once.
@@ -227,6 +244,14 @@ impl<S: Store> Fenced<S> {
     /// Sets `key`, and gives its new version.
     pub async fn put(&self, key: &str, value: impl Into<Vec<u8>>) -> Result<Version> {
         self.write(Batch::new().put(key, value)).await
+    }
+
+    /// Sets `key` to `value` as JSON, and gives its new version.
+    ///
+    /// # Errors
+    /// Also `Invalid` if JSON cannot hold it, as a number that is infinite or NaN.
+    pub async fn put_json<T: Serialize + ?Sized>(&self, key: &str, value: &T) -> Result<Version> {
+        self.put(key, encode_finite(value)?).await
     }
 
     /// Removes `key`, if it is there.

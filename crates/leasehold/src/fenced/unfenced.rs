@@ -2,11 +2,15 @@
 
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
+
 use super::reads::Reads;
 use crate::contract::batch::Value;
 use crate::contract::store::Store;
 use crate::contract::store_types::View;
 use crate::error::Result;
+use crate::json::decode;
+use crate::listing::Listing;
 use crate::lock::locks::Locks;
 use crate::name::{Name, Namespace};
 use crate::page::{Page, Query};
@@ -75,6 +79,14 @@ impl<S: Store> Unfenced<S> {
         Ok(self.get_versioned(key).await?.map(|value| value.bytes))
     }
 
+    /// The value of `key`, which is stored as JSON.
+    ///
+    /// # Errors
+    /// Also `Incompatible` if it is not a `T`.
+    pub async fn get_json<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        self.get(key).await?.map(|bytes| decode(&bytes)).transpose()
+    }
+
     /// The value of `key` with its version.
     pub async fn get_versioned(&self, key: &str) -> Result<Option<Value>> {
         self.reads().value(key).await
@@ -83,5 +95,10 @@ impl<S: Store> Unfenced<S> {
     /// One page of the keys, in byte order.
     pub async fn keys(&self, query: &Query) -> Result<Page<String>> {
         self.reads().keys(query).await
+    }
+
+    /// [`Unfenced::keys`] as a stream, from the page `query` on.
+    pub fn keys_stream(&self, query: &Query) -> Listing<'_, String> {
+        Listing::new(query, move |query| async move { self.keys(&query).await })
     }
 }

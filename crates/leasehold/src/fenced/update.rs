@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use super::handle::Fenced;
 use crate::contract::store::Store;
 use crate::error::{Error, Result};
-use crate::json::{decode, encode};
+use crate::json::{decode, encode_readable};
 use crate::lock::request::Acquire;
 use crate::name::check_text;
 
@@ -94,7 +94,7 @@ impl Acquire {
         let (data, old) = self.claim_and_get(store, key).await?;
         let change = async move { change(old.map(|bytes| decode(&bytes)).transpose()?).await };
         let new = data.run(change).await??;
-        data.put_last(key, readable(&new)?).await?;
+        data.put_last(key, encode_readable(&new)?).await?;
         Ok(new)
     }
 
@@ -113,16 +113,4 @@ impl Acquire {
         };
         Ok((data, old))
     }
-}
-
-/// A value that cannot be read back would fail every later update.
-fn readable<T: Serialize + DeserializeOwned>(value: &T) -> Result<Vec<u8>> {
-    let bytes = encode(value)?;
-    decode::<T>(&bytes).map(|_| bytes).map_err(|error| {
-        let message = format!(
-            "the new value would not read back from JSON as a {}; is a number infinite or NaN?",
-            std::any::type_name::<T>()
-        );
-        Error::invalid(message).with_source(error)
-    })
 }

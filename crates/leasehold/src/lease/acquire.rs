@@ -114,6 +114,7 @@ impl Leases {
             permits,
         };
         let runtime = Handle::try_current()
+            .map(|callers| client.runtime_for(callers))
             .map_err(|_| Error::invalid("leasehold needs a tokio runtime: call it inside one"))?;
         let span = tracing::info_span!("leasehold.acquire", %name, token = tracing::field::Empty);
         let along = match earlier.as_slice() {
@@ -144,8 +145,9 @@ impl Leases {
         span.record("token", token.get());
         let fence =
             Fence::new(client.keyspace.namespace().clone(), name.clone(), mode, token, owner);
+        let renewer = self.renewers.on(&runtime, client);
         let hold = Hold::new(fence, ticket, runtime, term, Terms { max_hold, grace, is_metered });
-        let guard = Guard::new(self.renewers.for_this_runtime(client), hold);
+        let guard = Guard::new(renewer, hold);
         // A shutdown that has looked at the renewers already has missed this guard.
         let guard = client.check_open().map(|()| guard);
         entry.hand_over();

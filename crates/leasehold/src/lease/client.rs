@@ -4,12 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::cleanup::Cleanup;
 use super::departures::Departures;
+use super::own_thread::OwnThread;
 use super::token_floor::{check_floor, check_plausible};
 use crate::contract::backend::{Backend, Keyspace};
 use crate::contract::status::LockStatus;
@@ -36,6 +38,8 @@ pub(crate) struct Client {
     pub(crate) unreleased_until: Mutex<Option<Instant>>,
     /// When a lock was last granted after a long wait.
     pub(super) last_late_grant: Mutex<Option<Instant>>,
+    /// It lasts until the last guard and the last cleanup have gone.
+    pub(crate) own_thread: Option<OwnThread>,
 }
 
 impl Client {
@@ -45,6 +49,7 @@ impl Client {
         timeout: Duration,
         ttl: Duration,
         label: Arc<str>,
+        own_thread: Option<OwnThread>,
     ) -> Self {
         let [cleanups, entries] = [(); 2].map(|()| {
             let tracker = TaskTracker::new();
@@ -65,7 +70,13 @@ impl Client {
             closing,
             unreleased_until,
             last_late_grant,
+            own_thread,
         }
+    }
+
+    /// Where renewals and cleanups run, for a caller on `callers`.
+    pub(super) fn runtime_for(&self, callers: Handle) -> Handle {
+        self.own_thread.as_ref().map_or(callers, |thread| thread.runtime.clone())
     }
 
     pub(crate) fn check_open(&self) -> Result<()> {

@@ -141,7 +141,7 @@ impl Entry {
 
     /// One that has shut down drops a cleanup, and the lease expires.
     fn runtime(&self) -> Handle {
-        Handle::try_current().unwrap_or_else(|_| self.runtime.clone())
+        self.client.runtime_for(Handle::try_current().unwrap_or_else(|_| self.runtime.clone()))
     }
 }
 

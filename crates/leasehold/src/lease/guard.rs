@@ -78,6 +78,11 @@ impl Guard {
         self.0.hold.deadline().is_ok()
     }
 
+    /// Whether its holder has ended the lease with [`Guard::release`], before any loss.
+    pub fn is_released(&self) -> bool {
+        matches!(self.0.hold.deadline(), Err(Ending::Released))
+    }
+
     /// [`Guard::is_held`] for use with `?`.
     ///
     /// # Errors

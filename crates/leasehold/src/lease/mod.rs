@@ -8,6 +8,8 @@ pub(crate) mod entry;
 pub(crate) mod grant_notes;
 pub(crate) mod guard;
 mod hold;
+pub(crate) mod hosted;
+pub(crate) mod own_thread;
 mod renewer;
 pub(crate) mod token_floor;
 pub(crate) mod waiter;

@@ -24,22 +24,24 @@ const MAX_SLEEP: Duration = Duration::from_millis(500);
 /// It ends only if no hold has come for this long, so that a busy client need not restart it for each.
 const LINGER: Duration = Duration::from_millis(100);
 
-/// A lease is renewed on the runtime that acquired it, since another may stop or shut down.
+/// A lease is renewed on the runtime that acquired it, since another may stop or shut down, or else on
+/// its client's own thread.
 #[derive(Default)]
 pub(super) struct Renewers(Mutex<Vec<(runtime::Id, Weak<Renewer>)>>);
 
 impl Renewers {
-    pub(super) fn for_this_runtime(&self, client: &Arc<Client>) -> Arc<Renewer> {
-        let (runtime, mut renewers) = (Handle::current().id(), self.0.lock());
+    pub(super) fn on(&self, runtime: &Handle, client: &Arc<Client>) -> Arc<Renewer> {
+        let mut renewers = self.0.lock();
         renewers.retain(|(_, renewer)| renewer.strong_count() > 0);
         let known = renewers
             .iter()
-            .filter(|(id, _)| *id == runtime)
+            .filter(|(id, _)| *id == runtime.id())
             .find_map(|(_, renewer)| renewer.upgrade());
         known.unwrap_or_else(|| {
             let (schedule, earlier_work) = Default::default();
-            let renewer = Arc::new(Renewer { client: Arc::clone(client), schedule, earlier_work });
-            renewers.push((runtime, Arc::downgrade(&renewer)));
+            let (client, runtime) = (Arc::clone(client), runtime.clone());
+            let renewer = Arc::new(Renewer { client, runtime, schedule, earlier_work });
+            renewers.push((renewer.runtime.id(), Arc::downgrade(&renewer)));
             renewer
         })
     }
@@ -62,6 +64,7 @@ impl Renewers {
 
 pub(super) struct Renewer {
     pub(super) client: Arc<Client>,
+    runtime: Handle,
     schedule: Mutex<Schedule>,
     earlier_work: Notify,
 }
@@ -99,7 +102,8 @@ impl Renewer {
         drop(schedule);
         match next_check {
             None => {
-                drop(tokio::spawn(RenewalLoop { renewer: Arc::clone(self), finished: false }.run()))
+                let renewals = RenewalLoop { renewer: Arc::clone(self), finished: false };
+                drop(self.runtime.spawn(renewals.run()));
             }
             Some(next_check) if due < next_check => self.earlier_work.notify_one(),
             Some(_) => {}

@@ -20,6 +20,9 @@ use crate::fence::Token;
 use crate::lease::acquire::Leases;
 use crate::lease::client::Client;
 use crate::lease::grant_notes::discount_waits;
+use crate::lease::hosted::Hosted;
+use crate::lease::own_thread::OwnThread;
+use crate::listing::Listing;
 use crate::name::{Name, Namespace, check_text};
 use crate::page::{Page, Query};
 use crate::retry::{DEFAULT_TIMEOUT, check_timeout, retry_read};
@@ -34,7 +37,7 @@ pub struct Locks(Arc<Leases>);
 impl Locks {
     /// Locks with the default settings of [`LocksBuilder`].
     pub fn new(backend: impl Backend) -> Self {
-        Self::builder(backend).assemble(Keyspace::new(Namespace::default()))
+        Self::builder(backend).assemble(Keyspace::new(Namespace::default()), None)
     }
 
     /// Locks with other settings.
@@ -47,6 +50,7 @@ impl Locks {
             timeout: DEFAULT_TIMEOUT,
             ttl: DEFAULT_TTL,
             label: format!("{host}:{}", std::process::id()),
+            has_own_thread: false,
         }
     }
 
@@ -64,6 +68,10 @@ impl Locks {
     /// Reaches internal names too.
     pub(crate) fn lock_name(&self, name: Name) -> Acquire {
         Acquire::new(Arc::clone(&self.0), Ok(name))
+    }
+
+    pub(crate) fn leases(&self) -> &Leases {
+        &self.0
     }
 
     pub(crate) fn client(&self) -> &Arc<Client> {
@@ -113,6 +121,11 @@ impl Locks {
             discount_waits(self.client(), members::unfold(self.client(), lock).await?).await
         };
         Ok(Page { items: try_join_all(locks.map(describe)).await?, next })
+    }
+
+    /// [`Locks::list`] as a stream, from the page `query` on.
+    pub fn list_stream(&self, query: &Query) -> Listing<'_, LockStatus> {
+        Listing::new(query, move |query| async move { self.list(&query).await })
     }
 
     /// Makes sure that later acquisitions of `name` get tokens above `floor`. It may raise the tokens
@@ -198,6 +211,7 @@ pub struct LocksBuilder {
     timeout: Duration,
     ttl: Duration,
     label: String,
+    has_own_thread: bool,
 }
 
 impl LocksBuilder {
@@ -233,11 +247,23 @@ impl LocksBuilder {
         self
     }
 
+    /// Renews and releases leases on a thread of their own, over connections of their own, so that
+    /// they survive a runtime that is blocked or idle. The thread ends with the last clone and guard.
+    ///
+    /// **A program that hangs then keeps its locks**, unless they have a
+    /// [`max_hold`](Acquire::max_hold). A caller that still waits for a lock loses its place if its
+    /// runtime stalls for a TTL, and queues again.
+    pub fn own_thread(mut self) -> Self {
+        self.has_own_thread = true;
+        self
+    }
+
     /// Checks the settings. Nothing is sent.
     ///
     /// # Errors
-    /// `Invalid`, naming the setting and its limits.
-    pub fn build(self) -> Result<Locks> {
+    /// `Invalid`, naming the setting and its limits, and for an [own thread](Self::own_thread) on a
+    /// backend that cannot open connections. `Unavailable` if the system refuses the thread.
+    pub fn build(mut self) -> Result<Locks> {
         check_timeout(self.timeout)?;
         check_ttl(self.ttl)?;
         check_text("label", &self.label)?;
@@ -245,12 +271,16 @@ impl LocksBuilder {
         if let Some(prefix) = &self.lock_prefix {
             keyspace = keyspace.with_lock_prefix(prefix)?;
         }
-        Ok(self.assemble(keyspace))
+        let own_thread = self.has_own_thread.then(OwnThread::start).transpose()?;
+        if let Some(thread) = &own_thread {
+            self.backend = Box::new(Hosted::new(self.backend, thread.runtime.clone())?);
+        }
+        Ok(self.assemble(keyspace, own_thread))
     }
 
-    fn assemble(self, keyspace: Keyspace) -> Locks {
+    fn assemble(self, keyspace: Keyspace, own_thread: Option<OwnThread>) -> Locks {
         let Self { backend, timeout, ttl, label, .. } = self;
-        let client = Client::new(backend, keyspace, timeout, ttl, label.into());
+        let client = Client::new(backend, keyspace, timeout, ttl, label.into(), own_thread);
         Locks(Arc::new(Leases::new(client)))
     }
 }

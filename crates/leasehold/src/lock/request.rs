@@ -148,7 +148,7 @@ impl<A> Acquire<A> {
         Waiter::new(self.wait)
     }
 
-    pub(super) fn checked(&self) -> Result<(&Name, Settings)> {
+    pub(crate) fn checked(&self) -> Result<(&Name, Settings)> {
         if let Some(label) = &self.label {
             check_text("label", label)?;
         }

@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
 
 use super::info::{StepInfo, TaskStatus};
@@ -20,7 +21,8 @@ use crate::name::Name;
 const SECOND_LOOK: Duration = Duration::from_millis(1500);
 
 /// Something that [`Tasks::check`] has found.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Problem {
     /// The task has not finished within the limit.

@@ -24,7 +24,7 @@ const MAX_REMOVED_AT_ONCE: usize = 8;
 const MAX_ERROR_CHARS: usize = 1000;
 
 /// A task's latest 100 runs and operators' actions, from [`Tasks::history`](crate::Tasks::history).
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct History {
     /// The oldest first.
@@ -34,7 +34,7 @@ pub struct History {
 }
 
 /// One run of a task.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RunInfo {
     /// The label of its holder.
@@ -79,7 +79,7 @@ pub enum Ending {
 }
 
 /// One change by an operator.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ActionInfo {
     /// The label of the operator's client.

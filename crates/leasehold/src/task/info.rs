@@ -3,6 +3,7 @@
 use std::time::SystemTime;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
 
 use super::history::{self, Event, History};
 use super::journal::{IdempotencyKey, JournalEntry, OPEN, Outcome, STEPS, StepOrder, step_names};
@@ -24,7 +25,8 @@ pub(super) const READS_AT_ONCE: usize = 8;
 const UNKNOWN_STEPS_SHOWN: usize = 100;
 
 /// Where a task stands.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum TaskStatus {
     /// Nobody holds it, and it can be resumed.
@@ -44,7 +46,7 @@ pub enum TaskStatus {
 }
 
 /// A task at one moment.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TaskInfo {
     /// The task.
@@ -64,7 +66,8 @@ pub struct TaskInfo {
 }
 
 /// What the journal says of a step.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum StepState {
     /// The present holder has recorded its intent.
@@ -78,7 +81,7 @@ pub enum StepState {
 }
 
 /// A step at one moment.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct StepInfo {
     /// The step.

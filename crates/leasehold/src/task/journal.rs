@@ -22,7 +22,7 @@ pub(super) const OPEN: &str = "\u{1f}open/";
 
 /// A UUID for one step of one task. Every holder gets the same, so a remote system that honours it
 /// applies the effect once.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct IdempotencyKey(Uuid);
 

@@ -19,6 +19,8 @@ use super::waiters::Waiter;
 
 /// How often a waiter looks whether it is the one to poll.
 const POLL: Duration = Duration::from_millis(900);
+/// How often the first waiter polls if no message can ever come.
+const DEAF_POLL: Duration = Duration::from_millis(50);
 
 pub(super) struct RedisTicket {
     space: Arc<Space>,
@@ -100,18 +102,27 @@ impl RedisTicket {
 
     /// Notes that it waits, and tells whether it has to poll.
     fn must_poll(&self) -> bool {
-        let mut state = self.state.lock();
-        let is_first = state.waiter.as_mut().is_none_or(|waiter| waiter.is_first_at(self.token()));
-        is_first || !self.space.wakeups.is_subscribed()
+        self.is_first() || !(self.space.wakeups.is_subscribed() || self.is_deaf())
+    }
+
+    fn is_first(&self) -> bool {
+        self.state.lock().waiter.as_mut().is_none_or(|waiter| waiter.is_first_at(self.token()))
+    }
+
+    fn is_deaf(&self) -> bool {
+        self.space.ops.sender().router.has_cluster_client()
     }
 
     /// Waits for a message, or until it is time to poll.
     async fn await_news(&self) {
         let mailbox = self.state.lock().waiter.as_ref().map(|waiter| Arc::clone(&waiter.mailbox));
         let Some(mailbox) = mailbox else { return };
+        let pause = if self.is_deaf() { DEAF_POLL } else { POLL };
         loop {
-            self.space.wakeups.listen();
-            if timeout(POLL, mailbox.arrived.notified()).await.is_ok() || self.must_poll() {
+            if !self.is_deaf() {
+                self.space.wakeups.listen();
+            }
+            if timeout(pause, mailbox.arrived.notified()).await.is_ok() || self.must_poll() {
                 return;
             }
         }

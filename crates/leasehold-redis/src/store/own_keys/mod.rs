@@ -57,7 +57,8 @@ mod sealed {
 ///
 /// # Errors
 /// `Fenced` and `LeaseLost`, as for any access. `Invalid` under a reader's fence, and in a cluster
-/// for a key outside the name's slot: see [`hash_tag`].
+/// for a key outside the name's slot: see [`hash_tag`]. `Invalid` too on a store that was made from a
+/// cluster pool or client, which resends.
 ///
 /// `Indeterminate` if the reply was lost, since a write is never resent, and if the work failed
 /// after it may have written, since Redis undoes nothing. After any other error nothing was changed.
@@ -135,6 +136,12 @@ impl<A> RedisReads for Fenced<RedisStore, A> {
 
 async fn write<T: FromRedisValue>(handle: &Fenced<RedisStore>, work: Work<'_>) -> Result<T> {
     handle.fence().require_writer()?;
+    if handle.store().requests.router.has_cluster_client() {
+        return Err(Error::invalid(
+            "a cluster pool or client could run these commands twice: \
+             make the store from a redis+cluster:// URL",
+        ));
+    }
     let sent =
         handle.store().requests.queues.pooled.run(handle.timeout(), send_once(handle, &work));
     outcome(sent.await?, &work, Access::Write)

@@ -1,0 +1,236 @@
+//! Tasks, and one run of a task.
+
+use std::fmt::{self, Display};
+use std::ops::Deref;
+use std::time::{Duration, SystemTime};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::data::Fenced;
+use super::driver::Driver;
+use super::locks::{Acquire, Locks};
+use super::steps::Step;
+use crate::contract::store::Store;
+use crate::error::Result;
+use crate::task::info::TaskInfo;
+use crate::task::json::Json;
+use crate::task::{resume, running, tasks};
+
+/// The blocking [`Tasks`](crate::Tasks).
+#[derive(Clone, Debug)]
+pub struct Tasks<S> {
+    inner: tasks::Tasks<S>,
+    driver: Driver,
+}
+
+/// The blocking [`Resume`](crate::Resume).
+#[non_exhaustive]
+#[must_use = "dropping a running task counts as an unclean end"]
+#[derive(Debug)]
+pub enum Resume<S: Store> {
+    /// This process is to go on with it.
+    Running(Task<S>),
+    /// It has finished, with this result.
+    Finished(Json),
+    /// It has failed for good, for this reason.
+    Failed(String),
+    /// It was cancelled.
+    Cancelled,
+    /// It waits to be woken, for a message, or for this time.
+    Suspended(Option<SystemTime>),
+    /// It ended uncleanly too often, and waits for [`Tasks::retry`].
+    Parked,
+}
+
+impl<S: Store + Clone> Tasks<S> {
+    /// See [`crate::Tasks::new`].
+    pub fn new(Locks { driver }: Locks, store: S) -> Self {
+        Self { inner: tasks::Tasks::new(driver.locks.clone(), store), driver }
+    }
+
+    /// See [`crate::Tasks::park_after`].
+    #[must_use]
+    pub fn park_after(self, unclean_ends: u32) -> Self {
+        Self { inner: self.inner.park_after(unclean_ends), driver: self.driver }
+    }
+
+    /// See [`crate::Tasks::attempts`].
+    #[must_use]
+    pub fn attempts(self, attempts: u32) -> Self {
+        Self { inner: self.inner.attempts(attempts), driver: self.driver }
+    }
+
+    /// See [`crate::Tasks::version`].
+    #[must_use]
+    pub fn version(self, version: impl AsRef<str>) -> Self {
+        Self { inner: self.inner.version(version), driver: self.driver }
+    }
+
+    /// See [`crate::Tasks::strict`].
+    #[must_use]
+    pub fn strict(self, is_strict: bool) -> Self {
+        Self { inner: self.inner.strict(is_strict), driver: self.driver }
+    }
+
+    /// See [`crate::Tasks::create`].
+    pub fn create<I: Serialize + ?Sized>(&self, name: impl AsRef<str>, input: &I) -> Result<bool> {
+        self.driver.run(self.inner.create(name, input))
+    }
+
+    /// See [`crate::Tasks::resume`].
+    pub fn resume(&self, name: impl AsRef<str>) -> Result<Resume<S>> {
+        self.driver.run(self.inner.resume(name)).map(|found| self.resumed(found))
+    }
+
+    /// See [`crate::Tasks::resume_with`].
+    pub fn resume_with(&self, lock: Acquire) -> Result<Resume<S>> {
+        self.driver.run(self.inner.resume_with(lock.inner)).map(|found| self.resumed(found))
+    }
+
+    /// See [`crate::Tasks::resume_once_per`].
+    pub fn resume_once_per(&self, lock: Acquire, period: Duration) -> Result<Resume<S>> {
+        self.driver
+            .run(self.inner.resume_once_per(lock.inner, period))
+            .map(|found| self.resumed(found))
+    }
+
+    /// See [`crate::Tasks::send`].
+    pub fn send<T: Serialize + ?Sized>(
+        &self,
+        name: impl AsRef<str>,
+        topic: &str,
+        message: &T,
+    ) -> Result<bool> {
+        self.driver.run(self.inner.send(name, topic, message))
+    }
+
+    /// See [`crate::Tasks::wait`]. It is `TimedOut` after `timeout`.
+    pub fn wait<T: DeserializeOwned>(&self, name: impl AsRef<str>, timeout: Duration) -> Result<T> {
+        self.driver.run(self.inner.wait(name).timeout(timeout))
+    }
+
+    /// See [`crate::Tasks::info`].
+    pub fn info(&self, name: impl AsRef<str>) -> Result<Option<TaskInfo>> {
+        self.driver.run(self.inner.info(name))
+    }
+
+    /// See [`crate::Tasks::cancel`].
+    pub fn cancel(&self, name: impl AsRef<str>) -> Result<bool> {
+        self.driver.run(self.inner.cancel(name))
+    }
+
+    /// See [`crate::Tasks::wake`].
+    pub fn wake(&self, name: impl AsRef<str>) -> Result<bool> {
+        self.driver.run(self.inner.wake(name))
+    }
+
+    /// See [`crate::Tasks::retry`].
+    pub fn retry(&self, name: impl AsRef<str>) -> Result<bool> {
+        self.driver.run(self.inner.retry(name))
+    }
+
+    fn resumed(&self, found: resume::Resume<S>) -> Resume<S> {
+        match found {
+            resume::Resume::Running(inner) => {
+                Resume::Running(Task { inner, driver: self.driver.clone() })
+            }
+            resume::Resume::Finished(result) => Resume::Finished(result),
+            resume::Resume::Failed(reason) => Resume::Failed(reason),
+            resume::Resume::Cancelled => Resume::Cancelled,
+            resume::Resume::Suspended(until) => Resume::Suspended(until),
+            resume::Resume::Parked => Resume::Parked,
+        }
+    }
+}
+
+impl<S> Deref for Tasks<S> {
+    type Target = tasks::Tasks<S>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.inner
+    }
+}
+
+/// The blocking [`Task`](crate::Task).
+#[derive(Clone)]
+pub struct Task<S> {
+    inner: running::Task<S>,
+    driver: Driver,
+}
+
+impl<S: Store> Task<S> {
+    /// See [`crate::Task::step`].
+    pub fn step<I: Serialize + ?Sized>(&self, name: impl Into<String>, input: &I) -> Step<'_, S> {
+        Step { inner: self.inner.step(name, input), driver: &self.driver }
+    }
+
+    /// See [`crate::Task::data`].
+    pub fn data(&self) -> Fenced<S> {
+        Fenced { inner: self.inner.data().clone(), driver: self.driver.clone() }
+    }
+
+    /// See [`crate::Task::receive`]. It is `TimedOut` after `timeout`.
+    pub fn receive<T: DeserializeOwned>(
+        &self,
+        step: &str,
+        topic: &str,
+        timeout: Duration,
+    ) -> Result<T> {
+        self.driver.run(self.inner.receive(step, topic).timeout(timeout))
+    }
+
+    /// See [`crate::Task::checkpoint`].
+    pub fn checkpoint<T: Serialize + ?Sized>(&self, state: &T) -> Result<()> {
+        self.driver.run(self.inner.checkpoint(state))
+    }
+
+    /// See [`crate::Task::finish`].
+    pub fn finish<T: Serialize + ?Sized>(&self, result: &T) -> Result<()> {
+        self.driver.run(self.inner.finish(result))
+    }
+
+    /// See [`crate::Task::fail`].
+    pub fn fail(&self, reason: impl Display) -> Result<()> {
+        self.driver.run(self.inner.fail(reason))
+    }
+
+    /// See [`crate::Task::suspend`].
+    pub fn suspend<T: Serialize + ?Sized>(&self, state: &T) -> Result<()> {
+        self.driver.run(self.inner.suspend(state))
+    }
+
+    /// See [`crate::Task::suspend_until`].
+    pub fn suspend_until<T: Serialize + ?Sized>(&self, state: &T, time: SystemTime) -> Result<()> {
+        self.driver.run(self.inner.suspend_until(state, time))
+    }
+
+    /// See [`crate::Task::release`].
+    pub fn release(&self) -> Result<()> {
+        self.driver.run(self.inner.release())
+    }
+
+    /// See [`crate::Task::abandon`].
+    pub fn abandon(&self) -> Result<()> {
+        self.driver.run(self.inner.abandon())
+    }
+
+    /// See [`crate::Task::abandon_with`].
+    pub fn abandon_with(&self, error: impl Display) -> Result<()> {
+        self.driver.run(self.inner.abandon_with(error))
+    }
+}
+
+impl<S> Deref for Task<S> {
+    type Target = running::Task<S>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.inner
+    }
+}
+
+impl<S: Store> fmt::Debug for Task<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.inner.fmt(f)
+    }
+}
