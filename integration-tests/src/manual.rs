@@ -4,6 +4,8 @@
 mod readme {}
 #[doc = include_str!("../../docs/architecture.md")]
 mod architecture {}
+#[doc = include_str!("../../docs/embedding.md")]
+mod embedding {}
 #[doc = include_str!("../../docs/etcd.md")]
 mod etcd {}
 #[doc = include_str!("../../docs/jobs.md")]
@@ -14,6 +16,10 @@ mod locks {}
 mod messages {}
 #[doc = include_str!("../../docs/operations.md")]
 mod operations {}
+#[doc = include_str!("../../docs/partitions.md")]
+mod partitions {}
+#[doc = include_str!("../../docs/postgres.md")]
+mod postgres {}
 #[doc = include_str!("../../docs/recipes.md")]
 mod recipes {}
 #[doc = include_str!("../../docs/redis.md")]

@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
-use integration_tests::{Kind, SOON, Target, attached, fence, unique};
+use integration_tests::{Etcd, Kind, Redis, SOON, Target, attached, fence, unique};
 use leasehold::adapter::{Lane, View, Write};
 use leasehold::{Backend, Batch, MemoryBackend, MemoryStore, Mode, Store};
 use leasehold_conformance::fault::{Faulty, Plan};
+use leasehold_etcd::{EtcdBackend, EtcdStore};
+use leasehold_redis::{Connector, RedisBackend, RedisStore};
+
+use crate::embedding::{cluster_pool, pool};
 
 type Pair = (Arc<dyn Backend>, Arc<dyn Store>);
 
@@ -16,6 +20,9 @@ async fn backend(id: &str) -> Arc<dyn Backend> {
         "minimal" => {
             Arc::new(Faulty::new(MemoryBackend::new(), Plan::new()).without_optional_methods())
         }
+        "redis_pool" => Arc::new(RedisBackend::from_pool(pool(&Redis::shared().await.url()))),
+        "cluster_pool" => Arc::new(RedisBackend::from_pool(shared_cluster_pool().await)),
+        "etcd_client" => Arc::new(EtcdBackend::from_client(Etcd::shared().await.client().await)),
         _ => Target::shared(Kind::from_id(id)).await.backend(),
     }
 }
@@ -23,8 +30,15 @@ async fn backend(id: &str) -> Arc<dyn Backend> {
 async fn store(id: &str) -> Arc<dyn Store> {
     match id {
         "memory" => Arc::new(MemoryStore::new()),
+        "redis_pool" => Arc::new(RedisStore::from_pool(pool(&Redis::shared().await.url()))),
+        "cluster_pool" => Arc::new(RedisStore::from_pool(shared_cluster_pool().await)),
+        "etcd_client" => Arc::new(EtcdStore::from_client(Etcd::shared().await.client().await)),
         _ => Target::shared(Kind::from_id(id)).await.store(),
     }
+}
+
+async fn shared_cluster_pool() -> impl Into<Connector> {
+    cluster_pool(Redis::shared_cluster().await.address())
 }
 
 mod backend {
@@ -36,7 +50,7 @@ mod backend {
         )*};
     }
 
-    on!(minimal, memory, sqlite, redis, redis_cluster, etcd);
+    on!(minimal, memory, sqlite, redis, redis_cluster, etcd, redis_pool, cluster_pool, etcd_client);
 }
 
 mod store {
@@ -56,6 +70,7 @@ mod store {
     }
 
     on!(memory, sqlite, redis, redis_cluster, etcd, postgres, pgbouncer);
+    on!(redis_pool, cluster_pool, etcd_client);
 }
 
 /// A backend and a store never see each other, so it takes only each with its own kind, and the
@@ -79,6 +94,8 @@ mod takeover {
         redis: redis + redis,
         redis_cluster: redis_cluster + redis_cluster,
         etcd: etcd + etcd,
+        redis_pool: redis_pool + redis_pool,
+        etcd_client: etcd_client + etcd_client,
         redis_and_postgres: redis + postgres,
         etcd_and_pgbouncer: etcd + pgbouncer,
     }

@@ -140,3 +140,18 @@ macro_rules! on {
 
 on!(backend_connection_tests, backend: redis, redis_cluster, etcd);
 on!(store_connection_tests, store: redis, redis_cluster, etcd, postgres, pgbouncer);
+
+mod redis_pool {
+    use leasehold_redis::RedisBackend;
+
+    use super::Deployment;
+
+    fn backend(url: &str) -> leasehold::Result<RedisBackend> {
+        Ok(RedisBackend::from_pool(crate::embedding::pool(url)))
+    }
+
+    leasehold_conformance::backend_connection_tests!(
+        Deployment::shared("redis", backend),
+        Deployment::private("redis", backend)
+    );
+}

@@ -4,4 +4,4 @@ mod etcd_members;
 mod redis_cluster;
 mod replicas;
 mod sentinel;
-mod workload;
+pub mod workload;

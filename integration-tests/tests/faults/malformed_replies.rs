@@ -92,7 +92,7 @@ fn answer_resp(mut client: &std::net::TcpStream, malformed: &[u8]) -> Option<()>
             _ if words.iter().any(|word| word.starts_with(b"leasehold/layout/")) => {
                 b"$3\r\n1 1\r\n"
             }
-            b"CLIENT" | b"SELECT" | b"UNWATCH" => b"+OK\r\n",
+            b"CLIENT" | b"SELECT" => b"+OK\r\n",
             _ => malformed,
         };
         client.write_all(reply).ok()?;

@@ -72,9 +72,9 @@ impl OwnKey {
         let connection = self.proxy.connections().pop().unwrap();
         let mut write = Box::pin(holder.write(value));
         if self.target.kind() != Kind::Etcd {
-            // A checkout sends UNWATCH and PING, which have to get through.
+            // A checkout sends a ping, which has to get through.
             let (sent, replied) = (connection.requests(), connection.reply_bytes());
-            drive_until(&mut write, || connection.requests() >= sent + 2).await;
+            drive_until(&mut write, || connection.requests() > sent).await;
             let validated = || async { connection.reply_bytes() > replied };
             eventually(SOON, "the pool's ping is answered", validated).await;
         }

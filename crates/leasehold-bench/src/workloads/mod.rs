@@ -3,6 +3,7 @@
 mod crowds;
 mod large_values;
 mod moves;
+mod partitions;
 mod peers;
 mod scale;
 mod tasks;
@@ -41,6 +42,8 @@ pub enum Workload {
     Held,
     /// The time to replace a killed holder
     Takeover,
+    /// 1,024 partitions over 32 workers: the time to settle, and what they cost then
+    Partitions,
     /// The time and memory for values of 6 and 60 MiB. Needs Linux
     LargeValues,
 
@@ -74,6 +77,7 @@ impl Workload {
             Self::Waiters => scale::waiters(options, report).await,
             Self::Held => scale::held(options, report).await,
             Self::Takeover => scale::takeover(options, report).await,
+            Self::Partitions => partitions::partitions(options, report).await,
             Self::LargeValues => large_values::large_values(options, report).await,
 
             Self::Steps => tasks::steps(options, report).await,

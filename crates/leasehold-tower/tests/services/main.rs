@@ -1,4 +1,4 @@
-//! Both layers, over real HTTP and gRPC on loopback.
+//! The layers, over real HTTP and gRPC on loopback.
 
 // clippy.toml exempts test functions, but not their helpers.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
@@ -7,6 +7,7 @@ mod client;
 mod exclusive;
 mod grpc;
 mod grpc_web;
+mod hold;
 mod stalls;
 mod statuses;
 mod support;

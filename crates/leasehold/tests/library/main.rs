@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod batcher;
+mod blocking;
 mod cancellation;
 mod claims;
 mod doubt;
@@ -16,6 +17,7 @@ mod on_call;
 mod outages;
 mod own_task;
 mod parsers;
+mod partitions;
 mod permits;
 mod queue;
 mod rig;
@@ -39,6 +41,7 @@ mod task_steps;
 mod task_worker;
 mod transfer;
 mod turns;
+mod typed;
 mod updates;
 mod urls;
 mod wild_tokens;

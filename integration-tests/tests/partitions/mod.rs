@@ -1,0 +1,4 @@
+//! Partitions on real servers.
+
+mod consumers;
+mod spread;
