@@ -182,16 +182,18 @@ impl Dialer {
 
     fn describe(&self, error: RedisError) -> Error {
         let (address, text) = (&self.address, error.to_string());
+        let is_closed = error.is_connection_dropped() && !error.is_connection_refusal();
         let (kind, fix) = if text.contains("not valid for name") && self.config.url().is_some() {
             let name = match self.config.seeds.first() {
                 Some(Address::Tcp(host, _)) if !self.config.seeds.contains(address) => host,
                 _ => "NAME",
             };
             (ErrorKind::Denied, format!("to expect another name, add tls_server_name={name}"))
-        } else if self.config.tls.is_some()
-            && error.is_connection_dropped()
-            && !error.is_connection_refusal()
-        {
+        } else if is_closed && self.config.url().is_none() {
+            let hint =
+                "the driver drops its reason; it may have its max number of clients, or expect TLS";
+            (ErrorKind::Unavailable, hint.to_owned())
+        } else if is_closed && self.config.tls.is_some() {
             let hint = "over TLS it gives no reason; it may have reached maxclients";
             (ErrorKind::Unavailable, hint.to_owned())
         } else {
