@@ -24,7 +24,7 @@ pub struct Connector(pub(super) Given);
 #[derive(Clone)]
 pub(super) enum Given {
     /// Its address and settings can be read. Those of the others cannot.
-    Client(Client),
+    Client(Box<Client>),
     Primary(Open<MultiplexedConnection>),
     Cluster(Open<ClusterConnection>),
 }
@@ -77,7 +77,7 @@ impl From<cluster::Pool> for Connector {
 
 impl From<Client> for Connector {
     fn from(client: Client) -> Self {
-        Self(Given::Client(client))
+        Self(Given::Client(client.into()))
     }
 }
 

@@ -18,8 +18,6 @@ use crate::slots::SLOTS;
 
 /// One for commands and one for renewals.
 const SHARED: usize = 2;
-/// While a slot moves, requests for one node are also answered by others.
-const KNOWN_IDS: usize = 4;
 
 /// The latest connections to the cluster, numbered. Each leads to every node, so the nodes share them.
 #[derive(Clone, Default)]
@@ -67,8 +65,9 @@ impl ClusterNode {
 pub(super) struct Routed {
     connection: ClusterConnection,
     slot: Arc<AtomicU16>,
-    /// Of the connections that have answered, as the servers number them. The latest is first.
-    ids: Arc<Mutex<[Option<i64>; KNOWN_IDS]>>,
+    /// Of the connections that have answered, as the servers number them. The latest is first. While a
+    /// slot moves, requests for one node are also answered by others.
+    ids: Arc<Mutex<[Option<i64>; 4]>>,
 }
 
 impl Routed {
@@ -97,8 +96,8 @@ impl Routed {
         let id = replies.pop().and_then(Hello::read).and_then(|hello| hello.connection_id);
         let mut ids = self.ids.lock();
         if !ids.contains(&id) {
-            ids.rotate_right(1);
-            ids[0] = id;
+            let [second, third, fourth, _] = *ids;
+            *ids = [id, second, third, fourth];
         }
         Ok((replies, id))
     }
