@@ -47,6 +47,10 @@ impl Worker {
         Self { calls, shutdown, run }
     }
 
+    async fn ended(self) -> Result<()> {
+        timeout(SETTLE, self.run).await.expect("it goes on").unwrap()
+    }
+
     fn held(&self) -> Vec<Partition> {
         let calls = self.calls.lock();
         calls
@@ -96,7 +100,7 @@ async fn a_handler_that_ignores_the_handover_keeps_its_lease_for_the_grace_and_n
 
     let asked = Instant::now();
     stubborn.shutdown.cancel();
-    stubborn.run.await.unwrap().unwrap();
+    stubborn.ended().await.unwrap();
     assert!((GRACE..GRACE + ms(100)).contains(&asked.elapsed()));
     sleep(ms(10)).await;
     assert_eq!(joiner.held().len(), 2);
@@ -108,13 +112,13 @@ async fn another_count_is_refused_until_the_last_handler_has_ended() {
     let first = Worker::start(&rig.locks, 8, |_| pending());
     sleep(SETTLE).await;
     let other = || Worker::start(&rig.rival, 16, obedient);
-    assert_invalid(other().run.await.unwrap(), "with 8 partitions, not 16", "one number");
+    assert_invalid(other().ended().await, "with 8 partitions, not 16", "one number");
     assert!(first.held().len() == 8 && !first.held().iter().any(Partition::is_stopping));
 
     first.shutdown.cancel();
     sleep(GRACE / 2).await;
-    assert_invalid(other().run.await.unwrap(), "with 8", "stop all");
-    first.run.await.unwrap().unwrap();
+    assert_invalid(other().ended().await, "with 8", "stop all");
+    first.ended().await.unwrap();
     let other = other();
     sleep(SETTLE).await;
     assert_eq!(other.held().len(), 16);
@@ -184,5 +188,5 @@ async fn bad_settings_a_refused_account_and_a_shutdown_end_the_run() {
     let worker = Worker::start(&rig.locks, 4, obedient);
     sleep(SETTLE).await;
     rig.locks.shutdown().await.unwrap();
-    fails_with(ErrorKind::Closed, timeout(ms(100), worker.run).await.unwrap().unwrap());
+    fails_with(ErrorKind::Closed, worker.ended().await);
 }
