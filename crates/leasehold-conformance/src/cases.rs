@@ -93,6 +93,10 @@ macro_rules! backend_tests {
                 status_shows_the_holder_and_counts_the_waiters,
                 the_list_pages_through_the_locks_that_are_held,
             }
+            sharing on two_threads {
+                a_watch_tells_of_a_change_and_holders_tell_of_an_expiry,
+                a_separate_backend_has_the_same_locks,
+            }
             on_call on two_threads {
                 the_time_held_leaves_out_the_wait,
                 waiters_are_named_in_order,

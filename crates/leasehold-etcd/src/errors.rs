@@ -131,7 +131,9 @@ impl Cause {
     fn fix(self) -> &'static str {
         match self {
             Self::SpaceExceeded => "; compact and defragment etcd, then disarm its alarm",
-            Self::BadLogin => "; check the user and password in the URL",
+            Self::BadLogin => {
+                "; check the user and password in the URL, the client or the provider"
+            }
             Self::PermissionDenied => {
                 "; grant the account readwrite on the namespace and the lock prefix"
             }

@@ -3,19 +3,20 @@
 use std::fs;
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 use futures_util::{FutureExt, StreamExt};
 use integration_tests::{
-    Certificates, LONG_TTL, NAME, Proxy, Redis, RedisCluster, SOON, Sentinel, TTL, Waiter,
-    eventually, fails_with, until_renewed,
+    Certificates, LONG_TTL, NAME, Proxy, Redis, RedisCluster, SOON, Sentinel, TTL, eventually,
+    fails_with, until_renewed,
 };
-use leasehold::adapter::Keyspace;
-use leasehold::{Backend, ErrorKind, Locks, Name, Namespace};
+use leasehold::adapter::{Keyspace, Request};
+use leasehold::{Backend, ErrorKind, Locks, Mode, Name, Namespace, Owner};
 use leasehold_redis::deadpool_redis::{Hook, HookError, Manager, Pool, sentinel};
 use leasehold_redis::{Connector, RedisBackend, RedisStore, RedisWrites};
 use redis::cluster::ClusterClient;
 use redis::sentinel::{SentinelClient, SentinelServerType};
 use redis::{Client, cmd};
+use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::{cluster_pool, patient, pool};
@@ -68,10 +69,12 @@ async fn a_pools_connection_gets_every_message_and_waits_longer_than_its_default
     let backend =
         RedisBackend::from_pool(pool(&format!("{}?protocol=resp3", redis.url_via(&proxy))));
     let (keyspace, name) = (Keyspace::new(Namespace::default()), Name::new(NAME).unwrap());
-    let mut messages = backend.watch(&keyspace, &name, SOON).await.unwrap().unwrap();
-    for _ in 0..10 {
+    let messages = backend.watch(&keyspace, &name, SOON).await.unwrap().unwrap();
+    let (counter, mut heard) = watch::channel(0);
+    let reader = tokio::spawn(messages.map(move |()| counter.send_modify(|n| *n += 1)).count());
+    for round in 1..=10 {
         join_all((0..100).map(|_| backend.announce(&keyspace, &name, SOON))).await;
-        assert_eq!(timeout(SOON, messages.by_ref().take(100).count()).await, Ok(100));
+        timeout(SOON, heard.wait_for(|n| *n == round * 100)).await.unwrap().unwrap();
     }
 
     let connections = proxy.total_connections();
@@ -79,19 +82,47 @@ async fn a_pools_connection_gets_every_message_and_waits_longer_than_its_default
     backend.announce(&keyspace, &name, SOON).await.unwrap();
     assert_eq!(proxy.total_connections(), connections);
     proxy.kill_connections();
-    assert!(timeout(SOON, messages.count()).await.is_ok());
+    timeout(SOON, reader).await.unwrap().unwrap();
 }
 
 #[tokio::test]
-async fn a_waiter_on_a_pool_is_granted_by_a_message() {
+async fn a_burst_of_grants_reaches_every_waiter_as_a_message() {
+    const WAITERS: usize = 600;
     let redis = Redis::start().await;
-    let (holder, waiter) = [(); 2].map(|()| both(|| pool(&redis.url())).0).into();
+    let (holder, backend) =
+        (both(|| pool(&redis.url())).0, RedisBackend::from_pool(pool(&redis.url())));
     let held = holder.lock(NAME).ttl(LONG_TTL).await.unwrap();
-    let waiter = Waiter::queue(waiter.lock(NAME).ttl(LONG_TTL), &holder, NAME).await;
-    let channels = || redis.query::<Vec<String>>(&["PUBSUB", "CHANNELS"]);
-    eventually(SOON, "it has subscribed", async || channels().await.len() == 1).await;
-    held.release().await.unwrap();
-    waiter.granted_within(SOON).await.release().await.unwrap();
+    let mut request =
+        Request::new(Keyspace::new(Namespace::default()), held.name().clone(), LONG_TTL);
+    request.mode = Mode::Reader;
+    let reader = |_| {
+        request.owner = Owner::random();
+        backend.ticket(request.clone())
+    };
+    let readers = Vec::from_iter((0..WAITERS).map(reader));
+    try_join_all(readers.iter().map(|it| it.acquire(SOON))).await.unwrap();
+    // They never ask again, so only a message can grant them.
+    let granted = join_all(readers.iter().map(async |it| while it.woken().await.is_none() {}));
+    let pings = async || {
+        let stats: String = redis.query(&["INFO", "commandstats"]).await;
+        stats.lines().find(|line| line.starts_with("cmdstat_ping")).map(str::to_owned)
+    };
+    let release = async {
+        let channels = || redis.query::<Vec<String>>(&["PUBSUB", "CHANNELS"]);
+        eventually(SOON, "it has subscribed", async || channels().await.len() == 1).await;
+        let before = pings().await;
+        eventually(SOON, "it listens", async || pings().await != before).await;
+        held.release().await.unwrap();
+    };
+    tokio::join!(timeout(SOON, granted), release).0.unwrap();
+}
+
+#[tokio::test]
+async fn a_cluster_pool_on_another_server_is_told_so() {
+    let redis = Redis::start().await;
+    let error =
+        fails_with(ErrorKind::Invalid, both(|| cluster_pool(redis.address())).0.lock(NAME).await);
+    assert!(error.to_string().contains("not part of a cluster"), "{error}");
 }
 
 #[tokio::test]

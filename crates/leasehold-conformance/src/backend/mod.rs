@@ -16,6 +16,7 @@ pub mod queue;
 pub mod queue_model;
 mod severable;
 pub mod shared;
+pub mod sharing;
 pub mod status;
 pub mod tickets;
 mod waiter;

@@ -180,6 +180,9 @@ impl Backend for RedisBackend {
         name: &Name,
         timeout: Duration,
     ) -> Result<Option<BoxStream<'static, ()>>> {
+        if self.router.has_cluster_client() {
+            return Ok(None);
+        }
         let subscription = self.router.subscribe(&channel(keyspace, name), timeout).await?;
         Ok(Some(subscription.while_it_answers().map(drop).boxed()))
     }

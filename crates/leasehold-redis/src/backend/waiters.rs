@@ -47,6 +47,17 @@ impl Waiters {
         self.mailboxes.lock().is_empty()
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.mailboxes.lock().len()
+    }
+
+    /// Has the first waiter for `subject` ask, if there is one.
+    pub(super) fn alert_first(&self, subject: &Subject) {
+        let lines = self.lines.lock();
+        let first = lines.get(subject.keys.queue()).and_then(|line| line.values().next());
+        first.inspect(|(_, mailbox)| mailbox.arrived.notify_one());
+    }
+
     /// A message is `OWNER:TOKEN` for a grant, and `OWNER:TOKEN:SLOT` for a member's turn.
     pub(super) fn deliver(&self, message: &[u8]) -> Option<()> {
         let mut fields = str::from_utf8(message).ok()?.split(':');

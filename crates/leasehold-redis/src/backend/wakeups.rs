@@ -10,13 +10,13 @@ use tokio::sync::OwnedMutexGuard;
 use tokio::time::{Instant, interval_at, sleep, timeout};
 
 use super::waiters::Waiters;
-use crate::connection::{Router, Subscription};
+use crate::connection::{Burst, Router, Subscription};
 
 /// How often the subscription is pinged, and closed if nobody has waited since.
 const TICK: Duration = Duration::from_secs(1);
 /// For subscribing and for each ping. Waiters poll meanwhile, so it can allow for a slow link.
 const LINK_TIMEOUT: Duration = Duration::from_secs(3);
-/// After a subscription has broken. One that is refused is tried again after a tick.
+/// After a subscription has broken. It doubles while new ones are refused.
 const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
 
 enum Ending {
@@ -31,6 +31,7 @@ pub(super) struct Wakeups {
     channel: String,
     router: Router,
     pub(super) waiters: Arc<Waiters>,
+    burst: Arc<Burst>,
     wanted: AtomicBool,
     is_subscribed: AtomicBool,
     listening: Arc<tokio::sync::Mutex<()>>,
@@ -40,8 +41,8 @@ impl Wakeups {
     pub(super) fn new(router: Router, channel_prefix: &str) -> Arc<Self> {
         let client = format!("{:016x}", rand::random::<u64>());
         let channel = format!("{channel_prefix}{client}");
-        let (waiters, wanted, is_subscribed, listening) = Default::default();
-        Arc::new(Self { client, channel, router, waiters, wanted, is_subscribed, listening })
+        let (waiters, burst, wanted, is_subscribed, listening) = Default::default();
+        Arc::new(Self { client, channel, router, waiters, burst, wanted, is_subscribed, listening })
     }
 
     pub(super) fn is_subscribed(&self) -> bool {
@@ -51,21 +52,26 @@ impl Wakeups {
     /// Subscribes, unless that is done. Waiters call this at every recheck, which keeps it so.
     pub(super) fn listen(self: &Arc<Self>) {
         self.wanted.store(true, Ordering::Relaxed);
+        self.burst.expect(self.waiters.len());
         if let Ok(listening) = Arc::clone(&self.listening).try_lock_owned() {
             tokio::spawn(Arc::clone(self).keep_listening(listening));
         }
     }
 
     async fn keep_listening(self: Arc<Self>, listening: OwnedMutexGuard<()>) {
+        let mut pause = Duration::ZERO;
         loop {
-            let pause = match self.router.subscribe(&self.channel, LINK_TIMEOUT).await {
+            let burst = Arc::clone(&self.burst);
+            pause = match self.router.subscribe_for(&self.channel, burst, LINK_TIMEOUT).await {
                 Ok(subscription) => match self.deliver(subscription).await {
                     Ending::Unwanted => break,
                     Ending::Broken => RECONNECT_PAUSE,
                 },
                 Err(error) => {
                     tracing::debug!(%error, "no subscription; waiters poll meanwhile");
-                    if error.kind() == ErrorKind::Denied { 5 * TICK } else { TICK }
+                    let longest = if error.kind() == ErrorKind::Denied { 5 * TICK } else { TICK };
+                    // One that has worked may only have met a change of passwords.
+                    if pause.is_zero() { longest } else { longest.min(pause * 2) }
                 }
             };
             sleep(pause).await;

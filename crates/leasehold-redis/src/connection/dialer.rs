@@ -182,7 +182,13 @@ impl Dialer {
 
     fn describe(&self, error: RedisError) -> Error {
         let (address, text) = (&self.address, error.to_string());
-        let is_closed = error.is_connection_dropped() && !error.is_connection_refusal();
+        // A cluster client tells its nodes' errors only as text.
+        let is_closed = error.is_connection_dropped()
+            && !error.is_connection_refusal()
+            && !text.contains("refused");
+        if text.contains("cluster support disabled") {
+            return self.config.wrong_form("the server is not part of a cluster", "");
+        }
         let (kind, fix) = if text.contains("not valid for name") && self.config.url().is_some() {
             let name = match self.config.seeds.first() {
                 Some(Address::Tcp(host, _)) if !self.config.seeds.contains(address) => host,

@@ -7,7 +7,7 @@ use redis::{FromRedisValue, RedisError, Value};
 
 use super::config::Address;
 
-const CHECK_LOGIN: &str = "; check the user and password in the URL \
+const CHECK_LOGIN: &str = "; check the user and password in the URL, the pool or the provider \
                            (for a sentinel: sentinel_user and sentinel_password)";
 const CHECK_AUTHORITY: &str = "; check the URL's ca, cert and key. If the provider publishes no \
                                authority, as Heroku, ssl_cert_reqs=none turns the check off";

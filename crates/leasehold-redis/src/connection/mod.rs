@@ -31,6 +31,7 @@ mod wire;
 pub use connector::Connector;
 pub(crate) use errors::{Cause, excerpt, is_out_of_memory, parse, reply_text, server_error};
 pub(crate) use node::{BLOCKING_POOL_SIZE, ConnectionKind, Node, POOL_SIZE};
+pub(crate) use overheard::Burst;
 pub(crate) use router::Router;
 pub(crate) use script::{Call, Script};
 pub(crate) use subscription::Subscription;

@@ -5,17 +5,34 @@
 //! command of no words. So a number of those are kept waiting, and each gets one message.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::{Poll, ready};
 
 use futures_util::stream::{self, BoxStream, FuturesUnordered, StreamExt};
+use futures_util::task::AtomicWaker;
 use redis::aio::{ConnectionLike, MultiplexedConnection};
 use redis::{Cmd, Msg, RedisResult, Value};
 use tokio::sync::{Notify, mpsc};
 
 use super::hello::hello;
 
-/// The rest of a longer burst is lost, which those who listen allow for.
-const WAITING: usize = 256;
+/// Beyond those for the expected [`Burst`]. Further messages are lost, which those who listen allow for.
+const SPARE: usize = 256;
+
+/// How many messages may come at once.
+#[derive(Default)]
+pub(crate) struct Burst {
+    size: AtomicUsize,
+    reader: AtomicWaker,
+}
+
+impl Burst {
+    pub(crate) fn expect(&self, size: usize) {
+        if self.size.swap(size, Relaxed) < size {
+            self.reader.wake();
+        }
+    }
+}
 
 pub(crate) struct Pinger {
     /// A ping has to be among the waiting requests, since any of them may get its reply.
@@ -35,6 +52,7 @@ impl Pinger {
 pub(super) async fn subscribe(
     mut connection: MultiplexedConnection,
     channel: &str,
+    burst: Arc<Burst>,
 ) -> RedisResult<(BoxStream<'static, Msg>, Pinger)> {
     // In RESP3 the driver would know the messages from replies, and drop them.
     connection.send_packed_command(&hello()).await?;
@@ -47,8 +65,11 @@ pub(super) async fn subscribe(
     let pinger = Pinger { pings, heard: Arc::default() };
     let (heard, mut waiting) = (Arc::clone(&pinger.heard), FuturesUnordered::new());
     let mut messages = stream::poll_fn(move |context| {
+        burst.reader.register(context.waker());
         loop {
-            waiting.extend((waiting.len()..WAITING).map(|_| send(Cmd::new())));
+            waiting.extend(
+                (waiting.len()..SPARE + burst.size.load(Relaxed)).map(|_| send(Cmd::new())),
+            );
             while wanted.poll_recv(context) == Poll::Ready(Some(())) {
                 waiting.push(send(redis::cmd("PING")));
             }

@@ -21,7 +21,10 @@ const SHARED: usize = 2;
 
 /// The latest connections to the cluster, numbered. Each leads to every node, so the nodes share them.
 #[derive(Clone, Default)]
-pub(super) struct SharedConnections(Arc<Mutex<VecDeque<(u64, ClusterConnection)>>>);
+pub(super) struct SharedConnections {
+    latest: Arc<Mutex<VecDeque<(u64, ClusterConnection)>>>,
+    opening: Arc<tokio::sync::Mutex<()>>,
+}
 
 pub(super) struct ClusterNode {
     open: Open<ClusterConnection>,
@@ -40,24 +43,32 @@ impl ClusterNode {
 
     /// One that this node has not had yet, since it asks again when its last has gone silent.
     pub(super) async fn open(&self) -> RedisResult<Routed> {
-        let is_new = |(number, _): &&(u64, _)| self.taken.fetch_max(*number, Relaxed) < *number;
-        let known = self.shared.0.lock().iter().find(is_new).map(|(_, it)| it.clone());
-        let connection = match known {
+        let connection = match self.take_shared() {
             Some(connection) => connection,
-            None => self.share((self.open)().await?),
+            None => self.open_shared().await?,
         };
         Ok(Routed { connection, slot: Arc::clone(&self.slot), ids: Arc::default() })
     }
 
-    fn share(&self, connection: ClusterConnection) -> ClusterConnection {
-        let mut shared = self.shared.0.lock();
+    fn take_shared(&self) -> Option<ClusterConnection> {
+        let is_new = |(number, _): &&(u64, _)| self.taken.fetch_max(*number, Relaxed) < *number;
+        self.shared.latest.lock().iter().find(is_new).map(|(_, connection)| connection.clone())
+    }
+
+    async fn open_shared(&self) -> RedisResult<ClusterConnection> {
+        let _opening = self.shared.opening.lock().await;
+        if let Some(connection) = self.take_shared() {
+            return Ok(connection);
+        }
+        let connection = (self.open)().await?;
+        let mut shared = self.shared.latest.lock();
         let number = shared.back().map_or(1, |(last, _)| last + 1);
         self.taken.fetch_max(number, Relaxed);
         if shared.len() == SHARED {
             shared.pop_front();
         }
         shared.push_back((number, connection.clone()));
-        connection
+        Ok(connection)
     }
 }
 

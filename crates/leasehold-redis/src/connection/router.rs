@@ -13,6 +13,7 @@ use super::config::{Address, Config, Source, Topology};
 use super::connector::{Connector, Given};
 use super::errors::{Cause, parse};
 use super::node::{ConnectionKind, Node};
+use super::overheard::Burst;
 use super::routes::Routes;
 use super::slot_map::announced;
 use super::subscription::Subscription;
@@ -217,9 +218,18 @@ impl Router {
     }
 
     pub(crate) async fn subscribe(&self, channel: &str, timeout: Duration) -> Result<Subscription> {
+        self.subscribe_for(channel, Arc::default(), timeout).await
+    }
+
+    pub(crate) async fn subscribe_for(
+        &self,
+        channel: &str,
+        burst: Arc<Burst>,
+        timeout: Duration,
+    ) -> Result<Subscription> {
         // A cluster passes messages to all of its nodes, so any will do.
         let node = self.owner(rand::random_range(0..crate::slots::SLOTS), timeout).await?;
-        node.subscribe(channel, timeout).await
+        node.subscribe(channel, burst, timeout).await
     }
 
     /// In a fixed order, for scans.

@@ -1,5 +1,6 @@
 //! A connection that listens to one channel.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -12,7 +13,7 @@ use tokio::sync::mpsc;
 use super::driver::{Direct, Driver, without_timeout};
 use super::errors::no_connection;
 use super::node::Node;
-use super::overheard::{self, Pinger};
+use super::overheard::{self, Burst, Pinger};
 
 const PING_EVERY: Duration = Duration::from_secs(5);
 const PING_TIMEOUT: Duration = Duration::from_secs(3);
@@ -55,12 +56,17 @@ impl Subscription {
 }
 
 impl Node {
-    pub(super) async fn subscribe(&self, channel: &str, timeout: Duration) -> Result<Subscription> {
+    pub(super) async fn subscribe(
+        &self,
+        channel: &str,
+        burst: Arc<Burst>,
+        timeout: Duration,
+    ) -> Result<Subscription> {
         let subscribing = match &self.dialer.driver {
             Driver::Direct(direct) => subscribe(direct, channel).boxed(),
             Driver::Primary(open) => Box::pin(async {
                 let connection = without_timeout(open).await?;
-                let (messages, pinger) = overheard::subscribe(connection, channel).await?;
+                let (messages, pinger) = overheard::subscribe(connection, channel, burst).await?;
                 Ok(Subscription { messages, link: Link::Overheard(pinger) })
             }),
             Driver::Cluster(_) => {

@@ -1,6 +1,5 @@
 //! Taking locks.
 
-use std::future::ready;
 use std::ops::Deref;
 use std::time::Duration;
 
@@ -156,7 +155,8 @@ impl Acquire {
         key: &str,
         change: impl FnOnce(Option<Vec<u8>>) -> Result<Vec<u8>, E>,
     ) -> Result<Vec<u8>, E> {
-        self.driver.run(self.inner.update(store, key, |old| ready(change(old))))
+        let entered = self.driver.enter();
+        entered.run(self.inner.update(store, key, |old| entered.outside(|| change(old))))
     }
 
     /// See [`crate::Acquire::update_json`]. Call [`Locks::flush`] before the program exits.
@@ -166,7 +166,8 @@ impl Acquire {
         key: &str,
         change: impl FnOnce(Option<T>) -> Result<T, E>,
     ) -> Result<T, E> {
-        self.driver.run(self.inner.update_json(store, key, |old| ready(change(old))))
+        let entered = self.driver.enter();
+        entered.run(self.inner.update_json(store, key, |old| entered.outside(|| change(old))))
     }
 }
 

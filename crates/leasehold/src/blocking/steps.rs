@@ -1,6 +1,5 @@
 //! Steps whose effects block.
 
-use std::future::ready;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -45,7 +44,8 @@ impl<'a, S: Store> Step<'a, S> {
         T: Serialize + DeserializeOwned,
         E: Into<StepError>,
     {
-        self.driver.run(self.inner.run(|key| ready(effect(key))))
+        let entered = self.driver.enter();
+        entered.run(self.inner.run(|key| entered.outside(|| effect(key))))
     }
 
     /// See [`crate::Step::run_or_ask`].
@@ -59,7 +59,13 @@ impl<'a, S: Store> Step<'a, S> {
         E: Into<StepError>,
         AskError: Into<StepError>,
     {
-        self.driver.run(self.inner.run_or_ask(|key| ready(effect(key)), |key| ready(ask(key))))
+        let entered = self.driver.enter();
+        entered.run(
+            self.inner.run_or_ask(
+                |key| entered.outside(|| effect(key)),
+                |key| entered.outside(|| ask(key)),
+            ),
+        )
     }
 }
 
@@ -88,7 +94,8 @@ impl<S: Store> RetryingStep<'_, S> {
         T: Serialize + DeserializeOwned,
         E: Into<StepError>,
     {
-        self.driver.run(self.inner.run(|key| ready(effect(key))))
+        let entered = self.driver.enter();
+        entered.run(self.inner.run(|key| entered.outside(|| effect(key))))
     }
 
     /// See [`crate::RetryingStep::run_or_ask`].
@@ -102,6 +109,12 @@ impl<S: Store> RetryingStep<'_, S> {
         E: Into<StepError>,
         AskError: Into<StepError>,
     {
-        self.driver.run(self.inner.run_or_ask(|key| ready(effect(key)), |key| ready(ask(key))))
+        let entered = self.driver.enter();
+        entered.run(
+            self.inner.run_or_ask(
+                |key| entered.outside(|| effect(key)),
+                |key| entered.outside(|| ask(key)),
+            ),
+        )
     }
 }

@@ -104,6 +104,27 @@ fn the_thread_lasts_until_the_last_guard_is_released() {
 }
 
 #[test]
+fn the_callers_code_sees_its_own_runtime_or_none() {
+    let here = || tokio::runtime::Handle::try_current().ok().map(|it| it.id().to_string());
+    let assert_all_see = |expected: Option<String>| {
+        let (locks, store) = (locks(), MemoryStore::new());
+        let updated = locks.lock("a").update_json(&store, "key", |_| Ok::<_, Error>(here()));
+        let Resume::Running(task) = Tasks::new(locks, store).resume(JOB).unwrap() else { panic!() };
+        let effect = |_| Ok::<_, String>(here());
+        let once = task.step("once", &()).run(effect);
+        let retried = task.step("retried", &()).retry(Backoff::new(1)).run(effect);
+        assert_eq!(
+            [updated, once, retried].map(Result::unwrap),
+            [(); 3].map(|()| expected.clone())
+        );
+    };
+    assert_all_see(None);
+    let runtime = crate::runtimes::runtime();
+    let _entered = runtime.enter();
+    assert_all_see(here());
+}
+
+#[test]
 fn locks_without_a_thread_cannot_block() {
     let plain = leasehold::Locks::new(MemoryBackend::new());
     assert_invalid(Locks::try_from(plain), "blocking", "own_thread");

@@ -92,7 +92,12 @@ impl RedisTicket {
     }
 
     async fn apply(&self, op: Op, timeout: Duration) -> Result<Reply> {
-        self.space.apply(op, Arc::clone(&self.subject), timeout).await
+        let releases = matches!(op, Op::Release(_) | Op::Acquire { after: Some(_), .. });
+        let reply = self.space.apply(op, Arc::clone(&self.subject), timeout).await;
+        if releases && self.is_deaf() {
+            self.space.wakeups.waiters.alert_first(&self.subject);
+        }
+        reply
     }
 
     fn expect_messages(&self) {
