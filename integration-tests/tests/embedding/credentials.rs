@@ -79,7 +79,9 @@ async fn no_lease_is_lost_when_redis_changes_users(by_pool: bool) {
     let all_are = async |user: &str| {
         let clients: String = redis.query(&["CLIENT", "LIST"]).await;
         let mut ours = clients.lines().filter(|it| !it.contains("user=default"));
-        clients.contains(" sub=1") && ours.all(|it| it.contains(&format!("user={user}")))
+        // A pool's subscription misses a login that comes before its first ping, and lasts until it is closed.
+        let listens = clients.lines().any(|it| it.contains(" sub=1") && it.contains("cmd=ping"));
+        listens && ours.all(|it| it.contains(&format!("user={user}")))
     };
     eventually(SOON, "the waiter has subscribed", || all_are("first")).await;
 
