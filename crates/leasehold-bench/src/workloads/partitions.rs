@@ -15,6 +15,8 @@ use crate::gauges::commands;
 use crate::{Options, Result};
 
 const SHARE: usize = 32;
+/// Between two starts, so that each worker has to take its share from the others.
+const STAGGER: Duration = Duration::from_millis(100);
 const GIVE_UP: Duration = Duration::from_secs(60);
 /// The default.
 const TTL: Duration = Duration::from_secs(10);
@@ -28,23 +30,25 @@ pub async fn partitions(options: &Options, report: &mut Report) -> Result<()> {
             let target = Target::durable(kind).await;
             plain.push(plain_locks(&target, workers, window).await?);
 
-            let (mut fleet, silenced) = (Fleet::new(workers), target.proxy().await);
-            let began = Instant::now();
-            fleet.start(&target, &target.url_via(&silenced))?;
-            (1..workers).try_for_each(|_| fleet.start(&target, &target.backend_url()))?;
-            fleet.until_even(0).await;
+            let (mut fleet, began) = (Fleet::new(workers), Instant::now());
+            for _ in 0..workers {
+                sleep(STAGGER).await;
+                fleet.start(&target, &target.backend_url())?;
+            }
+            fleet.until_even(workers).await;
             settled.push(began.elapsed().as_secs_f64());
             ours.push(commands_per_second(&target, window).await?);
 
-            let began = Instant::now();
-            silenced.freeze();
-            fleet.until_even(1).await;
-            replaced.push(began.elapsed().as_secs_f64() - TTL.as_secs_f64());
-
-            let began = Instant::now();
-            fleet.start(&target, &target.backend_url())?;
-            fleet.until_even(1).await;
+            let (link, began) = (target.proxy().await, Instant::now());
+            fleet.start(&target, &target.url_via(&link))?;
+            fleet.until_even(workers + 1).await;
             joined.push(began.elapsed().as_secs_f64());
+
+            // Its leases are new, which is the worst time.
+            link.freeze();
+            let began = Instant::now();
+            fleet.until_even(workers).await;
+            replaced.push(began.elapsed().as_secs_f64() - TTL.as_secs_f64());
         }
         let workload =
             format!("{}, {} partitions, {workers} workers", kind.name(), workers * SHARE);
@@ -117,9 +121,8 @@ impl Fleet {
         Ok(())
     }
 
-    /// Among the workers from `first` on.
-    async fn until_even(&self, first: usize) {
-        let workers = &self.running[first..];
+    async fn until_even(&self, oldest: usize) {
+        let workers = &self.running[..oldest];
         let is_even = async || {
             let shares = Vec::from_iter(workers.iter().map(|running| running.load(Relaxed)));
             shares.iter().sum::<usize>() == self.count

@@ -32,9 +32,15 @@ end
 
 local readers = {}
 local found = call('ZRANGEBYSCORE', queue, 1, token, 'WITHSCORES')
+-- In one command, unless that would go through more waiters than there are readers.
+local expiries = {}
+local all = live <= #found and call('ZRANGEBYSCORE', queue, '-inf', -now_ms() - 1, 'WITHSCORES') or {}
+for i = 1, #all, 2 do
+  expiries[string.sub(all[i], 2)] = -all[i + 1]
+end
 for i = 1, #found, 2 do
   local member = string.sub(found[i], 2)
-  local left = expiry_of(queue, member) - now_ms()
+  local left = (expiries[member] or expiry_of(queue, member)) - now_ms()
   if left > 0 then
     readers[#readers + 1] = { tonumber(found[i + 1]), member, left }
   end
