@@ -204,8 +204,9 @@ impl<'a> Roster<'a> {
     }
 
     pub(super) async fn leave(mut self) {
-        let Some((entry, _)) = self.shown.take() else { return };
-        if entry.release().await.is_ok() {
+        self.shown = None;
+        // An earlier entry, or one whose request was dropped, may be on its way out too.
+        if self.leases.await_own_releases(&self.name).await.is_ok() {
             self.announce().await;
         }
     }

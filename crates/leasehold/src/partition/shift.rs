@@ -44,10 +44,9 @@ where
     /// out whatever the last one has left under way.
     pub(super) async fn serve(&self, number: u32, stop: CancellationToken) {
         let (mut pause, mut is_refused) = (FIRST_PAUSE, false);
-        let acquire = async || {
-            let name = lock_name(self.name, number)?;
-            self.leases.acquire(&name, self.settings, &Waiter::new(None)).await
-        };
+        // The longest name has been checked.
+        let Ok(name) = lock_name(self.name, number) else { return stop.cancelled().await };
+        let acquire = async || self.leases.acquire(&name, self.settings, &Waiter::new(None)).await;
         while let Some(acquired) = stop.run_until_cancelled(acquire()).await {
             let was_refused = std::mem::replace(&mut is_refused, acquired.is_err());
             let guard = match acquired {
@@ -70,6 +69,8 @@ where
             stop.run_until_cancelled(sleep(pause.mul_f64(0.5 + random::<f64>() / 2.0))).await;
             pause = MAX_PAUSE.min(pause * 2);
         }
+        // The process may exit next, and a place in the queue would hold up the successor.
+        let _ = self.leases.await_own_releases(&name).await;
     }
 
     async fn run(&self, partition: &Partition) -> Result<(), String> {

@@ -107,6 +107,26 @@ async fn a_handler_that_ignores_the_handover_keeps_its_lease_for_the_grace_and_n
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_run_that_has_returned_has_left_nothing_to_the_background() {
+    for stop_after in (0..2000).step_by(70).map(ms) {
+        let rig = Rig::new();
+        let _stubborn = Worker::start(&rig.rival, 2, |_| pending());
+        sleep(SETTLE).await;
+        rig.faults.always(Op::Acquire, Fault::Delay(ms(100)));
+        rig.faults.always(Op::Release, Fault::Delay(ms(100)));
+        let joiner = Worker::start(&rig.locks, 2, obedient);
+        sleep(stop_after).await;
+        joiner.shutdown.cancel();
+        joiner.ended().await.unwrap();
+        assert_eq!(
+            timeout(ms(0), rig.locks.flush()).await.map(Result::unwrap),
+            Ok(()),
+            "{stop_after:?}"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn another_count_is_refused_until_the_last_handler_has_ended() {
     let rig = Rig::new();
     let first = Worker::start(&rig.locks, 8, |_| pending());
