@@ -74,8 +74,13 @@ pub(crate) fn check_timeout(timeout: Duration) -> Result<Duration> {
 
 /// How long to pause after `failures` failures in a row.
 pub(crate) fn backoff(failures: u32) -> Duration {
-    let ceiling = FIRST_PAUSE.saturating_mul(1 << failures.min(8)).min(MAX_PAUSE);
-    ceiling.mul_f64(0.5 + crate::random::random::<f64>() / 2.0)
+    doubling_pause(FIRST_PAUSE, MAX_PAUSE, failures)
+}
+
+/// `first`, doubled for each of `failures` up to `max`, less a random part of up to a half.
+pub(crate) fn doubling_pause(first: Duration, max: Duration, failures: u32) -> Duration {
+    let whole = first.saturating_mul(1 << failures.min(31)).min(max);
+    whole - (whole / 2).mul_f64(1.0 - crate::random::random::<f64>())
 }
 
 /// Repeats an idempotent request until it gets an answer or `timeout` has passed.

@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::lease::acquire::{Leases, Settings};
 use crate::lease::waiter::Waiter;
 use crate::name::Name;
-use crate::random::random;
+use crate::retry::doubling_pause;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 /// A run that lasts this long starts the pauses again from the first.
@@ -43,7 +43,7 @@ where
     /// Returns after `stop`, once the lock is let go. Each run gets a new lease, so that its claim shuts
     /// out whatever the last one has left under way.
     pub(super) async fn serve(&self, number: u32, stop: CancellationToken) {
-        let (mut pause, mut is_refused) = (FIRST_PAUSE, false);
+        let (mut short_runs, mut is_refused) = (0_u32, false);
         // The longest name has been checked.
         let Ok(name) = lock_name(self.name, number) else { return stop.cancelled().await };
         let acquire = async || self.leases.acquire(&name, self.settings, &Waiter::new(None)).await;
@@ -65,9 +65,12 @@ where
                 tracing::warn!(name = %self.name, number, %reason, "a partition's handler has ended");
             }
             let _ = partition.guard.release().await;
-            pause = if began.elapsed() < MAX_PAUSE { pause } else { FIRST_PAUSE };
-            stop.run_until_cancelled(sleep(pause.mul_f64(0.5 + random::<f64>() / 2.0))).await;
-            pause = MAX_PAUSE.min(pause * 2);
+            if began.elapsed() >= MAX_PAUSE {
+                short_runs = 0;
+            }
+            stop.run_until_cancelled(sleep(doubling_pause(FIRST_PAUSE, MAX_PAUSE, short_runs)))
+                .await;
+            short_runs = short_runs.saturating_add(1);
         }
         // The process may exit next, and a place in the queue would hold up the successor.
         let _ = self.leases.await_own_releases(&name).await;

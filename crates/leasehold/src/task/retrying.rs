@@ -12,7 +12,7 @@ use super::step_error::StepError;
 use crate::contract::sql::SqlStore;
 use crate::contract::store::Store;
 use crate::error::{Error, ErrorKind, Result};
-use crate::random::random;
+use crate::retry::doubling_pause;
 
 /// How often a step is tried again, and after which pauses. Each pause is twice the last, less a random
 /// part of up to a half.
@@ -43,9 +43,7 @@ impl Backoff {
     }
 
     fn pause(self, retries_so_far: u32) -> Duration {
-        let whole = self.first.saturating_mul(1 << retries_so_far.min(31));
-        let whole = whole.min(self.max.max(self.first));
-        whole - (whole / 2).mul_f64(random::<f64>())
+        doubling_pause(self.first, self.max.max(self.first), retries_so_far)
     }
 }
 

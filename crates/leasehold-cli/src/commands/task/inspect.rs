@@ -42,15 +42,14 @@ impl List {
     pub(super) async fn execute(self, tasks: &Tasks) -> Result<u8> {
         // Pages come by status, and may repeat a name.
         let mut found = BTreeMap::new();
-        let mut next = Some(Query::prefix(self.prefix.unwrap_or_default()));
-        while let Some(query) = next {
-            let page = match (self.unknown, self.all) {
-                (true, _) => tasks.with_unknown_outcomes(&query).await?,
-                (false, true) => tasks.all(&query).await?,
-                (false, false) => tasks.unfinished(&query).await?,
-            };
-            found.extend(page.items.into_iter().map(|task| (task.name.clone(), task)));
-            next = page.next;
+        let query = Query::prefix(self.prefix.unwrap_or_default());
+        let mut listed = match (self.unknown, self.all) {
+            (true, _) => tasks.with_unknown_outcomes_stream(&query),
+            (false, true) => tasks.all_stream(&query),
+            (false, false) => tasks.unfinished_stream(&query),
+        };
+        while let Some(task) = listed.try_next().await? {
+            found.insert(task.name.clone(), task);
         }
         Ok(output::print(if self.json {
             listing::json(&Vec::from_iter(found.values().map(task_json)))
@@ -76,11 +75,9 @@ impl Show {
             let name = quoted(&self.name);
             Error::invalid(format!("there is no task {name}: check the name and the namespace"))
         })?;
-        let (mut steps, mut next) = (Vec::new(), Some(Query::all()));
-        while let Some(query) = next {
-            let page = tasks.steps(&self.name, &query).await?;
-            steps.extend(page.items);
-            next = page.next;
+        let (mut steps, mut listed) = (Vec::new(), tasks.steps_stream(&self.name, &Query::all()));
+        while let Some(step) = listed.try_next().await? {
+            steps.push(step);
         }
         steps.sort_by_key(|step| step.order);
         let history = tasks.history(&self.name).await?;
