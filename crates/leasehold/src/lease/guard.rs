@@ -183,6 +183,11 @@ impl Guard {
         self
     }
 
+    /// What the drop of the last clone does, whichever clones live on.
+    pub(crate) fn release_in_background(&self) {
+        self.0.finish(Ending::Released);
+    }
+
     /// A holder that a store has refused is finished, whatever the backend thinks.
     pub(crate) fn refuse(&self, refusal: Error) {
         self.0.finish(Ending::Refused(refusal));

@@ -87,7 +87,7 @@ impl Partitions {
     /// Outages are logged and outlasted.
     ///
     /// # Cancel safety
-    /// Dropping the future drops all handlers. The others take over within a TTL.
+    /// Dropping the future drops all handlers and ends their leases. The others take over within a TTL.
     pub async fn run<F, E>(
         self,
         shutdown: impl Future<Output = ()>,
@@ -107,6 +107,7 @@ impl Partitions {
         let mut roster = Roster::new(leases, name, count, settings.clone());
         let shifts = Shifts { leases, name, settings: &settings, handler: Mutex::new(handler) };
         let ((planned, share), leaving) = (watch::channel(Share::new()), CancellationToken::new());
+        let _stop_spawned_work = leaving.clone().drop_guard();
         let shutdown = shutdown.map(|()| leaving.cancel()).then(|()| std::future::pending());
         let serve = |number, stop| shifts.serve(number, stop).map(move |()| number);
         let ended = tokio::select! {

@@ -26,6 +26,15 @@ pub(super) fn lock_name(name: &Name, number: u32) -> Result<Name> {
     Name::new(&format!("{}/partition/{number}", name.as_str()))
 }
 
+/// Ends the lease if the worker is dropped, since work that a handler has spawned may have a clone.
+struct Tenure(Partition);
+
+impl Drop for Tenure {
+    fn drop(&mut self) {
+        self.0.guard.release_in_background();
+    }
+}
+
 /// What all partitions of a worker share.
 pub(super) struct Shifts<'a, H> {
     pub(super) leases: &'a Leases,
@@ -60,8 +69,8 @@ where
                 }
             };
             let began = Instant::now();
-            let partition = Partition { number, guard, stop: stop.clone() };
-            if let Err(reason) = self.run(&partition).await {
+            let Tenure(partition) = &Tenure(Partition { number, guard, stop: stop.clone() });
+            if let Err(reason) = self.run(partition).await {
                 tracing::warn!(name = %self.name, number, %reason, "a partition's handler has ended");
             }
             let _ = partition.guard.release().await;

@@ -195,6 +195,20 @@ async fn workers_beyond_the_count_stand_by() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_dropped_run_lets_go_although_clones_of_its_partitions_live_on() {
+    let rig = Rig::new();
+    let dropped = Worker::start(&rig.locks, 2, obedient);
+    sleep(SETTLE).await;
+    let other = Worker::start(&rig.rival, 2, obedient);
+    sleep(SETTLE).await;
+    let [kept] = &dropped.held()[..] else { panic!() };
+    dropped.run.abort();
+    sleep(TTL).await;
+    assert!(kept.is_stopping() && !kept.guard().is_held());
+    assert_eq!(other.held().len(), 2);
+}
+
+#[tokio::test(start_paused = true)]
 async fn bad_settings_a_refused_account_and_a_shutdown_end_the_run() {
     let rig = Rig::new();
     let run = |name: &str, count| rig.locks.partitions(name, count).run(pending(), obedient);
