@@ -15,7 +15,7 @@ use crate::standbys::Standbys;
 use crate::url::{self, Target};
 
 /// A connection that has been idle for longer is tested before it is used.
-pub(crate) const TRUSTED_IDLE: Duration = Duration::from_secs(1);
+const TRUSTED_IDLE: Duration = Duration::from_secs(1);
 /// The relay's own limit is usually shorter, but the runtime that carries it may have stopped.
 const POOL_PING_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -126,7 +126,7 @@ impl Connector {
 
     /// A connection for our own statements, and whether it passes through a relay. The caller limits
     /// the wait. `timeout` is that of a request.
-    pub(crate) async fn open(&self, timeout: Duration) -> Result<(PgConnection, bool)> {
+    pub(crate) async fn connect(&self, timeout: Duration) -> Result<(PgConnection, bool)> {
         let (options, is_relayed) = match self.pool.get() {
             // The application may rotate the password.
             Some((pool, first)) if !Arc::ptr_eq(&pool.connect_options(), first) => {
@@ -191,7 +191,7 @@ impl Connector {
 }
 
 /// Whether `connection` still works.
-pub(crate) async fn answers(connection: &mut PgConnection, timeout: Duration) -> bool {
+async fn answers(connection: &mut PgConnection, timeout: Duration) -> bool {
     matches!(time::timeout(timeout, connection.ping()).await, Ok(Ok(())))
 }
 

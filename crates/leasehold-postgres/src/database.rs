@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use leasehold::adapter::Turns;
+use leasehold::adapter::{Lent, Sessions, Turns};
 use leasehold::{Error, ErrorKind, Result};
 use sqlx::pool::PoolConnection;
 use sqlx::{PgPool, Postgres};
@@ -19,7 +19,7 @@ use crate::errors::{
 use crate::lending::Line;
 use crate::overload::Overload;
 use crate::request::{Columns, Reply, Request};
-use crate::sessions::{Lent, Sessions};
+use crate::session::Recovered;
 
 const MAX_OWN_CONNECTIONS: u16 = 8;
 /// Larger uploads go one at a time, which bounds the memory that they take on both sides.
@@ -29,7 +29,7 @@ pub(crate) struct Database {
     connector: Arc<Connector>,
     /// Apart from the application's pool, so that transactions that use it up cannot block the claim
     /// that would end them.
-    own: Arc<Sessions>,
+    own: Arc<Sessions<Connector>>,
     /// One for each of the own connections.
     turns: Turns,
     large_turns: Turns,
@@ -115,10 +115,13 @@ impl Database {
         request: Request<'_>,
         timeout: Duration,
     ) -> Result<Reply<T>> {
-        let (mut lent, mut may_commit) = (self.own.take(timeout).await?, false);
+        let (mut loan, mut may_commit) = (Recovered(None), false);
+        let session = loan.0.insert(self.own.take(timeout).await?);
         let strict = self.connector.route().is_some_and(|it| it.writable_by_default);
-        let running = request.run(lent.session()?, strict, timeout, &mut may_commit);
-        let error = match time::timeout(timeout, running).await {
+        let running = request.run(session, strict, timeout, &mut may_commit);
+        let answer = time::timeout(timeout, running).await;
+        let lent = loan.0.take().ok_or_else(|| self.no_answer())?;
+        let error = match answer {
             Ok(Ok(reply)) => {
                 lent.give_back();
                 reply.server.inspect(|it| self.connector.standbys.learn(it.waits_for_standbys));
@@ -126,30 +129,17 @@ impl Database {
                 return Ok(reply);
             }
             Ok(Err(error)) => {
-                self.put_away(lent, &error);
+                put_away(lent, &error);
                 let is_too_large = request.upload.is_some() && self.is_too_large(&error);
                 let error = classify(error, request.fence);
                 if is_too_large { too_large(&error) } else { error }
             }
             Err(_) => {
-                lent.discard();
-                self.own.doubt_idle();
+                lent.give_up();
                 self.no_answer()
             }
         };
         Err(if may_commit { error } else { error.without_doubt() })
-    }
-
-    fn put_away(&self, lent: Lent<'_>, error: &sqlx::Error) {
-        if is_not_primary(error) {
-            lent.discard();
-            self.own.drop_idle();
-        } else if leaves_session_usable(error) {
-            lent.give_back();
-        } else {
-            lent.discard();
-            self.own.doubt_idle();
-        }
     }
 
     /// A session that the system kills for its memory just closes, and the whole server restarts.
@@ -172,6 +162,16 @@ impl Database {
         let ensure = || Box::pin(crate::schema::prepare(self, timeout));
         // The request that waits for this has not been sent.
         self.schema.get_or_try_init(ensure).await.copied().map_err(Error::without_doubt)
+    }
+}
+
+fn put_away(lent: Lent<Connector>, error: &sqlx::Error) {
+    if is_not_primary(error) {
+        lent.give_up_all();
+    } else if leaves_session_usable(error) {
+        lent.give_back();
+    } else {
+        lent.give_up();
     }
 }
 

@@ -206,7 +206,7 @@ fn test_idle(pool: &PgPool, timeout: Duration) {
     }
 }
 
-pub(crate) fn has_risen(counter: &AtomicU64, seen: &mut u64) -> bool {
+fn has_risen(counter: &AtomicU64, seen: &mut u64) -> bool {
     let now = counter.load(Relaxed);
     std::mem::replace(seen, now) != now
 }

@@ -35,7 +35,7 @@ mod relay;
 mod request;
 mod schema;
 mod scratch;
-mod sessions;
+mod session;
 mod standbys;
 mod store;
 mod transactions;

@@ -9,7 +9,7 @@ use sqlx::{AssertSqlSafe, Column, FromRow, PgConnection, Row};
 
 use crate::primary;
 use crate::scratch::Upload;
-use crate::sessions::Session;
+use crate::session::Session;
 use crate::standbys::Server;
 
 /// Follows the statements of each caller that shares a request.

@@ -1,24 +1,22 @@
-//! The connections for the store's own statements.
-//!
-//! The driver's pool will not do for these. It pings a returned connection without a limit, and opens
-//! another meanwhile. When the server refuses one, it neither says why nor uses those that are open.
+//! Connections that each carry one request at a time, as those of a SQL server do.
 
 use std::collections::VecDeque;
+use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use leasehold::adapter::wait_in_line;
-use leasehold::{Error, Result};
 use parking_lot::Mutex;
-use sqlx::{Connection, PgConnection};
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{self, Instant};
 
-use crate::connector::{Connector, TRUSTED_IDLE, answers};
-use crate::lending::has_risen;
+use super::dialer::Dialer;
+use super::turns::wait_in_line;
+use crate::error::{Error, Result};
 
+/// A connection that has been idle for longer is tested before it is used.
+const TRUSTED_IDLE: Duration = Duration::from_secs(1);
 /// The first requests that find every connection in use wait this long before they have another opened,
 /// so that a process which seldom does two things at once makes do with one.
 const PATIENCE: Duration = Duration::from_millis(200);
@@ -32,10 +30,14 @@ const MAX_REFUSAL_PAUSE: Duration = Duration::from_secs(4);
 /// For a connection whose request was dropped, and for one that is closed.
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(2);
 
-pub(crate) struct Sessions {
-    connector: Arc<Connector>,
+/// A pool that meets the [rules for connections](crate::adapter).
+///
+/// A driver's own pool seldom does. That of sqlx pings a returned connection without a limit, and opens
+/// another meanwhile. When the server refuses one, it neither says why nor uses those that are open.
+pub struct Sessions<D: Dialer> {
+    dialer: Arc<D>,
     /// The one that was used last is at the back, and is used next, so that spare ones stay idle.
-    idle: Mutex<VecDeque<Session>>,
+    idle: Mutex<VecDeque<Session<D>>>,
     /// A permit for each idle one, so that requests get them in order.
     ready: Semaphore,
     /// A permit for each one that may be open, or being opened.
@@ -50,13 +52,8 @@ pub(crate) struct Sessions {
     is_tidying: Arc<AtomicBool>,
 }
 
-pub(crate) struct Session {
-    pub(crate) connection: PgConnection,
-    /// Whether a statement has succeeded on it.
-    pub(crate) is_proven: bool,
-    pub(crate) is_relayed: bool,
-    /// While a request of several messages is under way. If that fails, the connection is closed.
-    pub(crate) is_in_transaction: bool,
+struct Session<D: Dialer> {
+    connection: D::Connection,
     is_doubted: bool,
     login_time: Duration,
     opened_at: Instant,
@@ -64,10 +61,11 @@ pub(crate) struct Session {
     _counted: (OwnedSemaphorePermit, Arc<()>),
 }
 
-impl Sessions {
-    pub(crate) fn new(connector: Arc<Connector>, limit: u16) -> Arc<Self> {
+impl<D: Dialer> Sessions<D> {
+    /// For at most `limit` connections. It opens none yet.
+    pub fn new(dialer: Arc<D>, limit: u16) -> Arc<Self> {
         Arc::new(Self {
-            connector,
+            dialer,
             idle: Mutex::default(),
             ready: Semaphore::new(0),
             places: Arc::new(Semaphore::new(limit.into())),
@@ -80,21 +78,24 @@ impl Sessions {
     }
 
     /// Waits for `timeout`, and for longer while other requests get answers.
-    pub(crate) async fn take(self: &Arc<Self>, timeout: Duration) -> Result<Lent<'_>> {
+    ///
+    /// # Errors
+    /// The server's refusal, or [`Dialer::no_answer`].
+    pub async fn take(self: &Arc<Self>, timeout: Duration) -> Result<Lent<D>> {
         loop {
             let mut session = match self.try_take() {
                 Some(session) => session,
                 None => Box::pin(self.wait(timeout)).await?,
             };
-            if self.connector.must_relay() && !session.is_relayed {
+            if self.dialer.is_outdated(&session.connection) {
                 close(session);
                 continue;
             }
             if session.is_doubted || session.used_at.elapsed() >= TRUSTED_IDLE {
                 let limit = session.login_time.max(timeout / 2).min(timeout);
-                match time::timeout(limit, session.connection.ping()).await {
-                    Ok(Ok(())) => {}
-                    Ok(Err(_)) => continue,
+                match time::timeout(limit, D::ping(&mut session.connection)).await {
+                    Ok(true) => {}
+                    Ok(false) => continue,
                     // Whatever has forgotten this one has forgotten those that were idle for longer.
                     Err(_) => {
                         self.drop_idle();
@@ -102,25 +103,24 @@ impl Sessions {
                     }
                 }
             }
-            return Ok(Lent { sessions: self, session: Some(session) });
+            return Ok(Lent { sessions: Arc::clone(self), session });
         }
     }
 
-    /// Has each idle one tested before its next use.
-    pub(crate) fn doubt_idle(&self) {
+    fn doubt_idle(&self) {
         self.idle.lock().iter_mut().for_each(|session| session.is_doubted = true);
     }
 
-    pub(crate) fn drop_idle(&self) {
+    fn drop_idle(&self) {
         while self.try_take().is_some() {}
     }
 
-    fn try_take(&self) -> Option<Session> {
+    fn try_take(&self) -> Option<Session<D>> {
         self.ready.try_acquire().ok()?.forget();
         self.idle.lock().pop_back()
     }
 
-    async fn wait(self: &Arc<Self>, timeout: Duration) -> Result<Session> {
+    async fn wait(self: &Arc<Self>, timeout: Duration) -> Result<Session<D>> {
         let mut refusal = None;
         let ready = async {
             tokio::select! {
@@ -131,7 +131,10 @@ impl Sessions {
             self.idle.lock().pop_back().map(Ok)
         };
         let mut seen = self.answers.load(Relaxed);
-        let is_moving = || has_risen(&self.answers, &mut seen);
+        let is_moving = || {
+            let answers = self.answers.load(Relaxed);
+            std::mem::replace(&mut seen, answers) != answers
+        };
         let taken = wait_in_line(ready, timeout, is_moving).await.flatten();
         taken.unwrap_or_else(|| Err(refusal.unwrap_or_else(|| self.no_answer())))
     }
@@ -142,7 +145,7 @@ impl Sessions {
         timeout: Duration,
         refusal: &mut Option<Error>,
     ) -> Error {
-        if self.count() > 0 && self.waits.fetch_add(1, Relaxed) < PATIENT_REQUESTS {
+        if D::ARE_USES_BRIEF && self.count() > 0 && self.waits.fetch_add(1, Relaxed) < PATIENT_REQUESTS {
             time::sleep(PATIENCE.min(timeout / 4)).await;
         }
         loop {
@@ -180,10 +183,9 @@ impl Sessions {
         timeout: Duration,
     ) -> Result<()> {
         let (started, mut place) = (Instant::now(), Some(place));
-        let route = self.connector.route().filter(|route| !route.needs_relay());
         // A login takes several round trips, so it has longer than a request. It may be silent,
         // though, and must not keep others from being opened.
-        let limit = route.and_then(|route| route.connect_timeout).unwrap_or(timeout * 3);
+        let limit = self.dialer.login_timeout().unwrap_or(timeout * 3);
         let give_up = async {
             time::sleep(timeout).await;
             place = None;
@@ -191,19 +193,16 @@ impl Sessions {
         };
         let opened = tokio::select! {
             biased;
-            opened = time::timeout(limit, self.connector.open(timeout)) => opened,
+            opened = time::timeout(limit, self.dialer.open(timeout)) => opened,
             never = give_up => never,
         };
-        let (connection, is_relayed) = opened.map_err(|_| self.no_answer())?.inspect_err(|_| {
+        let connection = opened.map_err(|_| self.no_answer())?.inspect_err(|_| {
             self.next_try.lock().get_or_insert((Instant::now() + REFUSAL_PAUSE, REFUSAL_PAUSE));
         })?;
         self.next_try.lock().take();
         if let Some(place) = place.or_else(|| Arc::clone(&self.places).try_acquire_owned().ok()) {
             self.put(Session {
                 connection,
-                is_proven: false,
-                is_relayed,
-                is_in_transaction: false,
                 is_doubted: false,
                 login_time: started.elapsed(),
                 opened_at: started,
@@ -214,11 +213,11 @@ impl Sessions {
         Ok(())
     }
 
-    fn put(self: &Arc<Self>, session: Session) {
-        if session.is_in_transaction {
+    fn put(self: &Arc<Self>, session: Session<D>) {
+        if D::is_in_use(&session.connection) {
             return close(session);
         }
-        let lifetime = self.connector.pool_options().get_max_lifetime();
+        let lifetime = self.dialer.max_lifetime();
         // The server may have no room for a successor, so the only one stays.
         if lifetime.is_some_and(|limit| session.opened_at.elapsed() > limit) && self.count() > 1 {
             return close(session);
@@ -236,8 +235,8 @@ impl Sessions {
 
     /// Closes the one that has been idle longest, if it is due.
     fn close_one_if_due(&self) -> bool {
-        let last_idle = self.connector.pool_options().get_idle_timeout();
-        let limit = if self.count() > 1 { Some(SPARE_IDLE) } else { last_idle };
+        let are_spare = D::ARE_USES_BRIEF && self.count() > 1;
+        let limit = if are_spare { Some(SPARE_IDLE) } else { self.dialer.idle_timeout() };
         let mut idle = self.idle.lock();
         let is_due =
             idle.front().zip(limit).is_some_and(|(it, limit)| it.used_at.elapsed() >= limit);
@@ -250,12 +249,12 @@ impl Sessions {
     }
 
     fn no_answer(&self) -> Error {
-        self.connector.unavailable("it does not answer")
+        self.dialer.no_answer()
     }
 }
 
 /// Runs while any connection is open.
-async fn tidy(sessions: Weak<Sessions>, _is_tidying: ClearOnDrop) {
+async fn tidy<D: Dialer>(sessions: Weak<Sessions<D>>, _is_tidying: ClearOnDrop) {
     loop {
         time::sleep(SPARE_IDLE / 2).await;
         let Some(sessions) = sessions.upgrade().filter(|it| it.count() > 0) else { return };
@@ -274,47 +273,60 @@ impl Drop for ClearOnDrop {
     }
 }
 
-/// With a goodbye, so that the server logs no complaint.
-fn close(Session { connection, .. }: Session) {
-    tokio::spawn(time::timeout(CLEANUP_TIMEOUT, connection.close()));
+fn close<D: Dialer>(Session { connection, .. }: Session<D>) {
+    tokio::spawn(time::timeout(CLEANUP_TIMEOUT, D::close(connection)));
 }
 
-/// A connection in use.
-pub(crate) struct Lent<'a> {
-    sessions: &'a Arc<Sessions>,
-    session: Option<Session>,
+/// A connection from [`Sessions`]. Dropping this closes it.
+pub struct Lent<D: Dialer> {
+    sessions: Arc<Sessions<D>>,
+    session: Session<D>,
 }
 
-impl Lent<'_> {
-    pub(crate) fn session(&mut self) -> Result<&mut Session> {
-        self.session.as_mut().ok_or_else(|| self.sessions.no_answer())
-    }
-
-    /// After the server's answer.
-    pub(crate) fn give_back(mut self) {
+impl<D: Dialer> Lent<D> {
+    /// Call this after the server's answer.
+    pub fn give_back(self) {
         self.sessions.answers.fetch_add(1, Relaxed);
-        self.session.take().into_iter().for_each(|session| self.sessions.put(session));
+        self.sessions.put(self.session);
     }
 
-    pub(crate) fn discard(mut self) {
-        self.session = None;
-    }
-}
-
-impl Drop for Lent<'_> {
-    /// Its request was dropped, and the answer is still to come.
-    fn drop(&mut self) {
-        let (Some(mut session), Ok(runtime)) = (self.session.take(), Handle::try_current()) else {
-            return;
-        };
-        if session.is_in_transaction {
+    /// Call this if a request was dropped before its answer. The connection is used again once it
+    /// has answered a ping.
+    pub fn recover(self) {
+        let Self { sessions, mut session } = self;
+        let Ok(runtime) = Handle::try_current() else { return };
+        if D::is_in_use(&session.connection) {
             return;
         }
-        let sessions = Arc::clone(self.sessions);
         runtime.spawn(async move {
-            if answers(&mut session.connection, CLEANUP_TIMEOUT).await {
+            if time::timeout(CLEANUP_TIMEOUT, D::ping(&mut session.connection)).await == Ok(true) {
                 sessions.put(session);
             }
         });
+    }
+
+    /// Call this if the connection has failed or gone silent. It is closed, and since the idle ones
+    /// may be no better, each is tested before its next use.
+    pub fn give_up(self) {
+        self.sessions.doubt_idle();
+    }
+
+    /// Call this if the connection leads to a replica. It is closed, and so are the idle ones.
+    pub fn give_up_all(self) {
+        self.sessions.drop_idle();
+    }
+}
+
+impl<D: Dialer> Deref for Lent<D> {
+    type Target = D::Connection;
+
+    fn deref(&self) -> &D::Connection {
+        &self.session.connection
+    }
+}
+
+impl<D: Dialer> DerefMut for Lent<D> {
+    fn deref_mut(&mut self) -> &mut D::Connection {
+        &mut self.session.connection
     }
 }
