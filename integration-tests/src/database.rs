@@ -38,7 +38,7 @@ impl Database {
     /// The same database of the shared server, directly or through the shared [`PgBouncer`].
     pub async fn through(&self, kind: Kind) -> Self {
         match kind {
-            Kind::Postgres => self.clone(),
+            Kind::Postgres | Kind::PostgresAlone => self.clone(),
             Kind::PgBouncer => self.via(PgBouncer::shared().await.address()),
             other => panic!("{other:?} does not lead to PostgreSQL"),
         }

@@ -3,8 +3,8 @@
 //! A test starts from a [`Target`], a namespace on some [`Kind`] of server, and [`run_on!`] runs it
 //! on each kind.
 //!
-//! [`Redis`], [`Etcd`], [`Postgres`] and [`PgBouncer`] are built on [`Server`], which runs one
-//! command line in a container or as a local process. [`Proxy`] breaks the link to a server instead
+//! [`Redis`], [`Etcd`], [`Postgres`], [`PgBouncer`] and [`MySql`] are built on [`Server`], which runs
+//! one command line in a container or as a local process. [`Proxy`] breaks the link to a server instead
 //! of the server itself. [`Sentinel`], [`RedisCluster`], [`EtcdCluster`] and [`PostgresPair`] join
 //! several servers.
 //!
@@ -25,6 +25,8 @@ mod locking;
 #[cfg(doctest)]
 mod manual;
 mod mock;
+mod mysql;
+mod mysql_database;
 mod names;
 mod outcomes;
 mod pgbouncer;
@@ -55,6 +57,8 @@ pub use self::fences::{attached, fence, reader, writer};
 pub use self::inspection::assert_found;
 pub use self::locking::{NAME, Waiter, holder, until_free, until_renewed, until_waiters};
 pub use self::mock::mock;
+pub use self::mysql::MySql;
+pub use self::mysql_database::MySqlDatabase;
 pub use self::names::unique;
 pub use self::outcomes::{all_pages, fails_with, resume};
 pub use self::pgbouncer::PgBouncer;

@@ -91,7 +91,11 @@ pub(crate) fn server_directory() -> Option<PathBuf> {
 
 pub(crate) fn find(name: &str) -> Option<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
-    let directories = server_directory().into_iter().chain(env::split_paths(&path));
+    // Before PATH, where `mysqld` may be MariaDB's.
+    let installed = PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/../target/mysql/bin"));
+    let installed = (name == "mysqld").then_some(installed);
+    let directories =
+        server_directory().into_iter().chain(installed).chain(env::split_paths(&path));
     let mut programs = directories.chain(outside_path()).map(|directory| directory.join(name));
     programs.find(|program| program.is_file())
 }

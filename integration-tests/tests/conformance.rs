@@ -23,6 +23,9 @@ async fn backend(id: &str) -> Arc<dyn Backend> {
         "redis_pool" => Arc::new(RedisBackend::from_pool(pool(&Redis::shared().await.url()))),
         "cluster_pool" => Arc::new(RedisBackend::from_pool(shared_cluster_pool().await)),
         "etcd_client" => Arc::new(EtcdBackend::from_client(Etcd::shared().await.client().await)),
+        "postgres" | "pgbouncer" => {
+            Target::shared(Kind::from_id(id)).await.in_one_place().backend()
+        }
         _ => Target::shared(Kind::from_id(id)).await.backend(),
     }
 }
@@ -50,7 +53,8 @@ mod backend {
         )*};
     }
 
-    on!(minimal, memory, sqlite, redis, redis_cluster, etcd, redis_pool, cluster_pool, etcd_client);
+    on!(minimal, memory, sqlite, redis, redis_cluster, etcd, postgres, pgbouncer);
+    on!(redis_pool, cluster_pool, etcd_client);
 }
 
 mod store {
@@ -69,7 +73,7 @@ mod store {
         )*};
     }
 
-    on!(memory, sqlite, redis, redis_cluster, etcd, postgres, pgbouncer);
+    on!(memory, sqlite, redis, redis_cluster, etcd, postgres, pgbouncer, mysql, mariadb);
     on!(redis_pool, cluster_pool, etcd_client);
 }
 
@@ -96,8 +100,10 @@ mod takeover {
         etcd: etcd + etcd,
         redis_pool: redis_pool + redis_pool,
         etcd_client: etcd_client + etcd_client,
-        redis_and_postgres: redis + postgres,
-        etcd_and_pgbouncer: etcd + pgbouncer,
+        postgres: postgres + postgres,
+        pgbouncer: pgbouncer + pgbouncer,
+        redis_and_mysql: redis + mysql,
+        etcd_and_mariadb: etcd + mariadb,
     }
 
     mod sqlite_in_one_file {
@@ -123,7 +129,7 @@ async fn assert_optional_methods(store: impl Store) {
 
 /// A backend and a store that have both set up one SQLite file.
 async fn one_sqlite_file() -> Pair {
-    let target = Target::shared(Kind::Sqlite).await.in_one_file();
+    let target = Target::shared(Kind::Sqlite).await.in_one_place();
     let (backend, store) = (target.backend(), target.store());
     let locks = leasehold::Locks::new(Arc::clone(&backend));
     let data = attached(&store, fence("job", Mode::Writer, 1));

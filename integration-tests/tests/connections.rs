@@ -47,6 +47,11 @@ impl<C> Deployment<C> {
         set.arg("SET").arg("maxclients").arg(most).exec_async(&mut operator.clone()).await.unwrap();
     }
 
+    async fn limit_user(&self, most: u32) {
+        let limit = format!("ALTER USER app WITH MAX_USER_CONNECTIONS {most}");
+        self.target.mysql().1.as_admin().execute(&limit).await;
+    }
+
     async fn set_connection_limit(&self, most: i32) {
         let database = self.target.database();
         let set = format!("ALTER DATABASE {} CONNECTION LIMIT {most}", database.name());
@@ -90,6 +95,10 @@ impl<C: 'static> Server for Deployment<C> {
                     PgBouncer::start_before(self.target.postgres(), standby.address(), "").await;
                 self.keep(bouncer.address(), (bouncer, standby))
             }
+            Kind::MySql | Kind::MariaDb => {
+                let replica = self.target.mysql().0.start_replica().await;
+                self.keep(replica.address(), replica)
+            }
             _ => {
                 let replica = self.target.redis().start_replica().await;
                 self.keep(replica.address(), replica)
@@ -107,6 +116,10 @@ impl<C: 'static> Server for Deployment<C> {
                 self.set_connection_limit(0).await;
                 "too many connections for database"
             }
+            Kind::MySql | Kind::MariaDb => {
+                self.limit_user(1).await;
+                "max_user_connections"
+            }
             _ => {
                 proxy.refuse_new(true);
                 ""
@@ -118,6 +131,7 @@ impl<C: 'static> Server for Deployment<C> {
         match self.target.kind() {
             Kind::Redis | Kind::RedisCluster => self.set_maxclients(100).await,
             Kind::Postgres => self.set_connection_limit(-1).await,
+            Kind::MySql | Kind::MariaDb => self.limit_user(0).await,
             _ => proxy.refuse_new(false),
         }
     }
@@ -138,8 +152,8 @@ macro_rules! on {
     };
 }
 
-on!(backend_connection_tests, backend: redis, redis_cluster, etcd);
-on!(store_connection_tests, store: redis, redis_cluster, etcd, postgres, pgbouncer);
+on!(backend_connection_tests, backend: redis, redis_cluster, etcd, postgres, pgbouncer);
+on!(store_connection_tests, store: redis, redis_cluster, etcd, postgres, pgbouncer, mysql, mariadb);
 
 mod redis_pool {
     use leasehold_redis::RedisBackend;

@@ -5,19 +5,22 @@ use leasehold::{Error, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_');
-/// Ours, libpq's and redis-py's.
-const PATH_OPTIONS: [&str; 11] = [
+/// Ours, libpq's, MySQL's and redis-py's, in lower case and without `-` and `_`.
+const PATH_OPTIONS: [&str; 14] = [
     "ca",
     "cert",
     "key",
+    "socket",
+    "unixsocket",
+    "sslca",
     "sslrootcert",
     "sslcert",
     "sslkey",
     "sslcrl",
-    "ssl_ca_certs",
-    "ssl_ca_path",
-    "ssl_certfile",
-    "ssl_keyfile",
+    "sslcacerts",
+    "sslcapath",
+    "sslcertfile",
+    "sslkeyfile",
 ];
 
 /// `url` with the working directory before each relative path. The adapter judges the rest.
@@ -46,9 +49,13 @@ pub fn absolute_url(url: &str) -> Result<String> {
 fn absolute_value(option: &(&str, Option<&str>)) -> Result<Option<String>> {
     match *option {
         ("sslrootcert", Some("system")) => Ok(Some("system".to_owned())),
-        (name, Some(path)) if PATH_OPTIONS.contains(&name) => absolute_path(path).map(Some),
+        (name, Some(path)) if is_path_option(name) => absolute_path(path).map(Some),
         (_, value) => Ok(value.map(str::to_owned)),
     }
+}
+
+fn is_path_option(name: &str) -> bool {
+    PATH_OPTIONS.contains(&&*name.replace(['-', '_'], "").to_ascii_lowercase())
 }
 
 /// Both `path` and the result are percent-encoded.

@@ -4,7 +4,8 @@
 //! |---|---|---|---|
 //! | `redis://…`, `valkey://…` and their TLS, socket, Sentinel and Cluster forms | yes | yes | `redis` |
 //! | `etcd://…`, `etcds://…` | yes | yes | `etcd` |
-//! | `postgres://…`, `postgresql://…` | no | yes | `postgres` |
+//! | `postgres://…`, `postgresql://…` | yes | yes | `postgres` |
+//! | `mysql://…`, `mariadb://…` | no | yes | `mysql` |
 //! | `sqlite:PATH` | yes | yes | `sqlite` |
 //! | `memory:` | yes | yes | always there |
 //!
@@ -33,14 +34,14 @@ pub fn backend(url: &str) -> Result<Arc<dyn Backend>> {
     let url = pasted_url(url)?;
     Ok(match adapter(url)? {
         "memory" => Arc::new(MemoryBackend::new()),
-        "postgres" => {
-            return Err(bad_url(
-                url,
-                "PostgreSQL is a store only; as the backend use Redis, etcd or SQLite",
-            ));
+        "mysql" => {
+            let fix = "MySQL is a store only; as the backend use Redis, etcd, PostgreSQL or SQLite";
+            return Err(bad_url(url, fix));
         }
         #[cfg(feature = "etcd")]
         "etcd" => Arc::new(leasehold_etcd::EtcdBackend::new(url)?),
+        #[cfg(feature = "postgres")]
+        "postgres" => Arc::new(leasehold_postgres::PostgresBackend::new(url)?),
         #[cfg(feature = "redis")]
         "redis" => Arc::new(leasehold_redis::RedisBackend::new(url)?),
         #[cfg(feature = "sqlite")]
@@ -59,6 +60,8 @@ pub fn store(url: &str) -> Result<Arc<dyn Store>> {
         "memory" => Arc::new(MemoryStore::new()),
         #[cfg(feature = "etcd")]
         "etcd" => Arc::new(leasehold_etcd::EtcdStore::new(url)?),
+        #[cfg(feature = "mysql")]
+        "mysql" => Arc::new(leasehold_mysql::MySqlStore::new(url)?),
         #[cfg(feature = "postgres")]
         "postgres" => Arc::new(leasehold_postgres::PostgresStore::new(url)?),
         #[cfg(feature = "redis")]
@@ -77,12 +80,14 @@ fn adapter(url: &str) -> Result<&'static str> {
         "sqlite" => Ok("sqlite"),
         "etcd" | "etcds" => Ok("etcd"),
         "unix" => Ok("redis"),
+        _ if scheme.starts_with("mysql") || scheme.starts_with("mariadb") => Ok("mysql"),
         _ if scheme.starts_with("postgres") => Ok("postgres"),
         _ if scheme.starts_with("redis") || scheme.starts_with("valkey") => Ok("redis"),
         _ if is_libpq_keywords(url) => Ok("postgres"),
-        _ => {
-            Err(bad_url(url, "start it with redis://, valkey://, etcd://, postgres:// or sqlite:"))
-        }
+        _ => Err(bad_url(
+            url,
+            "start it with redis://, valkey://, etcd://, postgres://, mysql:// or sqlite:",
+        )),
     }
 }
 

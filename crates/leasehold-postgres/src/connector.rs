@@ -34,9 +34,17 @@ pub(crate) struct Connector {
 impl Connector {
     pub(crate) fn at(url: &str) -> Result<Self> {
         let Target { driver, pool, route } = url::parse(url)?;
-        let (route, relay) = (Arc::new(route), OnceLock::new());
-        if route.needs_relay() {
-            let made = Relay::new(Arc::clone(&route), &driver).map_err(|error| {
+        Self::along(Some(Arc::new(route)), driver, pool)
+    }
+
+    fn along(
+        route: Option<Arc<Route>>,
+        options: PgConnectOptions,
+        pool_options: PgPoolOptions,
+    ) -> Result<Self> {
+        let (relay, pool, standbys) = (OnceLock::new(), OnceLock::new(), Standbys::default());
+        if let Some(route) = route.as_ref().filter(|route| route.needs_relay()) {
+            let made = Relay::new(Arc::clone(route), &options).map_err(|error| {
                 Error::invalid(format!(
                     "several hosts, sslrootcert, channel_binding and the like need a Unix socket \
                      in this process, and none could be made: {error}"
@@ -44,8 +52,6 @@ impl Connector {
             })?;
             relay.get_or_init(|| Some(Arc::new(made)));
         }
-        let (route, standbys) = (Some(route), Standbys::default());
-        let (options, pool_options, pool) = (driver, pool, OnceLock::new());
         Ok(Self { options, pool_options, route, relay, pool, standbys })
     }
 
@@ -58,6 +64,16 @@ impl Connector {
             relay: None.into(),
             pool: (pool, first_options).into(),
             standbys: Standbys::default(),
+        }
+    }
+
+    /// One for the same database that shares no connection with this one.
+    pub(crate) fn separate(&self) -> Result<Self> {
+        match self.pool.get().filter(|_| self.route.is_none()) {
+            Some((pool, _)) => Ok(Self::from_pool(pool.clone())),
+            None => {
+                Self::along(self.route.clone(), self.options.clone(), self.pool_options.clone())
+            }
         }
     }
 

@@ -19,8 +19,10 @@ use crate::errors::{
 use crate::lending::Line;
 use crate::overload::Overload;
 use crate::request::{Columns, Reply, Request};
+use crate::schema::{self, Part};
 use crate::session::Recovered;
 
+pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_OWN_CONNECTIONS: u16 = 8;
 /// Larger uploads go one at a time, which bounds the memory that they take on both sides.
 const MAX_CONCURRENT_UPLOAD_BYTES: usize = 2 << 20;
@@ -37,14 +39,19 @@ pub(crate) struct Database {
     has_lost_upload: AtomicBool,
     line: Line,
     pub(crate) overload: Overload,
+    part: Part,
     schema: OnceCell<()>,
 }
 
 impl Database {
-    pub(crate) fn new(connector: Connector) -> Self {
+    pub(crate) fn new(connector: Connector, part: Part) -> Self {
         let lent =
             u16::try_from(connector.pool_options().get_max_connections()).unwrap_or(u16::MAX);
-        let (connector, own) = (Arc::new(connector), lent.min(MAX_OWN_CONNECTIONS));
+        let own = match part {
+            Part::Store => lent.min(MAX_OWN_CONNECTIONS),
+            Part::Backend => crate::backend::MAX_CONNECTIONS,
+        };
+        let connector = Arc::new(connector);
         Self {
             own: Sessions::new(Arc::clone(&connector), own),
             turns: Turns::new(own),
@@ -53,6 +60,7 @@ impl Database {
             line: Line::new(Arc::clone(&connector), lent),
             overload: Overload::default(),
             connector,
+            part,
             schema: OnceCell::new(),
         }
     }
@@ -159,7 +167,7 @@ impl Database {
 
     pub(crate) async fn ensure_schema(&self, timeout: Duration) -> Result<()> {
         // Boxed, so that the future of every later request is not as large as this one's.
-        let ensure = || Box::pin(crate::schema::prepare(self, timeout));
+        let ensure = || Box::pin(schema::prepare(self, self.part, timeout));
         // The request that waits for this has not been sent.
         self.schema.get_or_try_init(ensure).await.copied().map_err(Error::without_doubt)
     }

@@ -1,10 +1,12 @@
-//! PostgreSQL as a leasehold store: fence your own tables.
+//! PostgreSQL for leasehold: a backend that grants leases, and a store that fences your own tables.
 //!
 //! ```no_run
-//! use leasehold_postgres::{PostgresStore, sqlx};
+//! use leasehold_postgres::{PostgresBackend, PostgresStore, sqlx};
 //!
-//! # async fn example(locks: leasehold::Locks) -> Result<(), Box<dyn std::error::Error>> {
-//! let store = PostgresStore::connect("postgres://app@127.0.0.1/bank").await?;
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let url = "postgres://app@127.0.0.1/bank";
+//! let locks = leasehold::Locks::new(PostgresBackend::connect(url).await?);
+//! let store = PostgresStore::connect(url).await?;
 //!
 //! let account = locks.lock("account/42").claim(&store).await?;
 //! let mut tx = account.begin().await?;
@@ -18,6 +20,7 @@
 
 mod admin;
 mod agenda;
+mod backend;
 mod claims;
 mod connector;
 mod crowd;
@@ -42,6 +45,7 @@ mod transactions;
 mod url;
 mod writes;
 
+pub use backend::PostgresBackend;
 pub use schema::SCHEMA;
 pub use sqlx;
 pub use store::PostgresStore;

@@ -5,7 +5,7 @@
 //! parameters, so users' text goes as hexadecimal digits, which cannot end a literal. Large values
 //! go ahead of their request, as an [`Upload`](crate::scratch::Upload).
 
-use leasehold::{Fence, Name, Namespace};
+use leasehold::{Fence, Name, Namespace, Owner};
 
 pub(crate) fn bytes(value: &[u8]) -> String {
     format!("decode('{}', 'hex')", faster_hex::hex_string(value))
@@ -59,6 +59,11 @@ pub(crate) fn texts<'a>(items: impl Iterator<Item = &'a str>) -> String {
 pub(crate) fn numbers(items: impl Iterator<Item = Option<u64>>) -> String {
     let items = items.map(|item| or_null(item, |number| signed(number).to_string()));
     format!("'{{{}}}'::bigint[]", joined(items))
+}
+
+pub(crate) fn owners(items: impl Iterator<Item = Option<Owner>>) -> String {
+    let items = items.map(|item| or_null(item, |owner| owner.to_string()));
+    format!("'{{{}}}'::uuid[]", joined(items))
 }
 
 pub(crate) fn byte_strings<'a>(items: impl Iterator<Item = Option<&'a [u8]>>) -> String {

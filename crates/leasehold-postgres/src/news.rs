@@ -1,6 +1,6 @@
-//! News of tasks, by LISTEN and NOTIFY.
+//! LISTEN and NOTIFY.
 //!
-//! A notification has a transaction of its own. In a write's, it would keep a lock that all notifiers
+//! A notification about a task has a transaction of its own. In a write's, it would keep a lock that all notifiers
 //! need until the commit is on disk.
 
 use std::sync::Arc;
@@ -80,14 +80,18 @@ async fn proven_listener(database: &Database, timeout: Duration) -> Result<PgLis
     }
 }
 
-pub(crate) async fn inspect(database: &Database, timeout: Duration) -> Finding {
-    const CHECK: &str = "news of tasks";
+/// `who` would have to poll.
+pub(crate) async fn inspect(
+    database: &Database,
+    (check, who): (&'static str, &str),
+    timeout: Duration,
+) -> Finding {
     match proven_listener(database, timeout).await {
-        Ok(_) => Finding::new(CHECK, Verdict::Passed, "LISTEN hears what NOTIFY sends"),
-        Err(error) if error.is_transient() => Finding::not_checked(CHECK, &error),
+        Ok(_) => Finding::new(check, Verdict::Passed, "LISTEN hears what NOTIFY sends"),
+        Err(error) if error.is_transient() => Finding::not_checked(check, &error),
         Err(error) => {
             let fix = "to spare that traffic, connect them directly or through a pool of sessions";
-            Finding::new(CHECK, Verdict::Warning, format!("workers poll ({error}): {fix}"))
+            Finding::new(check, Verdict::Warning, format!("{who} poll ({error}): {fix}"))
         }
     }
 }

@@ -8,18 +8,41 @@ use leasehold::{Error, ErrorKind, Result};
 use crate::database::Database;
 use crate::standbys::Server;
 
+macro_rules! installer {
+    ($($file:literal),*) => {
+        concat!(include_str!("sql/prologue.sql"), $(include_str!($file),)* "END $install$;\n")
+    };
+}
+
+/// The store's part comes last, since it returns early if it is up to date.
+macro_rules! installer_with_store {
+    ($($file:literal)?) => {
+        installer!(
+            $($file,)?
+            "sql/tables.sql",
+            "sql/upgrade.sql",
+            "sql/fence.sql",
+            "sql/claim.sql",
+            "sql/data.sql",
+            "sql/protect.sql",
+            "sql/epilogue.sql"
+        )
+    };
+}
+
 /// The SQL that installs or upgrades the schema `leasehold`, for migration tools. It is safe to run
-/// again. A store runs it on first use if the schema is missing, or is older and its role may.
-pub const SCHEMA: &str = concat!(
-    include_str!("sql/prologue.sql"),
-    include_str!("sql/tables.sql"),
-    include_str!("sql/upgrade.sql"),
-    include_str!("sql/fence.sql"),
-    include_str!("sql/claim.sql"),
-    include_str!("sql/data.sql"),
-    include_str!("sql/protect.sql"),
-    include_str!("sql/epilogue.sql"),
-);
+/// again. A store or a backend runs its own part on first use if that is missing, or is older and its
+/// role may.
+pub const SCHEMA: &str = installer_with_store!("sql/leases.sql");
+const OF_STORE: &str = installer_with_store!();
+const OF_BACKEND: &str = installer!("sql/leases.sql");
+
+/// Whose tables and functions are needed.
+#[derive(Clone, Copy)]
+pub(crate) enum Part {
+    Store,
+    Backend,
+}
 
 const LAYOUT: Layout = Layout::new(1, 1);
 /// Of the functions, as in `sql/upgrade.sql` and `sql/epilogue.sql`. The first has no number.
@@ -50,11 +73,36 @@ pub(crate) async fn installed(database: &Database, timeout: Duration) -> Result<
     }))
 }
 
-/// Makes the schema usable. Every request also works with older functions, without their fixes.
-pub(crate) async fn prepare(database: &Database, timeout: Duration) -> Result<()> {
+/// Makes the schema usable.
+pub(crate) async fn prepare(database: &Database, part: Part, timeout: Duration) -> Result<()> {
+    match part {
+        Part::Store => prepare_store(database, timeout).await,
+        Part::Backend if has_leases(database, timeout).await? => Ok(()),
+        Part::Backend => install(database, OF_BACKEND, "the table leasehold.leases", timeout).await,
+    }
+}
+
+/// Fails if the backend's part is there, and too new.
+pub(crate) async fn has_leases(database: &Database, timeout: Duration) -> Result<bool> {
+    let sql = format!(
+        "SELECT substring(obj_description(c.oid, 'pg_class') FROM '^leasehold layout (.*)') \
+         FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace \
+         WHERE n.nspname = 'leasehold' AND c.relname = 'leases'; {}",
+        Server::query()
+    );
+    let found: Option<(Option<String>,)> = database.send(&sql, timeout).await?.pop();
+    // A dump may lack comments.
+    if let Some((Some(layout),)) = &found {
+        LAYOUT.accept(layout, "the table leasehold.leases")?;
+    }
+    Ok(found.is_some())
+}
+
+/// Every request also works with older functions, without their fixes.
+async fn prepare_store(database: &Database, timeout: Duration) -> Result<()> {
     let found = installed(database, timeout).await?;
     if found.is_none() {
-        database.send::<()>(SCHEMA, timeout).await.map_err(explain_install)?;
+        install(database, OF_STORE, "the schema leasehold", timeout).await?;
     }
     let stored: Option<(String,)> =
         database.send("SELECT layout FROM leasehold.layout", timeout).await?.pop();
@@ -73,7 +121,7 @@ pub(crate) async fn prepare(database: &Database, timeout: Duration) -> Result<()
 async fn upgrade(database: &Database, timeout: Duration) -> Result<()> {
     // A migration tool may be running the same in a long transaction.
     let wait_ms = (timeout / 2).as_millis().clamp(1, 1000);
-    let sql = format!("SET LOCAL lock_timeout = {wait_ms}; {SCHEMA}");
+    let sql = format!("SET LOCAL lock_timeout = {wait_ms}; {OF_STORE}");
     match database.send::<()>(&sql, timeout).await {
         Ok(_) => Ok(()),
         Err(error) if !crate::errors::is_refusal(&error) => Err(error),
@@ -84,10 +132,12 @@ async fn upgrade(database: &Database, timeout: Duration) -> Result<()> {
     }
 }
 
-fn explain_install(error: Error) -> Error {
-    if error.kind() != ErrorKind::Denied {
-        return error;
-    }
-    let fix = "have a role that may create it run the output of `leasehold schema postgres`";
-    Error::new(ErrorKind::Denied, format!("the schema leasehold is missing ({error}): {fix}"))
+async fn install(database: &Database, sql: &str, what: &str, timeout: Duration) -> Result<()> {
+    database.send::<()>(sql, timeout).await.map(drop).map_err(|error| {
+        if error.kind() != ErrorKind::Denied {
+            return error;
+        }
+        let fix = "have a role that may create it run the output of `leasehold schema postgres`";
+        Error::new(ErrorKind::Denied, format!("{what} is missing ({error}): {fix}"))
+    })
 }

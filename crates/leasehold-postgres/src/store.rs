@@ -13,13 +13,12 @@ use sqlx::PgPool;
 
 use crate::connector::Connector;
 use crate::crowd::Crowd;
-use crate::database::Database;
+use crate::database::{CONNECT_TIMEOUT, Database};
 use crate::reads::{self, Found, in_state, mark, within};
 use crate::request::Request;
+use crate::schema::Part;
 use crate::writes::{self, Outcome};
 use crate::{admin, agenda, claims, floors, literal, news};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Keeps data and enforces fences in PostgreSQL, for the application's own tables too: see
 /// [`Fenced::begin`](leasehold::Fenced::begin). Clones share their connections.
@@ -69,7 +68,7 @@ impl PostgresStore {
     }
 
     fn on(connector: Connector) -> Self {
-        let database = Arc::new(Database::new(connector));
+        let database = Arc::new(Database::new(connector, Part::Store));
         let (changes, reads) = (Crowd::new(&database, true), Crowd::new(&database, false));
         Self(database, Arc::new(Crowds { changes, reads }), Arc::default())
     }

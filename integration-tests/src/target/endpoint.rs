@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Kind;
-use crate::{Database, Etcd, Postgres, Proxy, Redis};
+use crate::{Database, Etcd, MySql, MySqlDatabase, Postgres, Proxy, Redis};
 
 /// A fixture that lasts as long as the test process, or as long as the targets that use it.
 pub(super) enum Fixture<T: 'static> {
@@ -46,6 +46,7 @@ pub(super) enum Endpoint {
     Etcd(Fixture<Etcd>),
     Sqlite(PathBuf),
     Postgres(Fixture<Postgres>, Database),
+    MySql(Fixture<MySql>, MySqlDatabase),
 }
 
 impl Endpoint {
@@ -56,9 +57,13 @@ impl Endpoint {
             Kind::RedisCluster => Self::Redis(Fixture::Shared(Redis::shared_cluster().await)),
             Kind::Etcd => Self::Etcd(Fixture::Shared(Etcd::shared().await)),
             Kind::Sqlite => Self::Sqlite(file.to_owned()),
-            Kind::Postgres | Kind::PgBouncer => {
+            Kind::Postgres | Kind::PgBouncer | Kind::PostgresAlone => {
                 let postgres = Postgres::shared().await;
                 Self::Postgres(Fixture::Shared(postgres), postgres.database().through(kind).await)
+            }
+            Kind::MySql | Kind::MariaDb => {
+                let mysql = MySql::shared(kind).await;
+                Self::MySql(Fixture::Shared(mysql), mysql.database())
             }
         }
     }
@@ -69,7 +74,11 @@ impl Endpoint {
             Kind::RedisCluster => Self::Redis(Fixture::private(Redis::start_cluster().await)),
             Kind::Etcd => Self::Etcd(Fixture::private(Etcd::start().await)),
             Kind::Sqlite => Self::Sqlite(file.to_owned()),
-            Kind::Postgres | Kind::PgBouncer => {
+            Kind::MySql | Kind::MariaDb => {
+                let mysql = MySql::shared(kind).await;
+                Self::MySql(Fixture::Shared(mysql), mysql.create_database().await)
+            }
+            Kind::Postgres | Kind::PgBouncer | Kind::PostgresAlone => {
                 let postgres = Postgres::shared().await;
                 let database = postgres.create_database().await.through(kind).await;
                 Self::Postgres(Fixture::Shared(postgres), database)
@@ -84,6 +93,7 @@ impl Endpoint {
             Self::Etcd(etcd) => Some(etcd.address()),
             Self::Sqlite(_) => None,
             Self::Postgres(_, database) => Some(database.address()),
+            Self::MySql(_, database) => Some(database.address()),
         }
     }
 
@@ -97,6 +107,8 @@ impl Endpoint {
             (Self::Sqlite(_), Some(_)) => panic!("a file cannot be behind a proxy"),
             (Self::Postgres(_, database), None) => database.url(),
             (Self::Postgres(_, database), Some(proxy)) => database.via(proxy.address()).url(),
+            (Self::MySql(_, database), None) => database.url(),
+            (Self::MySql(_, database), Some(proxy)) => database.via(proxy.address()).url(),
         }
     }
 }

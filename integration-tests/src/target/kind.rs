@@ -11,20 +11,29 @@ pub enum Kind {
     Etcd,
     /// Files in the target's folder.
     Sqlite,
-    /// PostgreSQL, which keeps data but no leases.
+    /// PostgreSQL for the data, with the leases in a file.
     Postgres,
     /// PostgreSQL behind PgBouncer in transaction mode.
     PgBouncer,
+    /// PostgreSQL for both the leases and the data.
+    PostgresAlone,
+    /// MySQL for the data, with the leases in a file.
+    MySql,
+    /// MariaDB, likewise.
+    MariaDb,
 }
 
 impl Kind {
-    const ALL: [Self; 6] = [
+    const ALL: [Self; 9] = [
         Self::Redis,
         Self::RedisCluster,
         Self::Etcd,
         Self::Sqlite,
         Self::Postgres,
         Self::PgBouncer,
+        Self::PostgresAlone,
+        Self::MySql,
+        Self::MariaDb,
     ];
 
     /// The kind with this [`id`](Self::id).
@@ -42,6 +51,9 @@ impl Kind {
             Self::Sqlite => "sqlite",
             Self::Postgres => "postgres",
             Self::PgBouncer => "pgbouncer",
+            Self::PostgresAlone => "postgres_alone",
+            Self::MySql => "mysql",
+            Self::MariaDb => "mariadb",
         }
     }
 
@@ -52,8 +64,10 @@ impl Kind {
             Self::RedisCluster => "Redis Cluster",
             Self::Etcd => "etcd",
             Self::Sqlite => "SQLite",
-            Self::Postgres => "PostgreSQL",
+            Self::Postgres | Self::PostgresAlone => "PostgreSQL",
             Self::PgBouncer => "PgBouncer",
+            Self::MySql => "MySQL",
+            Self::MariaDb => "MariaDB",
         }
     }
 
@@ -61,7 +75,7 @@ impl Kind {
     pub fn scheme(self) -> &'static str {
         match self {
             Self::RedisCluster => "redis+cluster",
-            Self::PgBouncer => "postgres",
+            Self::PgBouncer | Self::PostgresAlone => "postgres",
             _ => self.id(),
         }
     }

@@ -13,15 +13,18 @@ use leasehold::Namespace;
 
 use self::endpoint::{Endpoint, Fixture};
 pub use self::kind::Kind;
-use crate::{DataDir, Database, Etcd, PgBouncer, Postgres, Proxy, Redis, Server, unique};
+use crate::{
+    DataDir, Database, Etcd, MySql, MySqlDatabase, PgBouncer, Postgres, Proxy, Redis, Server,
+    unique,
+};
 
 const LEASES_FILE: &str = "leases.db";
 const DATA_FILE: &str = "data.db";
 
 /// A new namespace on a server of some [`Kind`], and a folder for the test's files.
 ///
-/// Redis and etcd hold both the leases and the data. SQLite has a file for each. PostgreSQL holds
-/// the data, and its leases are in a SQLite file.
+/// Redis and etcd hold both the leases and the data. SQLite has a file for each. PostgreSQL and
+/// MySQL hold the data, and their leases are in a SQLite file, but for [`Kind::PostgresAlone`].
 #[derive(Clone)]
 pub struct Target {
     /// No other test has it.
@@ -44,16 +47,21 @@ impl Target {
         Self::new(kind, Endpoint::shared(kind, &folder.path().join(DATA_FILE)).await, folder)
     }
 
-    /// On an empty server that the test may break or measure. PostgreSQL is slow to set up, so
-    /// there it is an empty database of the shared server.
+    /// On an empty server that the test may break or measure. PostgreSQL and MySQL are slow to
+    /// set up, so there it is an empty database of the shared server.
     pub async fn private(kind: Kind) -> Self {
         let folder = Fixture::private(DataDir::create());
         Self::new(kind, Endpoint::private(kind, &folder.path().join(DATA_FILE)).await, folder)
     }
 
-    /// Like [`private`](Self::private), but PostgreSQL and PgBouncer too are the test's own.
+    /// Like [`private`](Self::private), but PostgreSQL, PgBouncer and MySQL too are the test's own.
     pub async fn private_server(kind: Kind) -> Self {
-        if !matches!(kind, Kind::Postgres | Kind::PgBouncer) {
+        if matches!(kind, Kind::MySql | Kind::MariaDb) {
+            let mysql = Fixture::private(MySql::start_with(kind, &[]).await);
+            let store = Endpoint::MySql(mysql.clone(), mysql.database());
+            return Self::new(kind, store, Fixture::private(DataDir::create()));
+        }
+        if !matches!(kind, Kind::Postgres | Kind::PgBouncer | Kind::PostgresAlone) {
             return Self::private(kind).await;
         }
         let postgres = Postgres::start().await;
@@ -66,8 +74,8 @@ impl Target {
         Self { _bouncer: bouncer.map(Arc::new), ..target }
     }
 
-    /// For benchmarks: [`private`](Self::private), but PostgreSQL too is a server of its own, and
-    /// syncs its commits as in production.
+    /// For benchmarks: [`private_server`](Self::private_server), but PostgreSQL too syncs its commits
+    /// as in production.
     pub async fn durable(kind: Kind) -> Self {
         assert_ne!(kind, Kind::PgBouncer, "PgBouncer leads only to the shared server");
         if kind == Kind::Redis {
@@ -75,8 +83,8 @@ impl Target {
             let redis = Fixture::private(Redis::start_with(&["--save", ""]).await);
             return Self::new(kind, Endpoint::Redis(redis), Fixture::private(DataDir::create()));
         }
-        if kind != Kind::Postgres {
-            return Self::private(kind).await;
+        if !matches!(kind, Kind::Postgres | Kind::PostgresAlone) {
+            return Self::private_server(kind).await;
         }
         let postgres = Postgres::start_durable().await;
         let database = postgres.database();
@@ -87,6 +95,7 @@ impl Target {
     fn new(kind: Kind, store: Endpoint, folder: Fixture<DataDir>) -> Self {
         let backend = match store {
             Endpoint::Redis(_) | Endpoint::Etcd(_) => store.clone(),
+            _ if kind == Kind::PostgresAlone => store.clone(),
             _ => Endpoint::Sqlite(folder.path().join(LEASES_FILE)),
         };
         let namespace = Namespace::new(&unique("test")).expect("name a namespace");
@@ -108,9 +117,8 @@ impl Target {
         Self { backend, backend_proxy: None, ..self }
     }
 
-    /// Keeps SQLite's leases in the file of its data.
-    pub fn in_one_file(self) -> Self {
-        assert_eq!(self.kind, Kind::Sqlite, "only SQLite has files");
+    /// Keeps the leases in the file or the database of the data.
+    pub fn in_one_place(self) -> Self {
         Self { backend: self.store.clone(), ..self }
     }
 
@@ -168,6 +176,7 @@ impl Target {
             Endpoint::Redis(redis) => redis.server(),
             Endpoint::Etcd(etcd) => etcd.server(),
             Endpoint::Postgres(postgres, _) => postgres.server(),
+            Endpoint::MySql(mysql, _) => mysql.server(),
             Endpoint::Sqlite(_) => panic!("this test needs a server"),
         }
     }
@@ -198,6 +207,12 @@ impl Target {
             panic!("this test needs PostgreSQL")
         };
         database
+    }
+
+    /// Its MySQL or MariaDB, and its database there. It must have them.
+    pub fn mysql(&self) -> (&MySql, &MySqlDatabase) {
+        let Endpoint::MySql(mysql, database) = &self.store else { panic!("this test needs MySQL") };
+        (mysql, database)
     }
 
     /// The SQLite file of its data. It must have one.

@@ -20,7 +20,7 @@ pub fn file(folder: &Path, kind: Kind, extension: &str) -> PathBuf {
 pub async fn empty(kind: Kind) -> Target {
     let mut target = Target::private(kind).await;
     target.namespace = Namespace::default();
-    if kind == Kind::Sqlite { target.in_one_file() } else { target }
+    if kind == Kind::Sqlite { target.in_one_place() } else { target }
 }
 
 pub async fn save(target: &Target, folder: &Path) {
@@ -38,6 +38,7 @@ pub async fn save(target: &Target, folder: &Path) {
                 .await;
             fs::copy(copy, file("db")).unwrap();
         }
+        Kind::PostgresAlone | Kind::MySql | Kind::MariaDb => panic!("no release has stored there"),
         Kind::Postgres | Kind::PgBouncer => {
             fs::write(file("sql"), target.database().dump().await).unwrap();
         }
@@ -56,6 +57,7 @@ pub async fn load(kind: Kind, folder: &Path) -> Target {
             fs::write(target.data_file(), saved("db")).unwrap();
             skip_the_reboot(target.data_file()).await;
         }
+        Kind::PostgresAlone | Kind::MySql | Kind::MariaDb => panic!("no release has stored there"),
         Kind::Postgres | Kind::PgBouncer => {
             target.database().execute(&String::from_utf8(saved("sql")).unwrap()).await;
         }

@@ -44,7 +44,7 @@ pub async fn sqlite(options: &Options, report: &mut Report) -> Result<()> {
     if !options.wants(Kind::Sqlite) {
         return Ok(());
     }
-    let file = Target::durable(Kind::Sqlite).await.in_one_file();
+    let file = Target::durable(Kind::Sqlite).await.in_one_place();
     let alone = Load::alone(Arc::new(Update(file.default_client(), file.store())), "account");
     let loads = [Load { tasks: 4, own_names: true, ..alone.clone() }, alone];
     let ([four, one], title) =

@@ -12,7 +12,7 @@ mod put;
 mod receive;
 mod revoke;
 mod run;
-#[cfg(feature = "postgres")]
+#[cfg(any(feature = "mysql", feature = "postgres"))]
 mod schema;
 mod status;
 mod step;
@@ -67,7 +67,7 @@ pub enum Command {
     /// Check the backend and the store, and say how to fix what is wrong
     Doctor(doctor::Doctor),
     /// Print the SQL that sets up a store, for migration tools
-    #[cfg(feature = "postgres")]
+    #[cfg(any(feature = "mysql", feature = "postgres"))]
     Schema(schema::Schema),
     /// Print the script that lets a shell complete these commands
     Completions(completions::Completions),
@@ -98,7 +98,7 @@ impl Command {
             Self::Check(check) => check.execute(settings).await,
             Self::Export(export) => export.execute(settings).await,
             Self::Import(import) => import.execute(settings).await,
-            #[cfg(feature = "postgres")]
+            #[cfg(any(feature = "mysql", feature = "postgres"))]
             Self::Schema(schema) => Ok(schema.execute()),
             Self::Revoke(revoke) => revoke.execute(settings).await,
             Self::Completions(completions) => Ok(completions.execute()),

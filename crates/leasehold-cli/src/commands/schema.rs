@@ -12,14 +12,21 @@ pub struct Schema {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Database {
+    #[cfg(feature = "postgres")]
     #[value(alias = "postgresql")]
     Postgres,
+    #[cfg(feature = "mysql")]
+    #[value(alias = "mariadb")]
+    Mysql,
 }
 
 impl Schema {
     pub fn execute(self) -> u8 {
         match self.database {
+            #[cfg(feature = "postgres")]
             Database::Postgres => output::print(leasehold_postgres::SCHEMA),
+            #[cfg(feature = "mysql")]
+            Database::Mysql => output::print(leasehold_mysql::SCHEMA),
         }
     }
 }

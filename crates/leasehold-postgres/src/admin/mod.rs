@@ -14,8 +14,19 @@ use crate::literal::text;
 use crate::request::Request;
 use crate::schema::{self, HOW_TO_UPGRADE};
 
-/// For each check: a condition that should hold, and what to say if it does and if it does not.
-const CHECKS: [(&str, &str, &str, Verdict, &str); 8] = [
+/// Its name, a condition that should hold, and what to say if it does and if it does not.
+pub(crate) type Check = (&'static str, &'static str, &'static str, Verdict, &'static str);
+
+pub(crate) const FREE_CONNECTIONS: Check = (
+    "free connections",
+    "(SELECT sum(numbackends) FROM pg_stat_database) < 0.9 * current_setting('max_connections')::integer \
+        - current_setting('superuser_reserved_connections')::integer",
+    "the server has room for more",
+    Verdict::Warning,
+    "the server is nearly full, and then refuses new holders: raise max_connections, or use PgBouncer",
+);
+
+const CHECKS: [Check; 8] = [
     (
         "persistence",
         "current_setting('fsync') = 'on'",
@@ -67,14 +78,7 @@ const CHECKS: [(&str, &str, &str, Verdict, &str); 8] = [
         "this role or database has default_transaction_read_only = on, which does not stop a store's writes: \
          to stop them, add target_session_attrs=read-write to the URL",
     ),
-    (
-        "free connections",
-        "(SELECT sum(numbackends) FROM pg_stat_database) < 0.9 * current_setting('max_connections')::integer \
-            - current_setting('superuser_reserved_connections')::integer",
-        "the server has room for more",
-        Verdict::Warning,
-        "the server is nearly full, and then refuses new holders: raise max_connections, or use PgBouncer",
-    ),
+    FREE_CONNECTIONS,
 ];
 
 /// What each revision of the functions mends.
@@ -106,21 +110,22 @@ pub(crate) async fn erase(
     database.change::<()>(Request::new(&sql), timeout).await.map(drop)
 }
 
-pub(crate) async fn inspect(
+/// Fails with the only finding if the server is not the primary, or does not answer.
+pub(crate) async fn settings(
     database: &Database,
-    namespace: &Namespace,
+    checks: &[Check],
     timeout: Duration,
-) -> Vec<Finding> {
+) -> Result<Vec<Finding>, Finding> {
     let mut findings = vec![match database.send::<()>("SELECT", timeout).await {
         Ok(_) => Finding::new("primary", Verdict::Passed, "takes writes"),
         Err(error) if came_from_standby(&error) => {
             let fix =
                 format!("this is a standby or read-only: give the URL of the primary ({error})");
-            return vec![Finding::new("primary", Verdict::Fault, fix)];
+            return Err(Finding::new("primary", Verdict::Fault, fix));
         }
-        Err(error) => return vec![Finding::not_checked("primary", &error)],
+        Err(error) => return Err(Finding::not_checked("primary", &error)),
     }];
-    for (check, condition, good, otherwise, fix) in CHECKS {
+    for &(check, condition, good, otherwise, fix) in checks {
         findings.push(
             match database.send::<(bool,)>(&format!("SELECT {condition}"), timeout).await {
                 Ok(rows) if rows == [(true,)] => Finding::new(check, Verdict::Passed, good),
@@ -129,6 +134,18 @@ pub(crate) async fn inspect(
             },
         );
     }
+    Ok(findings)
+}
+
+pub(crate) async fn inspect(
+    database: &Database,
+    namespace: &Namespace,
+    timeout: Duration,
+) -> Vec<Finding> {
+    let mut findings = match settings(database, &CHECKS, timeout).await {
+        Ok(findings) => findings,
+        Err(finding) => return vec![finding],
+    };
     let installed = schema::installed(database, timeout).await;
     let revision = installed.map(|found| found.map_or(0, |schema| schema.revision));
     findings.push(replicas::inspect(database, timeout).await);
@@ -138,7 +155,7 @@ pub(crate) async fn inspect(
     findings.push(commits(database, matches!(revision, Ok(2..)), timeout).await);
     findings.push(functions(revision));
     findings.push(transactions(database, timeout).await);
-    findings.push(crate::news::inspect(database, timeout).await);
+    findings.push(crate::news::inspect(database, ("news of tasks", "workers"), timeout).await);
     findings
 }
 

@@ -1,4 +1,3 @@
 -- Not in a table, since dumps and replication can carry rows without functions, and the reverse.
 COMMENT ON FUNCTION leasehold.enter(text) IS 'leasehold revision 4';
 
-END $install$;

@@ -1,3 +1,5 @@
+IF NOT EXISTS (SELECT FROM pg_catalog.pg_tables WHERE schemaname = 'leasehold' AND tablename = 'layout') THEN
+
 -- The layout's version, and the oldest version that can still use it.
 CREATE TABLE leasehold.layout (layout text NOT NULL);
 

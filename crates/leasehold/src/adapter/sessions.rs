@@ -145,7 +145,10 @@ impl<D: Dialer> Sessions<D> {
         timeout: Duration,
         refusal: &mut Option<Error>,
     ) -> Error {
-        if D::ARE_USES_BRIEF && self.count() > 0 && self.waits.fetch_add(1, Relaxed) < PATIENT_REQUESTS {
+        if D::ARE_USES_BRIEF
+            && self.count() > 0
+            && self.waits.fetch_add(1, Relaxed) < PATIENT_REQUESTS
+        {
             time::sleep(PATIENCE.min(timeout / 4)).await;
         }
         loop {
@@ -284,6 +287,16 @@ pub struct Lent<D: Dialer> {
 }
 
 impl<D: Dialer> Lent<D> {
+    /// What has opened it.
+    pub fn dialer(&self) -> &D {
+        &self.sessions.dialer
+    }
+
+    /// Closes it with a goodbye, for a server that answers.
+    pub fn close(self) {
+        close(self.session);
+    }
+
     /// Call this after the server's answer.
     pub fn give_back(self) {
         self.sessions.answers.fetch_add(1, Relaxed);

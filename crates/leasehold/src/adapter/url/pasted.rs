@@ -93,7 +93,8 @@ fn without_http(text: &str) -> Mended {
         ("redis", true) => "rediss",
         (scheme, _) => scheme,
     };
-    let cause = "its scheme must name the kind of server (etcd, redis or postgres), not HTTP";
+    let cause =
+        "its scheme must name the kind of server (etcd, redis, postgres or mysql), not HTTP";
     Some((cause, format!("{scheme}://{hosts}")))
 }
 
@@ -114,7 +115,7 @@ fn with_scheme(text: &str) -> Mended {
         _ if !settings.is_empty() => format!("redis://{account}{address}"),
         Some(scheme) => format!("{scheme}://{address}"),
         None => {
-            let cause = "it lacks a scheme (redis://, etcd:// or postgres://)";
+            let cause = "it lacks a scheme (redis://, etcd://, postgres:// or mysql://)";
             return Some((cause, format!("SCHEME://{address}")));
         }
     };
@@ -136,6 +137,7 @@ fn first_port(address: &str) -> Option<u16> {
 fn scheme_for_port(address: &str) -> Option<&'static str> {
     match first_port(address)? {
         2379 => Some("etcd"),
+        3306 => Some("mysql"),
         5432 | 6432 => Some("postgres"),
         6379 => Some("redis"),
         6380 => Some("rediss"),
