@@ -21,6 +21,7 @@ type Failure = Box<dyn std::error::Error + Send + Sync>;
 type Result<T> = std::result::Result<T, Failure>;
 
 const STORES: [Kind; 4] = [Kind::Redis, Kind::Etcd, Kind::Sqlite, Kind::Postgres];
+const MYSQLS: [Kind; 2] = [Kind::MySql, Kind::MariaDb];
 
 #[derive(Parser)]
 pub struct Options {
@@ -44,7 +45,7 @@ pub struct Options {
     json: bool,
 
     /// Only on this server
-    #[arg(long, value_parser = PossibleValuesParser::new(STORES.map(Kind::id)).map(|id| Kind::from_id(&id)))]
+    #[arg(long, value_parser = PossibleValuesParser::new(STORES.into_iter().chain(MYSQLS).map(Kind::id)).map(|id| Kind::from_id(&id)))]
     server: Option<Kind>,
 
     /// Draw SVG charts into this folder
@@ -67,7 +68,7 @@ impl Options {
     }
 
     fn wants(&self, kind: Kind) -> bool {
-        self.server.is_none_or(|wanted| wanted == kind)
+        self.server.is_none_or(|wanted| wanted.name() == kind.name())
     }
 
     fn scaled(&self, count: usize) -> usize {

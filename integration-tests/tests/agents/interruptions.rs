@@ -182,7 +182,7 @@ impl Scenario<'_> {
     }
 }
 
-run_on!(the_agent_survives_at_every_point as heavy: sqlite, redis, redis_cluster, etcd, postgres);
+run_on!(the_agent_survives_at_every_point as heavy: sqlite, redis, redis_cluster, etcd, postgres, mysql, mariadb);
 async fn the_agent_survives_at_every_point(kind: Kind) {
     let target = &Target::shared(kind).await;
     let store = &target.store();

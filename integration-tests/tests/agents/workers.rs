@@ -62,7 +62,7 @@ async fn behind_pgbouncer_the_doctor_says_that_workers_poll() {
 }
 
 // Heavy: three first sweeps share a thread with the requests, which have the default timeout.
-run_on!(several_workers_run_each_task_once as heavy: sqlite, redis, redis_cluster, etcd, postgres, pgbouncer);
+run_on!(several_workers_run_each_task_once as heavy: sqlite, redis, redis_cluster, etcd, postgres, pgbouncer, mysql, mariadb);
 async fn several_workers_run_each_task_once(kind: Kind) {
     let (target, runs) = (Target::shared(kind).await, Arc::new(Mutex::new(Vec::new())));
     let client = || Tasks::new(target.default_client(), target.store());

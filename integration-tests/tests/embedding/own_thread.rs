@@ -36,7 +36,7 @@ async fn by_pool() -> (Target, Arc<dyn Backend>) {
 
 run_on!(a_lease_of_one_second_survives_a_runtime_that_is_blocked_for_three as one_thread:
     redis = by_url(Kind::Redis), etcd = by_url(Kind::Etcd), sqlite = by_url(Kind::Sqlite),
-    redis_pool = by_pool());
+    redis_pool = by_pool(), postgres = by_url(Kind::PostgresAlone));
 async fn a_lease_of_one_second_survives_a_runtime_that_is_blocked_for_three(
     (target, backend): (Target, Arc<dyn Backend>),
 ) {

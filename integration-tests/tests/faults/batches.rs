@@ -47,7 +47,7 @@ async fn concurrent_acquisitions_share_requests(kind: Kind) {
     assert!(guards.iter().all(Result::is_ok) && requests <= 10, "{requests} requests");
 }
 
-run_on!(a_renewal_overtakes_a_flood_of_acquisitions as heavy: redis, etcd);
+run_on!(a_renewal_overtakes_a_flood_of_acquisitions as heavy: redis, etcd, postgres_alone);
 async fn a_renewal_overtakes_a_flood_of_acquisitions(kind: Kind) {
     const FLOOD: usize = 10_000;
     let target = Target::private(kind).await;

@@ -17,7 +17,7 @@ use tokio::time::{sleep, timeout};
 
 use super::footprint::{records, stays_idle_for};
 
-run_on!(dropped_acquires_and_dead_tasks_leave_nothing_behind as heavy: redis, etcd, sqlite);
+run_on!(dropped_acquires_and_dead_tasks_leave_nothing_behind as heavy: redis, etcd, sqlite, postgres_alone);
 async fn dropped_acquires_and_dead_tasks_leave_nothing_behind(kind: Kind) {
     /// Connections that the client opens only when it needs them have a task or two each.
     const CONNECTION_TASKS: usize = 8;
@@ -86,7 +86,7 @@ async fn a_release_is_dropped_while_the_server_is_paused(kind: Kind) {
     until_free(&target.client(), NAME, SOON).await;
 }
 
-run_on!(a_guard_is_dropped_after_its_runtime_has_shut_down: redis, redis_cluster, etcd, sqlite);
+run_on!(a_guard_is_dropped_after_its_runtime_has_shut_down: redis, redis_cluster, etcd, sqlite, postgres_alone);
 async fn a_guard_is_dropped_after_its_runtime_has_shut_down(kind: Kind) {
     let target = Target::shared(kind).await;
     let locks = target.client();

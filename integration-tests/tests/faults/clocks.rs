@@ -7,12 +7,12 @@ use nix::sys::signal::Signal;
 
 use super::shell::Shell;
 
-run_on!(a_waiter_two_hours_ahead_of_the_holder_takes_over_on_time: redis, etcd, sqlite);
+run_on!(a_waiter_two_hours_ahead_of_the_holder_takes_over_on_time: redis, etcd, sqlite, postgres_alone);
 async fn a_waiter_two_hours_ahead_of_the_holder_takes_over_on_time(kind: Kind) {
     takeover_is_neither_early_nor_late(kind, -1, 1).await;
 }
 
-run_on!(a_waiter_two_hours_behind_the_holder_takes_over_on_time: redis, etcd, sqlite);
+run_on!(a_waiter_two_hours_behind_the_holder_takes_over_on_time: redis, etcd, sqlite, postgres_alone);
 async fn a_waiter_two_hours_behind_the_holder_takes_over_on_time(kind: Kind) {
     takeover_is_neither_early_nor_late(kind, 1, -1).await;
 }

@@ -25,7 +25,7 @@ async fn balance(account: &Account) -> String {
     String::from_utf8(account.get("balance").await.unwrap().unwrap()).unwrap()
 }
 
-run_on!(a_write_in_doubt_arrives_after_a_read: redis, etcd, postgres);
+run_on!(a_write_in_doubt_arrives_after_a_read: redis, etcd, postgres, mysql, mariadb);
 async fn a_write_in_doubt_arrives_after_a_read(kind: Kind) {
     let target = Target::shared(kind).await;
     let proxy = target.proxy().await;

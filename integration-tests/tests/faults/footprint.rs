@@ -5,13 +5,16 @@ use std::time::Duration;
 use integration_tests::{Kind, Target, open_sqlite};
 use sqlx::AssertSqlSafe;
 
-/// How many keys a private server has, or how many rows the file of leases.
+/// How many keys a private server has, or how many rows its leases have.
 pub async fn records(target: &Target) -> i64 {
     match target.kind() {
         Kind::Redis | Kind::RedisCluster => target.redis().query(&["DBSIZE"]).await,
         Kind::Etcd => {
             let all = etcd_client::GetOptions::new().with_all_keys().with_count_only();
             target.etcd().client().await.get("", Some(all)).await.unwrap().count()
+        }
+        Kind::PostgresAlone => {
+            target.database().number("SELECT count(*) FROM leasehold.leases").await
         }
         _ => {
             let mut file = open_sqlite(&target.backend_url()).await.unwrap();
@@ -35,6 +38,12 @@ pub async fn stays_idle_for(target: &Target, period: Duration) -> bool {
         }
         (Kind::Etcd, _) => {
             target.etcd().metric("grpc_server_msg_received_total", &[]).await.to_string()
+        }
+        (Kind::PostgresAlone, _) => {
+            let latest = "SELECT (extract(epoch FROM coalesce(max(query_start), 'epoch')) * 1e6)::bigint \
+                FROM pg_stat_activity WHERE datname = current_database() AND query LIKE '%leasehold.%' \
+                AND pid <> pg_backend_pid()";
+            target.database().number(latest).await.to_string()
         }
         _ => {
             // Leaves out the story's own looks, and the pings that test an idle connection.

@@ -10,7 +10,7 @@ use nix::sys::signal::Signal;
 use super::shell::Shell;
 
 run_on!(a_thawed_holder_writes_between_its_successors_read_and_write:
-    redis, redis_cluster, etcd, sqlite);
+    redis, redis_cluster, etcd, sqlite, postgres_alone, mysql, mariadb);
 async fn a_thawed_holder_writes_between_its_successors_read_and_write(kind: Kind) {
     let target = Target::shared(kind).await;
     let mut a = Shell::start(&target).await;
@@ -38,7 +38,7 @@ async fn a_thawed_holder_writes_between_its_successors_read_and_write(kind: Kind
     assert_eq!(target.data(NAME).get("balance").await.unwrap().unwrap(), b"120");
 }
 
-run_on!(a_waiter_is_frozen_past_its_ttl_before_the_holder_leaves: redis, etcd, sqlite);
+run_on!(a_waiter_is_frozen_past_its_ttl_before_the_holder_leaves: redis, etcd, sqlite, postgres_alone);
 async fn a_waiter_is_frozen_past_its_ttl_before_the_holder_leaves(kind: Kind) {
     let target = Target::shared(kind).await;
     let (a, b, c) = a_holds_with_b_frozen_and_c_behind(&target).await;
@@ -47,7 +47,7 @@ async fn a_waiter_is_frozen_past_its_ttl_before_the_holder_leaves(kind: Kind) {
     b_thaws_and_runs_only_after_c(&target, b, c).await;
 }
 
-run_on!(a_frozen_waiter_is_granted_the_lock_and_hears_of_it_too_late: redis, etcd, sqlite);
+run_on!(a_frozen_waiter_is_granted_the_lock_and_hears_of_it_too_late: redis, etcd, sqlite, postgres_alone);
 async fn a_frozen_waiter_is_granted_the_lock_and_hears_of_it_too_late(kind: Kind) {
     let target = Target::shared(kind).await;
     let (a, b, c) = a_holds_with_b_frozen_and_c_behind(&target).await;

@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep, timeout};
 /// Leaves time for a server to restart.
 const OUTAGE_TTL: Duration = Duration::from_secs(10);
 
-run_on!(a_cut_off_holder_stops_before_its_successor_starts: redis, etcd);
+run_on!(a_cut_off_holder_stops_before_its_successor_starts: redis, etcd, postgres_alone);
 async fn a_cut_off_holder_stops_before_its_successor_starts(kind: Kind) {
     let target = Target::shared(kind).await;
     let proxy = target.proxy().await;
@@ -44,7 +44,7 @@ async fn a_cut_off_holder_stops_before_its_successor_starts(kind: Kind) {
     assert_eq!(holder(&target.client(), NAME).await, Some(b.token()));
 }
 
-run_on!(a_hold_survives_killed_connections_and_later_holds_renew: redis, etcd);
+run_on!(a_hold_survives_killed_connections_and_later_holds_renew: redis, etcd, postgres_alone);
 async fn a_hold_survives_killed_connections_and_later_holds_renew(kind: Kind) {
     let target = Target::shared(kind).await;
     let proxy = target.proxy().await;
@@ -100,7 +100,7 @@ async fn the_server_closes_the_connections_of_a_holder_and_a_waiter(kind: Kind) 
     assert_eq!(holder(&target.client(), NAME).await, Some(b.token()));
 }
 
-run_on!(the_holder_leaves_while_the_waiter_is_disconnected: redis, etcd);
+run_on!(the_holder_leaves_while_the_waiter_is_disconnected: redis, etcd, postgres_alone);
 async fn the_holder_leaves_while_the_waiter_is_disconnected(kind: Kind) {
     let target = Target::private(kind).await;
     let proxy = target.proxy().await;

@@ -11,7 +11,7 @@ use leasehold::{ErrorKind, Prune, Tasks};
 const TASKS: u64 = 40;
 const ROUND_TRIP: Duration = Duration::from_millis(20);
 
-run_on!(a_prune_refuses_no_new_name: redis, redis_cluster, etcd, postgres, sqlite);
+run_on!(a_prune_refuses_no_new_name: redis, redis_cluster, etcd, postgres, sqlite, mysql, mariadb);
 async fn a_prune_refuses_no_new_name(kind: Kind) {
     let target = Target::shared(kind).await.with_backend(Kind::Redis).await;
     let distant = target.at_distance(ROUND_TRIP).await;

@@ -73,7 +73,7 @@ fn url_with_password(kind: Kind, address: std::net::SocketAddr) -> String {
     }
 }
 
-run_on!(a_held_lock_is_busy: redis, redis_cluster, etcd, sqlite);
+run_on!(a_held_lock_is_busy: redis, redis_cluster, etcd, sqlite, postgres_alone);
 async fn a_held_lock_is_busy(kind: Kind) {
     let target = Target::shared(kind).await;
     let _held = target.client().lock(NAME).ttl(LONG_TTL).await.unwrap();

@@ -23,7 +23,7 @@ async fn busy_client(target: &Target, ttl: Duration) -> (Proxy, Locks, Guard) {
     (proxy, locks, other)
 }
 
-run_on!(the_reply_to_an_acquire_is_lost: redis, etcd);
+run_on!(the_reply_to_an_acquire_is_lost: redis, etcd, postgres_alone);
 async fn the_reply_to_an_acquire_is_lost(kind: Kind) {
     let target = Target::shared(kind).await;
     let observer = target.client();
@@ -44,7 +44,7 @@ async fn the_reply_to_an_acquire_is_lost(kind: Kind) {
     assert_eq!(observer.status(NAME).await.unwrap(), None);
 }
 
-run_on!(a_release_loses_its_reply_and_is_resent_after_the_next_acquire: redis, etcd);
+run_on!(a_release_loses_its_reply_and_is_resent_after_the_next_acquire: redis, etcd, postgres_alone);
 async fn a_release_loses_its_reply_and_is_resent_after_the_next_acquire(kind: Kind) {
     let target = Target::shared(kind).await;
     let (proxy, locks, _other) = busy_client(&target, HOLD_TTL).await;
@@ -63,7 +63,7 @@ async fn a_release_loses_its_reply_and_is_resent_after_the_next_acquire(kind: Ki
     second.release().await.unwrap();
 }
 
-run_on!(the_first_copy_of_a_release_lands_after_the_next_acquire: redis, etcd);
+run_on!(the_first_copy_of_a_release_lands_after_the_next_acquire: redis, etcd, postgres_alone);
 async fn the_first_copy_of_a_release_lands_after_the_next_acquire(kind: Kind) {
     let target = Target::shared(kind).await;
     let (proxy, locks, _other) = busy_client(&target, HOLD_TTL).await;
@@ -78,7 +78,7 @@ async fn the_first_copy_of_a_release_lands_after_the_next_acquire(kind: Kind) {
     second.release().await.unwrap();
 }
 
-run_on!(an_abandoned_acquire_lands_after_its_cleanup: redis, etcd);
+run_on!(an_abandoned_acquire_lands_after_its_cleanup: redis, etcd, postgres_alone);
 async fn an_abandoned_acquire_lands_after_its_cleanup(kind: Kind) {
     let target = Target::shared(kind).await;
     let (proxy, locks, other) = busy_client(&target, TTL).await;
@@ -86,8 +86,9 @@ async fn an_abandoned_acquire_lands_after_its_cleanup(kind: Kind) {
 
     proxy.hold_requests();
     let caller = Waiter::start(locks.lock(NAME));
+    let for_postgres = String::from_iter(NAME.bytes().map(|byte| format!("{byte:02x}")));
     eventually(SOON, "the acquire is on its way", || async {
-        proxy.connection_that_sent(NAME).is_some()
+        proxy.connection_that_sent(NAME).or(proxy.connection_that_sent(&for_postgres)).is_some()
     })
     .await;
     caller.cancel().await;
@@ -96,7 +97,7 @@ async fn an_abandoned_acquire_lands_after_its_cleanup(kind: Kind) {
     late_acquire_does_not_block_the_name(&target, &proxy, &other).await;
 }
 
-run_on!(the_first_copy_of_an_acquire_lands_after_its_release: redis, etcd);
+run_on!(the_first_copy_of_an_acquire_lands_after_its_release: redis, etcd, postgres_alone);
 async fn the_first_copy_of_an_acquire_lands_after_its_release(kind: Kind) {
     let target = Target::shared(kind).await;
     let (proxy, locks, other) = busy_client(&target, TTL).await;
@@ -117,7 +118,7 @@ async fn late_acquire_does_not_block_the_name(target: &Target, proxy: &Proxy, ot
     other.release().await.unwrap();
 }
 
-run_on!(the_first_copy_of_an_acquire_lands_after_a_revocation: redis, etcd);
+run_on!(the_first_copy_of_an_acquire_lands_after_a_revocation: redis, etcd, postgres_alone);
 async fn the_first_copy_of_an_acquire_lands_after_a_revocation(kind: Kind) {
     /// Leaves time for the story between the grant and the first renewal.
     const SLOWLY_RENEWED: Duration = Duration::from_secs(12);

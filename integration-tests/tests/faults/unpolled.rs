@@ -35,7 +35,7 @@ async fn ends_within(polls: usize, request: &mut BoxFuture<'_, leasehold::Result
     timeout(SOON, polling).await.unwrap()
 }
 
-run_on!(an_acquire_is_left_lying_while_it_reconnects: redis, redis_cluster, etcd);
+run_on!(an_acquire_is_left_lying_while_it_reconnects: redis, redis_cluster, etcd, postgres_alone);
 async fn an_acquire_is_left_lying_while_it_reconnects(kind: Kind) {
     let target = Target::private(kind).await;
     let url = match kind {
@@ -79,7 +79,7 @@ async fn an_acquire_is_left_lying_while_it_extends_the_shared_lease(kind: Kind) 
     assert!(matches!(acquire.await.unwrap(), Attempt::Held { .. }));
 }
 
-run_on!(an_operators_request_is_left_lying_at_each_await: redis, etcd, sqlite);
+run_on!(an_operators_request_is_left_lying_at_each_await: redis, etcd, sqlite, postgres_alone);
 async fn an_operators_request_is_left_lying_at_each_await(kind: Kind) {
     let target = Target::private(kind).await;
     let backend = target.backend();

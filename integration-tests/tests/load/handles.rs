@@ -48,7 +48,7 @@ async fn create_read_and_replace(data: Fenced<AnyStore>, number: usize) -> Resul
     data.write(replace.delete(&scratch)).await.map(drop)
 }
 
-run_on!(every_kind_of_call_on_one_handle: redis, etcd, postgres, sqlite);
+run_on!(every_kind_of_call_on_one_handle: redis, etcd, postgres, sqlite, mysql, mariadb);
 async fn every_kind_of_call_on_one_handle(kind: Kind) {
     let ((direct, distant), callers) = (near_and_far(kind, NEARBY).await, scaled(200));
     let data = hold(&distant).await;
@@ -85,7 +85,7 @@ async fn a_long_line_for_one_key(kind: Kind) {
     assert_eq!(Observer::of(&direct).text(NAME, "key").await, Some(last.to_string()));
 }
 
-run_on!(one_of_many_creates_a_key: redis, etcd, postgres, sqlite);
+run_on!(one_of_many_creates_a_key: redis, etcd, postgres, sqlite, mysql, mariadb);
 async fn one_of_many_creates_a_key(kind: Kind) {
     let (direct, distant) = near_and_far(kind, NEARBY).await;
     let data = hold(&distant).await;
@@ -131,7 +131,7 @@ async fn a_distant_handle_is_not_starved_by_a_busy_one(kind: Kind) {
 }
 
 // There are more of them than a head keeps receipts for.
-run_on!(many_attached_handles: redis, etcd, postgres, sqlite);
+run_on!(many_attached_handles: redis, etcd, postgres, sqlite, mysql, mariadb);
 async fn many_attached_handles(kind: Kind) {
     const WRITES: usize = 3;
     let ((direct, distant), handles) = (near_and_far(kind, NEARBY).await, scaled(100));
@@ -149,7 +149,7 @@ async fn many_attached_handles(kind: Kind) {
     }
 }
 
-run_on!(many_locks_share_a_client: redis, etcd, postgres, sqlite);
+run_on!(many_locks_share_a_client: redis, etcd, postgres, sqlite, mysql, mariadb);
 async fn many_locks_share_a_client(kind: Kind) {
     const WRITES: usize = 2;
     let ((direct, distant), names) = (near_and_far(kind, FAR).await, scaled(200));
@@ -170,7 +170,7 @@ async fn many_locks_share_a_client(kind: Kind) {
     }
 }
 
-run_on!(many_large_values_at_once as heavy: redis, etcd, postgres, sqlite);
+run_on!(many_large_values_at_once as heavy: redis, etcd, postgres, sqlite, mysql, mariadb);
 async fn many_large_values_at_once(kind: Kind) {
     const VALUES: u8 = 4;
     const BYTES: usize = 256 << 10;

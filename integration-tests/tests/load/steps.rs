@@ -41,22 +41,22 @@ async fn parallel_steps(kind: Kind, round_trip: Duration, count: usize) {
     assert_squares_are_recorded(&Observer::of(&direct), "wide", count).await;
 }
 
-run_on!(parallel_steps_at_a_distance: redis, etcd, postgres, sqlite);
+run_on!(parallel_steps_at_a_distance: redis, etcd, postgres, sqlite, mysql, mariadb);
 async fn parallel_steps_at_a_distance(kind: Kind) {
     parallel_steps(kind, NEARBY, scaled(500)).await;
 }
 
-run_on!(parallel_steps_far_away: redis, etcd, postgres, sqlite);
+run_on!(parallel_steps_far_away: redis, etcd, postgres, sqlite, mysql, mariadb);
 async fn parallel_steps_far_away(kind: Kind) {
     parallel_steps(kind, FAR, scaled(200)).await;
 }
 
-run_on!(parallel_steps_on_loopback as heavy: redis, etcd, postgres, sqlite);
+run_on!(parallel_steps_on_loopback as heavy: redis, etcd, postgres, sqlite, mysql, mariadb);
 async fn parallel_steps_on_loopback(kind: Kind) {
     parallel_steps(kind, LOOPBACK, scaled(5000)).await;
 }
 
-run_on!(many_tasks_share_a_client: redis, etcd, postgres, sqlite);
+run_on!(many_tasks_share_a_client: redis, etcd, postgres, sqlite, mysql, mariadb);
 async fn many_tasks_share_a_client(kind: Kind) {
     const STEPS: usize = 3;
     let ((direct, distant), effects) =

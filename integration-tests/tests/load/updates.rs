@@ -63,7 +63,7 @@ async fn claims_of_many_names_share_transactions(kind: Kind) {
     }
 }
 
-run_on!(a_crowd_updates_far_from_its_servers: redis, etcd, sqlite, postgres);
+run_on!(a_crowd_updates_far_from_its_servers: redis, etcd, sqlite, postgres, postgres_alone, mysql, mariadb);
 async fn a_crowd_updates_far_from_its_servers(kind: Kind) {
     let (near, far) = near_and_far(kind, FAR).await;
     let (locks, store) = (far.default_client(), far.store());

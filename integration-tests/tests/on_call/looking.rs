@@ -4,12 +4,17 @@ use integration_tests::{Kind, Target, run_on};
 
 use super::{sh, succeeds};
 
-run_on!(a_look_leaves_no_trace_and_says_that_nothing_is_there: redis, etcd, postgres);
+run_on!(a_look_leaves_no_trace_and_says_that_nothing_is_there: redis, etcd, postgres, postgres_alone, mysql, mariadb);
 async fn a_look_leaves_no_trace_and_says_that_nothing_is_there(kind: Kind) {
     let target = Target::private(kind).await;
     let traces = async || match kind {
         Kind::Redis => target.redis().query::<f64>(&["DBSIZE"]).await,
         Kind::Etcd => target.etcd().metric("etcd_debugging_mvcc_keys_total", &[]).await,
+        Kind::MySql | Kind::MariaDb => {
+            let tables =
+                "SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = DATABASE()";
+            target.mysql().1.number(tables).await as f64
+        }
         _ => {
             target
                 .database()

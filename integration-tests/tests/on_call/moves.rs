@@ -84,7 +84,7 @@ async fn goes_on(source: &Target, target: &Target) {
     is(waiting, 0, "1yes23456").await;
 }
 
-run_on!(a_worker_finds_imported_tasks_when_they_are_due: redis, redis_cluster, etcd, sqlite, postgres);
+run_on!(a_worker_finds_imported_tasks_when_they_are_due: redis, redis_cluster, etcd, sqlite, postgres, mysql, mariadb);
 async fn a_worker_finds_imported_tasks_when_they_are_due(kind: Kind) {
     let (source, target) = (Target::private(Kind::Sqlite).await, Target::shared(kind).await);
     // No sweep looks for tasks that have a version, where the agenda is atomic.

@@ -30,7 +30,7 @@ const JOB: &str = r#"
     [ "$fate" != slow ] || until [ -e night$(($1 + 1)) ]; do sleep 0.05; done
     echo $1 >>finishes"#;
 
-run_on!(thirty_nights_have_one_finished_occurrence_each: redis, etcd, sqlite, postgres);
+run_on!(thirty_nights_have_one_finished_occurrence_each: redis, etcd, sqlite, postgres, mysql, mariadb);
 async fn thirty_nights_have_one_finished_occurrence_each(kind: Kind) {
     let target = Target::shared(kind).await;
     let write = |file: &str, text: &str| std::fs::write(target.folder().join(file), text).unwrap();

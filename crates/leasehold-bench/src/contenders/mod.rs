@@ -1,5 +1,6 @@
 //! leasehold with its defaults, and its peers with their best settings.
 
+mod lease_table;
 mod permits;
 mod updates;
 
@@ -13,6 +14,7 @@ use redis::aio::MultiplexedConnection;
 use redis::io::tcp::TcpSettings;
 use redis::{ConnectionInfo, IntoConnectionInfo, Script};
 
+use self::lease_table::LeaseTable;
 use self::permits::{Permits, SortedSet};
 use self::updates::{LockApiUpdate, RslockUpdate};
 pub use self::updates::{StepByStep, Update};
@@ -29,6 +31,7 @@ pub enum Who {
     LuaLock,
     LockApi,
     SortedSet,
+    LeaseTable,
 }
 
 /// What one cycle does.
@@ -47,10 +50,12 @@ impl Who {
             Self::LuaLock => "Lua lock",
             Self::LockApi => "Lock API",
             Self::SortedSet => "sorted set",
+            Self::LeaseTable => "lease table",
         }
     }
 
-    pub async fn connect(self, job: Job, url: &str) -> Result<Arc<dyn Contender>> {
+    /// A client for that many `tasks`.
+    pub async fn connect(self, job: Job, url: &str, tasks: usize) -> Result<Arc<dyn Contender>> {
         let locks = || leasehold_connect::backend(url).map(Locks::new);
         Ok(match (self, job) {
             (Self::Leasehold, Job::Lock) => Arc::new(locks()?),
@@ -66,6 +71,7 @@ impl Who {
             (Self::LockApi, Job::Lock) => Arc::new(LockApi::new(url).await?),
             (Self::LockApi, Job::Update) => Arc::new(LockApiUpdate(LockApi::new(url).await?)),
             (Self::SortedSet, Job::Permit) => Arc::new(SortedSet::new(connection(url).await?)),
+            (Self::LeaseTable, Job::Lock) => Arc::new(LeaseTable::new(url, tasks.min(32)).await?),
             _ => return Err(format!("{} does not do this job", self.name()).into()),
         })
     }

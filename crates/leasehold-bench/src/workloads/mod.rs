@@ -7,6 +7,7 @@ mod partitions;
 mod peers;
 mod scale;
 mod tasks;
+mod transactions;
 mod updates;
 mod workers;
 
@@ -32,7 +33,7 @@ pub enum Workload {
     Crowds,
     /// One task's updates, on every backend and store
     Pairs,
-    /// A fenced PostgreSQL transaction beside a plain one
+    /// A fenced PostgreSQL or MySQL transaction beside a plain one
     Transactions,
     /// One name after many cycles
     Aging,
@@ -72,7 +73,7 @@ impl Workload {
             Self::Permits => peers::permits(options, report).await,
             Self::Crowds => crowds::crowds(options, report).await,
             Self::Pairs => updates::pairs(options, report).await,
-            Self::Transactions => updates::transactions(options, report).await,
+            Self::Transactions => transactions::transactions(options, report).await,
             Self::Aging => scale::aging(options, report).await,
             Self::Waiters => scale::waiters(options, report).await,
             Self::Held => scale::held(options, report).await,

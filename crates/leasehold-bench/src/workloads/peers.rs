@@ -38,7 +38,8 @@ impl Shape {
             Self::Pool => (256, 8, 20),
         };
         Ok(Load {
-            clients: try_join_all((0..clients).map(|_| who.connect(job, url))).await?,
+            clients: try_join_all((0..clients).map(|_| who.connect(job, url, tasks / clients)))
+                .await?,
             tasks,
             name: who.name().to_owned(),
             own_names: self == Self::OwnNames,
@@ -68,6 +69,9 @@ pub async fn locks(options: &Options, report: &mut Report) -> Result<()> {
         (Kind::Etcd, Shape::Alone, &[(Who::LockApi, Some(1.0))]),
         (Kind::Etcd, Shape::OwnNames, &[(Who::LockApi, Some(5.0))]),
         (Kind::Etcd, Shape::Contended, &[(Who::LockApi, Some(2.0))]),
+        (Kind::PostgresAlone, Shape::Alone, &[(Who::LeaseTable, Some(0.8))]),
+        (Kind::PostgresAlone, Shape::OwnNames, &[(Who::LeaseTable, Some(2.0))]),
+        (Kind::PostgresAlone, Shape::Contended, &[(Who::LeaseTable, None)]),
     ] {
         compare((kind, Job::Lock, shape), peers, options, report).await?;
     }
@@ -100,13 +104,13 @@ async fn compare(
     for who in [Who::Leasehold].into_iter().chain(peers.iter().map(|(who, _)| *who)) {
         entrants.push((who, shape.load(who, job, &server.backend_url()).await?, Vec::new()));
     }
+    let counts_requests = kind != Kind::PostgresAlone;
+    let requests = async || if counts_requests { gauges::requests(&server).await } else { Ok(0.0) };
     for round in 0..options.rounds {
         // Each goes first in turn.
         for turn in round..round + entrants.len() {
             let (_, load, samples) = &mut entrants[turn % (peers.len() + 1)];
-            samples.push(
-                load.run_with(options.window(), async || gauges::requests(&server).await).await?,
-            );
+            samples.push(load.run_with(options.window(), requests).await?);
         }
     }
 
@@ -156,7 +160,7 @@ async fn compare(
             );
         }
     }
-    if shape == Shape::Alone {
+    if shape == Shape::Alone && counts_requests {
         let measure =
             if kind == Kind::Redis { "round trips per cycle" } else { "commits per cycle" };
         // To a tenth: the cycles at the window's ends are counted in part.

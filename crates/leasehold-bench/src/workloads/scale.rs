@@ -22,7 +22,7 @@ pub async fn aging(options: &Options, report: &mut Report) -> Result<()> {
     let cycles = options.scaled(50_000);
     for kind in BACKENDS.into_iter().filter(|kind| options.wants(*kind)) {
         let server = Target::durable(kind).await;
-        let client = Who::Leasehold.connect(Job::Lock, &server.backend_url()).await?;
+        let client = Who::Leasehold.connect(Job::Lock, &server.backend_url(), 1).await?;
         for _ in 0..cycles {
             client.cycle("old", Duration::ZERO).await?;
         }
@@ -52,7 +52,8 @@ pub async fn waiters(options: &Options, report: &mut Report) -> Result<()> {
     for kind in BACKENDS.into_iter().filter(|kind| options.wants(*kind)) {
         let server = Target::durable(kind).await;
         let clients = futures_util::future::try_join_all(
-            [(); 10].map(async |()| Who::Leasehold.connect(Job::Lock, &server.backend_url()).await),
+            [(); 10]
+                .map(async |()| Who::Leasehold.connect(Job::Lock, &server.backend_url(), 1).await),
         )
         .await?;
         let (mut short, mut long) = (Vec::new(), Vec::new());

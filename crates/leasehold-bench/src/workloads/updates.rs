@@ -4,14 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use integration_tests::{Kind, Target};
-use leasehold::Fenced;
-use leasehold::adapter::async_trait;
-use leasehold_postgres::{PostgresStore, sqlx};
 
-use super::memory_locks;
 use crate::contenders::{StepByStep, Update};
 use crate::figures::{Goal, Report, ratios};
-use crate::load::{Contender, Load};
+use crate::load::Load;
 use crate::{Options, Result, STORES};
 
 /// One task's updates on every backend with every store: in one call, and step by step.
@@ -55,7 +51,11 @@ pub async fn sqlite(options: &Options, report: &mut Report) -> Result<()> {
 }
 
 /// The cycles a second of each, in each round. They go first in turn.
-async fn rates(loads: &[Load; 2], window: Duration, options: &Options) -> Result<[Vec<f64>; 2]> {
+pub async fn rates(
+    loads: &[Load; 2],
+    window: Duration,
+    options: &Options,
+) -> Result<[Vec<f64>; 2]> {
     let mut rates = [Vec::new(), Vec::new()];
     for round in 0..options.rounds {
         for side in [round % 2, 1 - round % 2] {
@@ -63,49 +63,4 @@ async fn rates(loads: &[Load; 2], window: Duration, options: &Options) -> Result
         }
     }
     Ok(rates)
-}
-
-enum OneRow {
-    Fenced(Fenced<PostgresStore>),
-    Plain(sqlx::PgPool),
-}
-
-#[async_trait]
-impl Contender for OneRow {
-    async fn cycle(&self, _: &str, _: Duration) -> Result<Duration> {
-        let mut tx = match self {
-            Self::Fenced(account) => account.begin().await?,
-            Self::Plain(pool) => pool.begin().await?,
-        };
-        sqlx::query("UPDATE accounts SET balance = balance + 1 WHERE id = $1")
-            .bind(42)
-            .execute(&mut *tx)
-            .await?;
-        Ok(tx.commit().await.map(|()| Duration::ZERO)?)
-    }
-}
-
-pub async fn transactions(options: &Options, report: &mut Report) -> Result<()> {
-    if !options.wants(Kind::Postgres) {
-        return Ok(());
-    }
-    let server = Target::durable(Kind::Postgres).await;
-    let database = server.database();
-    database.execute("CREATE TABLE accounts (id int PRIMARY KEY, balance bigint); INSERT INTO accounts VALUES (42, 0)").await;
-    // The store's own pool does not test a connection before each use either.
-    let pool = sqlx::postgres::PgPoolOptions::new().test_before_acquire(false);
-    let pool = pool.connect(&database.url()).await?;
-    let stores = [
-        ("PostgreSQL, one row, store from a URL", PostgresStore::connect(&database.url()).await?),
-        ("PostgreSQL, one row, store from a pool", PostgresStore::from_pool(pool.clone())),
-    ];
-    for (title, store) in stores {
-        let account = memory_locks()?.lock("account/42").claim(&store).await?;
-        let loads = [OneRow::Fenced(account), OneRow::Plain(pool.clone())];
-        let loads = loads.map(|contender| Load::alone(Arc::new(contender), ""));
-        let [fenced, unfenced] = rates(&loads, options.window(), options).await?;
-        report.add(title, "fenced transactions/s", fenced.clone(), None);
-        report.add(title, "rate / unfenced", ratios(&fenced, &unfenced), Some(Goal::AtLeast(0.8)));
-    }
-    Ok(())
 }
