@@ -14,12 +14,16 @@ mod jobs {}
 mod locks {}
 #[doc = include_str!("../../docs/messages.md")]
 mod messages {}
+#[doc = include_str!("../../docs/mysql.md")]
+mod mysql {}
 #[doc = include_str!("../../docs/operations.md")]
 mod operations {}
 #[doc = include_str!("../../docs/partitions.md")]
 mod partitions {}
 #[doc = include_str!("../../docs/postgres.md")]
 mod postgres {}
+#[doc = include_str!("../../docs/postgres-backend.md")]
+mod postgres_backend {}
 #[doc = include_str!("../../docs/recipes.md")]
 mod recipes {}
 #[doc = include_str!("../../docs/redis.md")]

@@ -3,7 +3,9 @@
 use std::fs;
 use std::process::{Output, Stdio};
 
-use integration_tests::{Etcd, Port, RUN_TIMEOUT, Redis, eventually, leasehold_command};
+use integration_tests::{
+    Etcd, Kind, Port, RUN_TIMEOUT, Redis, Target, eventually, leasehold_command, run_on,
+};
 use leasehold::{Locks, MemoryBackend, Name, Namespace, Query, Store, Tasks, Unfenced};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -155,6 +157,15 @@ async fn shows_every_result_on_redis_without_its_password() {
 #[tokio::test]
 async fn shows_every_result_on_etcd() {
     assert_every_result_on(&Etcd::shared().await.url()).await;
+}
+
+run_on!(shows_every_result_on_a_sql_server: postgres_alone, mysql, mariadb);
+async fn shows_every_result_on_a_sql_server(kind: Kind) {
+    let target = Target::shared(kind).await;
+    let (backend, store) = (target.backend_url(), target.store_url());
+    let shown =
+        assert_every_result(User::new().run(&["--backend", &backend, "--store", &store]).await);
+    assert_pruned(&store, &shown).await;
 }
 
 #[tokio::test]

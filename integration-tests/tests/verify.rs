@@ -4,7 +4,9 @@ use std::fs;
 use std::process::{Output, Stdio};
 
 use etcd_client::GetOptions;
-use integration_tests::{Etcd, Port, Postgres, Proxy, RUN_TIMEOUT, Redis, leasehold_command};
+use integration_tests::{
+    Etcd, Kind, Port, Postgres, Proxy, RUN_TIMEOUT, Redis, Target, leasehold_command, run_on,
+};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
@@ -127,6 +129,23 @@ async fn loses_nothing_on_etcd_with_postgres() {
         + (SELECT count(*) FROM leasehold.floors)";
     let mut connection = database.connection().await;
     assert_eq!(sqlx::query_scalar::<_, i64>(rows).fetch_one(&mut connection).await.unwrap(), 0);
+}
+
+run_on!(loses_nothing_on_a_sql_server: postgres_alone, mysql, mariadb);
+async fn loses_nothing_on_a_sql_server(kind: Kind) {
+    let target = Target::private(kind).await;
+    assert_holds(&mut verify(&target.backend_url(), &target.store_url())).await;
+    let count = |tables: &[&str]| {
+        let counts = tables.iter().map(|table| format!("(SELECT count(*) FROM leasehold{table})"));
+        format!("SELECT {}", Vec::from_iter(counts).join(" + "))
+    };
+    let in_mysql =
+        count(&["_names", "_marks", "_gates", "_entered", "_values", "_agenda", "_floors"]);
+    let left = match kind {
+        Kind::PostgresAlone => target.database().number(&count(&[".leases", ".token_lifts"])).await,
+        _ => target.mysql().1.number(&in_mysql).await,
+    };
+    assert_eq!(left, 0);
 }
 
 #[tokio::test]

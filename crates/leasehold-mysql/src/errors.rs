@@ -8,6 +8,8 @@ use sqlx::error::DatabaseError;
 use sqlx::mysql::MySqlDatabaseError;
 
 pub(crate) const ALREADY_THERE: u16 = 1304;
+/// Also what `leasehold_enter` says of an old snapshot.
+pub(crate) const DEADLOCK: u16 = 1213;
 const READ_ONLY: [u16; 3] = [1290, 1836, 1874];
 /// What a statement gets that would end a fenced transaction, or comes after a deadlock in one.
 const XA_STATE: u16 = 1399;

@@ -17,19 +17,24 @@ const OWN_SETTINGS: &str = "SET autocommit = 1, completion_type = 'NO_CHAIN', in
     sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'; \
     SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED, READ WRITE; \
     SHOW VARIABLES WHERE Variable_name IN ('max_allowed_packet')";
-const LENT_SETTINGS: &str =
-    "SHOW VARIABLES WHERE Variable_name IN ('max_allowed_packet', 'innodb_snapshot_isolation')";
+const LENT_SETTINGS: &str = "SHOW VARIABLES WHERE Variable_name IN ('max_allowed_packet', 'version', 'innodb_snapshot_isolation')";
 /// For a request's statement and small arguments.
 const PACKET_OVERHEAD: usize = 512;
 
 pub(crate) struct Session {
     pub(crate) connection: MySqlConnection,
     max_packet_bytes: usize,
+    is_mariadb: bool,
     /// Whether it fails to lock a row that has changed since its snapshot, as MariaDB can.
     pub(crate) has_snapshot_isolation: bool,
 }
 
 impl Session {
+    /// Each statement's answer is a packet of its own, which costs more than a brief statement does.
+    pub(crate) fn with_one_answer(&self, statements: String) -> String {
+        if self.is_mariadb { format!("BEGIN NOT ATOMIC {statements}; END") } else { statements }
+    }
+
     /// The server would close the connection in the middle of a larger request, and say nothing.
     pub(crate) fn check_size(&self, bytes: usize) -> Result<()> {
         if bytes + PACKET_OVERHEAD <= self.max_packet_bytes {
@@ -79,6 +84,7 @@ impl<const IS_OWN: bool> Login<IS_OWN> {
             max_packet_bytes: variable("max_allowed_packet")
                 .and_then(|bytes| bytes.parse().ok())
                 .unwrap_or(usize::MAX),
+            is_mariadb: variable("version").is_some_and(|it| it.contains("MariaDB")),
             has_snapshot_isolation: variable("innodb_snapshot_isolation") == Some("ON"),
         })
     }

@@ -64,7 +64,9 @@ impl Pool {
         let mut lent = self.sessions.take(timeout).await?;
         self.begun.fetch_add(1, Relaxed);
         let xid = format!("'leasehold {:032x}'", rand::random::<u128>());
-        let sql = AssertSqlSafe(format!("{before}XA START {xid}; {after}"));
+        let sql = AssertSqlSafe(
+            before.to_owned() + &lent.with_one_answer(format!("XA START {xid}; {after}")),
+        );
         let begun = time::timeout(timeout, async {
             if lent.connection.is_in_transaction() {
                 return sqlx::raw_sql(sql).execute(&mut lent.connection).await.map(drop);
@@ -127,7 +129,9 @@ impl Transaction {
         let Some(Open { mut lent, xid, timeout, place: _place }) = self.open.take() else {
             return Ok(());
         };
-        let sql = AssertSqlSafe(format!("{statements}XA END {xid}; XA COMMIT {xid} ONE PHASE"));
+        let sql = AssertSqlSafe(
+            lent.with_one_answer(format!("{statements}XA END {xid}; XA COMMIT {xid} ONE PHASE")),
+        );
         let answer = time::timeout(timeout, sqlx::raw_sql(sql).execute(&mut lent.connection)).await;
         conclude(lent, answer).map(drop)
     }

@@ -1,8 +1,9 @@
 //! Fencing the application's own transactions.
 
+use std::error::Error as _;
 use std::time::Duration;
 
-use leasehold::adapter::{SqlStore, async_trait};
+use leasehold::adapter::{SqlStore, async_trait, time_left};
 use leasehold::{Batch, Error, ErrorKind, Fence, Mode, Result, Store};
 use sqlx::{AssertSqlSafe, MySqlConnection};
 
@@ -10,6 +11,8 @@ use crate::encoding::{self, hex, id};
 use crate::errors::{self, classify};
 use crate::store::MySqlStore;
 use crate::transaction::Transaction;
+
+const EXPLAIN_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl MySqlStore {
     /// A refusal in a transaction names no token to beat, and may come of an old snapshot.
@@ -19,8 +22,7 @@ impl MySqlStore {
         }
         match self.head(fence, timeout).await {
             Ok(_) => {
-                let message =
-                    "the transaction's snapshot is older than the claim: begin it afterwards";
+                let message = "the transaction is older than the claim: begin it afterwards";
                 Error::new(ErrorKind::Unavailable, message)
             }
             Err(refusal) => refusal.without_doubt(),
@@ -36,20 +38,30 @@ impl SqlStore for MySqlStore {
     async fn begin(&self, fence: &Fence, timeout: Duration) -> Result<Transaction> {
         self.0.ensure_schema(timeout).await?;
         let (id, token) = (hex(&id(fence.namespace(), fence.name())), fence.token());
-        // A reader locks nothing, so all its reads must be of the snapshot whose mark has passed it.
-        let (before, owner, may_write) = match fence.mode() {
-            Mode::Writer => ("", format!("'{}'", fence.owner()), true),
+        let (before, mut enter) = match fence.mode() {
+            // It has no snapshot yet, which could be too old.
+            Mode::Writer => (
+                "",
+                format!("CALL leasehold_pass_gate({id}, {token} * 2, '{}', TRUE)", fence.owner()),
+            ),
+            // It locks nothing, so all its reads must be of the snapshot whose mark has passed it.
             _ => (
                 "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; ",
-                "NULL".to_owned(),
-                false,
+                format!("CALL leasehold_enter_parsed({id}, {token}, NULL, FALSE)"),
             ),
         };
-        let enter = format!("CALL leasehold_enter_parsed({id}, {token}, {owner}, {may_write})");
-        match self.1.begin((before, &enter), timeout).await {
-            Err(error) => Err(self.explain(error.without_doubt(), fence, timeout).await),
-            begun => begun,
+        if fence.mode() == Mode::Writer && rand::random_ratio(1, 100) {
+            enter += &format!("; CALL leasehold_forget_connections({id})");
         }
+        let error = match self.1.begin((before, &enter), timeout).await {
+            Ok(transaction) => return Ok(transaction),
+            Err(error) => error,
+        };
+        // A successor may have ended the connection, as the procedure does for a name without a mark.
+        if error.kind() == ErrorKind::Indeterminate && error.source().is_some() {
+            self.head(fence, timeout).await.map_err(Error::without_doubt)?;
+        }
+        Err(self.explain(error.without_doubt(), fence, timeout).await)
     }
 
     async fn enter(
@@ -61,10 +73,12 @@ impl SqlStore for MySqlStore {
         self.0.ensure_schema(timeout).await?;
         // A fence's text is percent-encoded, and so holds no quote or backslash.
         let enter = sqlx::raw_sql(AssertSqlSafe(format!("CALL leasehold_enter('{fence}')")));
-        match enter.execute(connection).await {
-            Ok(_) => Ok(()),
-            Err(error) => Err(self.explain(classify(error), fence, timeout).await),
+        let Err(error) = enter.execute(connection).await.map_err(classify) else { return Ok(()) };
+        // In an XA transaction the procedure cannot look beyond the snapshot, and blames that.
+        if errors::number(&error) == Some(errors::DEADLOCK) {
+            self.head(fence, timeout).await.map_err(Error::without_doubt)?;
         }
+        Err(self.explain(error, fence, timeout).await)
     }
 
     async fn commit_with(
@@ -84,11 +98,15 @@ impl SqlStore for MySqlStore {
         let stage = sqlx::query("SET @leasehold_batch = ?").bind(batch);
         stage.execute(&mut *transaction).await.map_err(|error| classify(error).without_doubt())?;
         let record = format!(
-            "{setting}CALL leasehold_record({}, {}, @leasehold_batch); SET @leasehold_batch = NULL; ",
+            "{setting}CALL leasehold_record({}, {}, {}, @leasehold_batch); SET @leasehold_batch = NULL; ",
             hex(&id(fence.namespace(), fence.name())),
-            hex(fence.namespace().as_str().as_bytes())
+            hex(fence.namespace().as_str().as_bytes()),
+            fence.token()
         );
-        transaction.commit_after(&record).await
+        match transaction.commit_after(&record).await {
+            Err(error) => Err(self.explain(error, fence, time_left(EXPLAIN_TIMEOUT)).await),
+            committed => committed,
+        }
     }
 
     fn kind_of(&self, cause: &(dyn std::error::Error + 'static)) -> Option<ErrorKind> {

@@ -33,6 +33,26 @@ impl Database {
         Ok(reply)
     }
 
+    pub(crate) fn may_await_standbys(&self) -> bool {
+        self.connector().standbys.precautions().are_taken
+    }
+
+    /// For a statement that tells by itself whether it has to be [confirmed](Database::confirm).
+    pub(crate) async fn change_bare<T: Columns>(
+        &self,
+        sql: &str,
+        timeout: Duration,
+    ) -> Result<Vec<T>> {
+        let reply = self.run(Request { is_bare: true, ..Request::new(sql) }, timeout).await;
+        Ok(reply.inspect_err(|error| self.note_failure(error))?.rows)
+    }
+
+    fn note_failure(&self, error: &Error) {
+        if error.kind() == ErrorKind::Indeterminate {
+            self.connector().standbys.doubt();
+        }
+    }
+
     /// Waits until the standbys of `server`, if it has any, have all that it has shown so far.
     ///
     /// # Errors
@@ -57,17 +77,12 @@ impl Database {
         request: Request<'_>,
         timeout: Duration,
     ) -> Result<(Reply<T>, bool)> {
-        let standbys = &self.connector().standbys;
-        let precautions = standbys.precautions();
+        let precautions = self.connector().standbys.precautions();
         let finish = request.upload.map(|upload| upload.finish() + "; ").unwrap_or_default();
         let sql = format!("{}; {finish}{}", request.sql, precautions.after());
         let checks = precautions.before();
         let reply = self.run(Request { checks: &checks, sql: &sql, ..request }, timeout).await;
-        let reply = reply.inspect_err(|error| {
-            if error.kind() == ErrorKind::Indeterminate {
-                standbys.doubt();
-            }
-        })?;
+        let reply = reply.inspect_err(|error| self.note_failure(error))?;
         let is_watched = precautions.are_taken && reply.is_relayed;
         Ok((reply, is_watched))
     }

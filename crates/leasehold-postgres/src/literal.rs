@@ -34,10 +34,11 @@ pub(crate) fn parsed_fence(fence: &Fence) -> String {
 
 /// Without a subquery. Most names hold nothing that could end a literal, and need no function either.
 fn inline_text(value: &str) -> String {
-    if value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-._:".contains(&byte)) {
-        return format!("'{value}'");
-    }
-    decoded(value)
+    if is_plain(value) { format!("'{value}'") } else { decoded(value) }
+}
+
+fn is_plain(value: &str) -> bool {
+    value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-._:".contains(&byte))
 }
 
 /// PostgreSQL has signed integers only.
@@ -56,13 +57,22 @@ pub(crate) fn texts<'a>(items: impl Iterator<Item = &'a str>) -> String {
     format!("{}::text[]", decoded(&format!("{{{}}}", joined(items))))
 }
 
+/// Like [`texts`], and quicker still if they are all plain.
+pub(crate) fn names<'a>(items: impl Iterator<Item = &'a str> + Clone) -> String {
+    if !items.clone().all(is_plain) {
+        return texts(items);
+    }
+    format!("'{{{}}}'::text[]", joined(items.map(|item| format!("\"{item}\""))))
+}
+
 pub(crate) fn numbers(items: impl Iterator<Item = Option<u64>>) -> String {
     let items = items.map(|item| or_null(item, |number| signed(number).to_string()));
     format!("'{{{}}}'::bigint[]", joined(items))
 }
 
+/// Zero stands for none.
 pub(crate) fn owners(items: impl Iterator<Item = Option<Owner>>) -> String {
-    let items = items.map(|item| or_null(item, |owner| owner.to_string()));
+    let items = items.map(|item| item.map_or_else(|| "0".repeat(32), |owner| owner.to_string()));
     format!("'{{{}}}'::uuid[]", joined(items))
 }
 

@@ -24,6 +24,8 @@ pub(crate) struct Request<'a> {
     pub(crate) sql: &'a str,
     /// The one that `sql` presents.
     pub(crate) fence: Option<&'a Fence>,
+    /// `sql` needs no setting but the isolation level, and is too brief to pay for more.
+    pub(crate) is_bare: bool,
 }
 
 pub(crate) struct Reply<T> {
@@ -43,7 +45,7 @@ impl<T: for<'r> FromRow<'r, PgRow> + Send> Columns for T {}
 
 impl<'a> Request<'a> {
     pub(crate) fn new(sql: &'a str) -> Self {
-        Self { checks: "", upload: None, sql, fence: None }
+        Self { checks: "", upload: None, sql, fence: None, is_bare: false }
     }
 
     pub(crate) fn fenced(sql: &'a str, fence: &'a Fence) -> Self {
@@ -60,7 +62,8 @@ impl<'a> Request<'a> {
     ) -> sqlx::Result<Reply<T>> {
         let Self { checks, sql, .. } = self;
         let timeout_ms = timeout.as_millis().clamp(1, 1 << 30);
-        let settings = settings(session, writable_by_default, timeout_ms);
+        let settings =
+            settings(session, writable_by_default, (!self.is_bare).then_some(timeout_ms));
         let last = match self.upload {
             None => format!("{settings}{checks}{sql}"),
             Some(upload) => {
@@ -105,15 +108,17 @@ pub(crate) async fn fetch<T: Columns>(
 
 /// Overrides the defaults of the server, the database and the role that our statements cannot work
 /// with. They are set for each transaction, since behind PgBouncer the session is not ours.
-fn settings(session: &Session, writable_by_default: bool, timeout_ms: u128) -> String {
+fn settings(session: &Session, writable_by_default: bool, timeout_ms: Option<u128>) -> String {
     // The functions rely on seeing what was committed while they waited for a lock.
-    let mut all = format!(
-        "{}; SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = {timeout_ms}; \
-         SET LOCAL bytea_output = hex; SET LOCAL array_nulls = on; ",
-        primary::READ_WRITE,
-    );
-    if session.connection.server_version_num() >= Some(170_000) {
-        all += "SET LOCAL transaction_timeout = 0; ";
+    let mut all = format!("{}; ", primary::READ_WRITE);
+    if let Some(timeout_ms) = timeout_ms {
+        all += &format!(
+            "SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = {timeout_ms}; \
+             SET LOCAL bytea_output = hex; SET LOCAL array_nulls = on; "
+        );
+        if session.connection.server_version_num() >= Some(170_000) {
+            all += "SET LOCAL transaction_timeout = 0; ";
+        }
     }
     if !session.is_proven {
         all += &primary::check(writable_by_default);

@@ -86,9 +86,8 @@ async fn an_abandoned_acquire_lands_after_its_cleanup(kind: Kind) {
 
     proxy.hold_requests();
     let caller = Waiter::start(locks.lock(NAME));
-    let for_postgres = String::from_iter(NAME.bytes().map(|byte| format!("{byte:02x}")));
     eventually(SOON, "the acquire is on its way", || async {
-        proxy.connection_that_sent(NAME).or(proxy.connection_that_sent(&for_postgres)).is_some()
+        proxy.connection_that_sent(NAME).is_some()
     })
     .await;
     caller.cancel().await;

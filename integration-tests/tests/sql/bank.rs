@@ -1,6 +1,7 @@
 //! A table of accounts in each kind of database.
 
-use integration_tests::{Database, Kind, Target};
+use integration_tests::{Database, Kind, MySqlDatabase, Target};
+use leasehold_mysql::MySqlStore;
 use leasehold_postgres::PostgresStore;
 use leasehold_sqlite::SqliteStore;
 
@@ -8,7 +9,8 @@ use super::driver::Sql;
 
 pub const ACCOUNTS: &str = "CREATE TABLE accounts (id bigint PRIMARY KEY, balance bigint NOT NULL);
     INSERT INTO accounts VALUES (1, 0), (2, 0)";
-pub const ADD: &str = "UPDATE accounts SET balance = balance + 5 WHERE id = 1 RETURNING balance";
+pub const ADD: &str = "UPDATE accounts SET balance = balance + 5 WHERE id = 1;
+    SELECT balance FROM accounts WHERE id = 1";
 
 pub fn select(id: u32) -> String {
     format!("SELECT balance FROM accounts WHERE id = {id}")
@@ -43,6 +45,18 @@ pub async fn bank_at(level: &str) -> Database {
 pub async fn postgres_bank() -> [PostgresStore; 2] {
     let database = bank().await;
     [store_at(&database), store_at(&database)]
+}
+
+/// A new database with accounts 1 and 2, and two stores on it.
+pub async fn mysql_bank(kind: Kind) -> (MySqlDatabase, [MySqlStore; 2]) {
+    let database = Target::private(kind).await.mysql().1.clone();
+    database.execute(ACCOUNTS).await;
+    let stores = [(); 2].map(|()| MySqlStore::new(&database.url()).unwrap());
+    (database, stores)
+}
+
+pub async fn mysql_stores(kind: Kind) -> [MySqlStore; 2] {
+    mysql_bank(kind).await.1
 }
 
 /// Two stores on a new file with accounts 1 and 2.

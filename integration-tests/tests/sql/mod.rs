@@ -1,18 +1,18 @@
-//! Fencing the application's own tables, in PostgreSQL and SQLite.
+//! Fencing the application's own tables, in PostgreSQL and SQLite, and what MySQL has in common with them.
 
 pub mod bank;
 mod blockers;
 mod connecting;
 mod crowds;
 mod defaults;
-mod driver;
+pub mod driver;
 mod durability;
 mod evictions;
 mod failures;
 mod fences;
 mod findings;
 mod keys;
-mod latch;
+pub mod latch;
 mod links;
 pub mod memory_leases;
 mod multi;

@@ -1,11 +1,11 @@
 //! One transaction under several locks, and the bank example.
 
-use integration_tests::{example_binary, fails_with, run_on};
+use integration_tests::{Kind, example_binary, fails_with, run_on};
 use leasehold::{ErrorKind, FencedAll, Locks};
 use tokio::process::Command;
 
-use super::bank::{bank, postgres_bank, select, sqlite_bank, store_at, update};
-use super::driver::Sql;
+use super::bank::{bank, mysql_stores, postgres_bank, select, sqlite_bank, store_at, update};
+use super::driver::{Sql, is_read_only};
 use super::memory_leases::locks;
 
 const NAMES: [&str; 3] = ["account/1", "account/2", "account/3"];
@@ -14,7 +14,8 @@ run_on!(
     the_takeover_of_any_one_lock_refuses_the_transaction,
     a_later_writer_of_any_one_lock_refuses_the_readers_transaction,
     a_readers_transaction_cannot_write
-    as one_thread: postgres = postgres_bank(), sqlite = sqlite_bank()
+    as one_thread: postgres = postgres_bank(), sqlite = sqlite_bank(),
+    mysql = mysql_stores(Kind::MySql), mariadb = mysql_stores(Kind::MariaDb)
 );
 
 async fn take_over<S: Sql, A>(locks: &Locks, old: &FencedAll<S, A>, name: &str, store: &S) {
@@ -63,8 +64,8 @@ async fn a_readers_transaction_cannot_write<S: Sql>([ours, theirs]: [S; 2]) {
     for write in [&update(1, 7), "INSERT INTO accounts VALUES (3, 7)", "DELETE FROM accounts"] {
         let mut tx = readers.begin().await.unwrap();
         assert_eq!(S::run(&mut tx, &select(1)).await.unwrap(), Some(0));
-        let error = S::run(&mut tx, write).await.unwrap_err().to_string();
-        assert!(error.replace('-', "").contains("readonly"), "{write}: {error}");
+        let error = S::run(&mut tx, write).await.unwrap_err();
+        assert!(is_read_only(&error), "{write}: {error}");
     }
     readers.release().await.unwrap();
     assert_eq!(theirs.unfenced("SELECT count(*) FROM accounts WHERE balance = 0").await, Some(2));

@@ -4,11 +4,11 @@
 
 use std::time::Duration;
 
-use integration_tests::{SOON, attached, fails_with, resume};
+use integration_tests::{Kind, SOON, attached, fails_with, resume};
 use leasehold::{ErrorKind, Locks, MemoryBackend, Query, StepError, Task, Tasks};
 use tokio::sync::Notify;
 
-use super::bank::{ADD, postgres_bank, sqlite_bank};
+use super::bank::{ADD, mysql_stores, postgres_bank, sqlite_bank};
 use super::driver::Sql;
 
 struct Bank<S> {
@@ -174,4 +174,12 @@ mod postgres {
 
 mod sqlite {
     step_tests!(leasehold_sqlite::SqliteStore, sqlite_bank());
+}
+
+mod mysql {
+    step_tests!(leasehold_mysql::MySqlStore, mysql_stores(Kind::MySql));
+}
+
+mod mariadb {
+    step_tests!(leasehold_mysql::MySqlStore, mysql_stores(Kind::MariaDb));
 }

@@ -9,8 +9,8 @@ use leasehold_sqlite::SqliteStore;
 use sqlx::SqlitePool;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode};
 
-use super::bank::{ACCOUNTS, bank, bank_at, select, sqlite_bank, store_at, update};
-use super::driver::{Sql, sqlstate};
+use super::bank::{ACCOUNTS, bank, bank_at, mysql_bank, select, sqlite_bank, store_at, update};
+use super::driver::{Sql, is_read_only, sqlstate};
 
 run_on!(
     postgres_keeps_the_contract,
@@ -46,8 +46,8 @@ async fn a_dropped_transaction_rolls_back<S: Sql>(store: &S) {
 async fn a_readers_transaction_cannot_write<S: Sql>(store: &S) {
     let mut tx = reader(store, "account/1", 2).await.begin().await.unwrap();
     assert_eq!(S::run(&mut tx, &select(1)).await.unwrap(), Some(0));
-    let error = S::run(&mut tx, &update(1, 5)).await.unwrap_err().to_string();
-    assert!(error.replace('-', "").contains("readonly"), "{error}");
+    let error = S::run(&mut tx, &update(1, 5)).await.unwrap_err();
+    assert!(is_read_only(&error), "{error}");
 }
 
 async fn a_released_handle_is_refused<S: Sql>(store: &S) {
@@ -76,6 +76,14 @@ async fn postgres_keeps_the_contract(kind: Kind) {
     let store = store_at(&bank().await.through(kind).await);
     keeps_the_contract(store.clone()).await;
     let mut autocommit = store.pool().acquire().await.unwrap();
+    fails_with(ErrorKind::Invalid, writer(&store, "job", 1).await.enter(&mut autocommit).await);
+}
+
+run_on!(mysql_keeps_the_contract as one_thread: mysql, mariadb);
+async fn mysql_keeps_the_contract(kind: Kind) {
+    let (database, [store, _]) = mysql_bank(kind).await;
+    keeps_the_contract(store.clone()).await;
+    let mut autocommit = database.connection().await;
     fails_with(ErrorKind::Invalid, writer(&store, "job", 1).await.enter(&mut autocommit).await);
 }
 

@@ -31,39 +31,34 @@ BEGIN
     END IF;
 END //
 
--- Comes between two tries for a gate, outside a transaction. Old holders get 25 ms to finish.
-CREATE PROCEDURE IF NOT EXISTS leasehold_clear_gate(of_id BINARY(32), new_era BIGINT UNSIGNED, INOUT tries INTEGER)
-SQL SECURITY INVOKER
+-- Moves the gate to `new_era` in the caller's transaction. If fenced transactions have it, it gives up, or
+-- with `may_wait` queues for it, ahead of any that begin later.
+CREATE PROCEDURE IF NOT EXISTS leasehold_move_gate(
+    of_id BINARY(32), new_era BIGINT UNSIGNED, owner VARBINARY(32), may_wait BOOLEAN, OUT is_moved BOOLEAN
+) SQL SECURITY INVOKER
 BEGIN
-    DECLARE is_denied BOOLEAN DEFAULT FALSE;
-    SET tries = tries + 1;
-    IF tries > 1 THEN
-        CALL leasehold_evict(of_id, new_era, is_denied);
-    END IF;
-    IF tries > 32 AND is_denied THEN
-        SIGNAL SQLSTATE '42000' SET MYSQL_ERRNO = 1095,
-            MESSAGE_TEXT = 'leasehold: an old holder''s transaction blocks this claim, and this account may not end it';
-    ELSEIF tries > 32 THEN
-        SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1205,
-            MESSAGE_TEXT = 'leasehold: an old holder''s transaction blocks this claim. It is still rolling back, or is a prepared one';
-    END IF;
-    DO SLEEP(0.025);
-END //
-
--- Moves the gate to `new_era` in the caller's transaction, unless a fenced transaction has it.
-CREATE PROCEDURE IF NOT EXISTS leasehold_try_gate(of_id BINARY(32), new_era BIGINT UNSIGNED, OUT is_moved BOOLEAN)
-SQL SECURITY INVOKER
-BEGIN
-    DECLARE old_era, is_free BIGINT UNSIGNED DEFAULT TRUE;
+    DECLARE old_era BIGINT UNSIGNED;
+    SET is_moved = TRUE;
     SELECT MAX(era) INTO old_era FROM leasehold_gates WHERE id = of_id;
-    IF old_era < new_era THEN
-        SELECT COUNT(*) INTO is_free FROM leasehold_gates WHERE id = of_id FOR UPDATE SKIP LOCKED;
+    IF old_era < new_era AND NOT may_wait THEN
+        SELECT COUNT(*) INTO is_moved FROM leasehold_gates WHERE id = of_id FOR UPDATE SKIP LOCKED;
     END IF;
-    IF is_free AND IFNULL(old_era, 0) < new_era THEN
-        INSERT INTO leasehold_gates VALUES (of_id, new_era) ON DUPLICATE KEY UPDATE era = GREATEST(era, new_era);
+    IF is_moved AND IFNULL(old_era, 0) < new_era THEN
+        INSERT INTO leasehold_gates VALUES (of_id, new_era, owner)
+        ON DUPLICATE KEY UPDATE writer_owner = IF(era < new_era, owner, writer_owner), era = GREATEST(era, new_era);
         DELETE FROM leasehold_entered WHERE id = of_id AND era < new_era;
     END IF;
-    SET is_moved = is_free;
+END //
+
+-- Ends a request that has waited for a lock in vain.
+CREATE PROCEDURE IF NOT EXISTS leasehold_give_up(is_denied BOOLEAN) SQL SECURITY INVOKER
+BEGIN
+    IF is_denied THEN
+        SIGNAL SQLSTATE '42000' SET MYSQL_ERRNO = 1095,
+            MESSAGE_TEXT = 'leasehold: an old holder''s transaction is in the way, and this account may not end it';
+    END IF;
+    SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1205,
+        MESSAGE_TEXT = 'leasehold: another transaction is in the way. It may be an old holder''s that is still rolling back';
 END //
 
 -- Raises the mark if the fence outranks it. Then answers as `leasehold_read`, so the caller judges by the mark.
@@ -75,7 +70,6 @@ BEGIN
     DECLARE writer, reader, first_version, new_era BIGINT UNSIGNED;
     DECLARE last_owner VARBINARY(32);
     DECLARE is_raised, is_moved, is_denied BOOLEAN DEFAULT FALSE;
-    DECLARE tries INTEGER DEFAULT 0;
     -- An old holder may have stopped with more than the gate locked: at SERIALIZABLE, or after an error.
     DECLARE EXIT HANDLER FOR 1205
     BEGIN
@@ -83,7 +77,7 @@ BEGIN
         SELECT MAX(IF(owner IS NULL, writer_token * 2 + 1, token * 2)) INTO new_era FROM leasehold_marks
         WHERE id = of_id AND token >= writer_token AND (owner IS NULL OR token > reader_token);
         CALL leasehold_evict(of_id, new_era, is_denied);
-        RESIGNAL;
+        CALL leasehold_give_up(is_denied);
     END;
     DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK; RESIGNAL; END;
     CALL leasehold_require_primary();
@@ -110,16 +104,19 @@ BEGIN
         WHERE id = of_id;
     END IF;
     IF IF(owner IS NULL, token > writer, token = writer AND owner <=> last_owner AND token > reader) THEN
-        CALL leasehold_try_gate(of_id, new_era, is_moved);
-        -- Before any wait for the gate. From now on old holders begin nothing, so they cannot starve this claim.
+        CALL leasehold_move_gate(of_id, new_era, owner, FALSE, is_moved);
+        -- Before any old holder is ended, so that it can learn why.
         COMMIT;
-        WHILE NOT is_moved DO
-            CALL leasehold_clear_gate(of_id, new_era, tries);
+        IF NOT is_moved THEN
+            DO SLEEP(0.025);
+            CALL leasehold_evict(of_id, new_era, is_denied);
             START TRANSACTION;
-            CALL leasehold_try_gate(of_id, new_era, is_moved);
+            CALL leasehold_move_gate(of_id, new_era, owner, TRUE, is_moved);
             COMMIT;
-        END WHILE;
-        IF tries > 0 OR NOT is_raised THEN
+            SET is_raised = FALSE;
+        END IF;
+        -- Unless it has made the last change itself.
+        IF NOT is_raised THEN
             CALL leasehold_flush(of_namespace);
         END IF;
     ELSE
@@ -135,9 +132,9 @@ CREATE PROCEDURE IF NOT EXISTS leasehold_remove(
 ) SQL SECURITY INVOKER
 BEGIN
     DECLARE highest, end_era, top_version, has_keys BIGINT UNSIGNED;
-    DECLARE is_removed BOOLEAN DEFAULT FALSE;
-    DECLARE tries INTEGER DEFAULT 0;
+    DECLARE is_removed, may_wait, is_denied BOOLEAN DEFAULT FALSE;
     DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
+    DECLARE EXIT HANDLER FOR 1205 BEGIN ROLLBACK; CALL leasehold_give_up(is_denied); END;
     DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK; RESIGNAL; END;
     CALL leasehold_require_primary();
     each_try: WHILE NOT is_removed DO
@@ -152,7 +149,7 @@ BEGIN
             CALL leasehold_flush(of_namespace);
             LEAVE each_try;
         END IF;
-        CALL leasehold_try_gate(of_id, end_era, is_removed);
+        CALL leasehold_move_gate(of_id, end_era, NULL, may_wait, is_removed);
         IF is_removed THEN
             DELETE FROM leasehold_values WHERE id = of_id;
             DELETE FROM leasehold_gates WHERE id = of_id;
@@ -163,7 +160,9 @@ BEGIN
         END IF;
         COMMIT;
         IF NOT is_removed THEN
-            CALL leasehold_clear_gate(of_id, end_era, tries);
+            DO SLEEP(0.025);
+            CALL leasehold_evict(of_id, end_era, is_denied);
+            SET may_wait = TRUE;
         END IF;
     END WHILE;
     SELECT is_removed;

@@ -6,6 +6,17 @@ BEGIN
     END IF;
 END //
 
+-- An error leaves the transaction's locks in place, so a claim must be able to find it.
+CREATE PROCEDURE IF NOT EXISTS leasehold_refuse(of_id BINARY(32), may_write BOOLEAN) SQL SECURITY INVOKER
+BEGIN
+    CALL leasehold_require_primary();
+    IF may_write THEN
+        INSERT INTO leasehold_entered VALUES (of_id, CONNECTION_ID(), 0) ON DUPLICATE KEY UPDATE era = era;
+    END IF;
+    SIGNAL SQLSTATE 'LH001' SET MYSQL_ERRNO = 31001,
+        MESSAGE_TEXT = 'leasehold: the fence is stale or has not been claimed. Discard what was read, and acquire the lock again';
+END //
+
 -- Forgets connections that are long gone, for a lock that is held so long that no claim does.
 CREATE PROCEDURE IF NOT EXISTS leasehold_forget_connections(of_id BINARY(32)) SQL SECURITY INVOKER
 BEGIN
@@ -24,32 +35,56 @@ BEGIN
     END WHILE;
 END //
 
--- `leasehold_enter` for the library, which has begun a transaction and rolls it back after an error.
--- `owner` is NULL for a reader. A read-only transaction has only its snapshot checked.
+-- Takes the gate if it is still in `of_era`, and for a writer that of `owner`. The library calls it first in a
+-- writer's transaction, `is_blind` to whether there is a mark.
+CREATE PROCEDURE IF NOT EXISTS leasehold_pass_gate(of_id BINARY(32), of_era BIGINT UNSIGNED, owner VARBINARY(32), is_blind BOOLEAN)
+SQL SECURITY INVOKER
+BEGIN
+    DECLARE may_pass BOOLEAN;
+    DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
+    SELECT era = of_era AND (owner IS NULL OR writer_owner <=> owner) AND CONCAT(@@global.read_only) IN ('0', 'OFF')
+    INTO may_pass FROM leasehold_gates WHERE id = of_id LOCK IN SHARE MODE;
+    IF may_pass THEN
+        INSERT INTO leasehold_entered VALUES (of_id, CONNECTION_ID(), of_era) ON DUPLICATE KEY UPDATE era = of_era;
+    ELSE
+        -- Without a gate it has locked a gap, and with it other names' claims, for as long as its client
+        -- might freeze. A procedure has no other way to roll an XA transaction back.
+        IF may_pass IS NULL AND is_blind THEN
+            KILL CONNECTION CONNECTION_ID();
+        END IF;
+        CALL leasehold_refuse(of_id, TRUE);
+    END IF;
+END //
+
+-- Checks a fence in the transaction's snapshot, which must have the whole claim if the application's reads
+-- are to be fresh. `owner` is NULL for a reader. A read-only transaction needs no more.
 CREATE PROCEDURE IF NOT EXISTS leasehold_enter_parsed(of_id BINARY(32), token BIGINT UNSIGNED, owner VARBINARY(32), may_write BOOLEAN)
 SQL SECURITY INVOKER
 BEGIN
-    DECLARE seen_era, latest_era BIGINT UNSIGNED;
+    DECLARE seen_era BIGINT UNSIGNED;
     CALL leasehold_require_primary();
-    -- In the snapshot, which must have the whole claim if the application's reads are to be fresh.
-    -- Locking first would, for a name without a mark, lock a gap and with it other names' claims.
-    SELECT MAX(m.era) INTO seen_era FROM leasehold_marks m JOIN leasehold_gates g ON g.id = of_id AND g.era = m.era
-    WHERE m.id = of_id AND IF(owner IS NULL, m.writer_token < token AND token <= m.reader_token,
+    SELECT MAX(m.era) INTO seen_era FROM leasehold_marks m, leasehold_gates g
+    WHERE m.id = of_id AND g.id = of_id AND g.era = m.era AND IF(owner IS NULL, m.writer_token < token AND token <= m.reader_token,
         m.writer_token = token AND m.writer_owner = owner AND token > m.reader_token);
-    IF may_write THEN
-        IF seen_era IS NOT NULL THEN
-            SELECT MAX(era) INTO latest_era FROM leasehold_gates WHERE id = of_id LOCK IN SHARE MODE;
+    IF seen_era IS NULL THEN
+        CALL leasehold_refuse(of_id, may_write);
+    ELSEIF may_write THEN
+        CALL leasehold_pass_gate(of_id, seen_era, owner, FALSE);
+        IF RAND() < 0.01 THEN
+            CALL leasehold_forget_connections(of_id);
         END IF;
-        -- Also if it is refused, since the error leaves its locks in place.
-        INSERT INTO leasehold_entered VALUES (of_id, CONNECTION_ID(), IFNULL(seen_era, 0))
-        ON DUPLICATE KEY UPDATE era = IFNULL(seen_era, era);
     END IF;
-    IF seen_era IS NULL OR (may_write AND NOT latest_era <=> seen_era) THEN
-        SIGNAL SQLSTATE 'LH001' SET MYSQL_ERRNO = 31001,
-            MESSAGE_TEXT = 'leasehold: the fence is stale or has not been claimed. Discard what was read, and acquire the lock again';
-    ELSEIF may_write AND RAND() < 0.01 THEN
-        CALL leasehold_forget_connections(of_id);
-    END IF;
+END //
+
+-- An error alone would leave the transaction open, and a rollback alone would leave the session in
+-- autocommit. Either way, a client that goes on would write without a fence.
+CREATE PROCEDURE IF NOT EXISTS leasehold_abort() SQL SECURITY INVOKER
+BEGIN
+    -- Only its owner can end an XA transaction.
+    DECLARE EXIT HANDLER FOR 1399, 1614 BEGIN END;
+    ROLLBACK AND NO CHAIN NO RELEASE;
+    SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+    START TRANSACTION READ ONLY;
 END //
 
 -- Fences the current transaction: no later claim completes until it ends.
@@ -66,29 +101,15 @@ BEGIN
         RELEASE SAVEPOINT leasehold_enter;
     END;
     BEGIN
-        -- An error alone would leave the transaction open, and a rollback alone would leave the session in
-        -- autocommit. Either way, a client that goes on would write without a fence.
-        DECLARE EXIT HANDLER FOR SQLEXCEPTION
+        -- 1020 is how MariaDB refuses to lock a row that is newer than the snapshot.
+        DECLARE EXIT HANDLER FOR 31001, 1020
         BEGIN
-            DECLARE cause INTEGER;
-            DECLARE is_replaced BOOLEAN DEFAULT FALSE;
-            GET DIAGNOSTICS CONDITION 1 cause = MYSQL_ERRNO;
-            BEGIN
-                -- Only its owner can end an XA transaction.
-                DECLARE EXIT HANDLER FOR 1399, 1614 BEGIN END;
-                ROLLBACK AND NO CHAIN NO RELEASE;
-                SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
-                START TRANSACTION READ ONLY;
-                SET is_replaced = TRUE;
-            END;
-            -- 1020 is how MariaDB refuses to lock a row that is newer than the snapshot.
-            IF is_replaced AND cause IN (31001, 1020) THEN
-                CALL leasehold_enter_parsed(of_id, token, owner, FALSE);
-                SIGNAL SQLSTATE '40001' SET MYSQL_ERRNO = 1213,
-                    MESSAGE_TEXT = 'leasehold: the transaction''s snapshot is older than the claim. Roll back, and begin again';
-            END IF;
-            RESIGNAL;
+            CALL leasehold_abort();
+            CALL leasehold_enter_parsed(of_id, token, owner, FALSE);
+            SIGNAL SQLSTATE '40001' SET MYSQL_ERRNO = 1213,
+                MESSAGE_TEXT = 'leasehold: the transaction''s snapshot is older than the claim. Roll back, and begin again';
         END;
+        DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN CALL leasehold_abort(); RESIGNAL; END;
         IF (CONVERT(fence USING latin1) COLLATE latin1_bin
             REGEXP '^v1:[wr]:[1-9][0-9]{0,15}:[0-9a-f]{32}:[A-Za-z0-9._~%-]+:[A-Za-z0-9._~%-]+$') IS NOT TRUE OR RIGHT(fence, 1) < '%'
         THEN

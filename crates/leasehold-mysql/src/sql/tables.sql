@@ -24,12 +24,16 @@ CREATE TABLE IF NOT EXISTS leasehold_marks (
     writer_token BIGINT UNSIGNED NOT NULL,
     writer_owner VARBINARY(32),
     reader_token BIGINT UNSIGNED NOT NULL,
-    -- Rises with each claim that shuts someone out: a writer's, or the first reader's after it.
+    -- Twice the writer's token, plus one once a reader has come. So it rises with each claim that shuts someone out.
     era BIGINT UNSIGNED NOT NULL
 ) ENGINE = InnoDB //
 
 -- Fenced transactions share the lock on this row, and a claim is complete when it has its mark's era.
-CREATE TABLE IF NOT EXISTS leasehold_gates (id BINARY(32) NOT NULL PRIMARY KEY, era BIGINT UNSIGNED NOT NULL) ENGINE = InnoDB //
+CREATE TABLE IF NOT EXISTS leasehold_gates (
+    id BINARY(32) NOT NULL PRIMARY KEY,
+    era BIGINT UNSIGNED NOT NULL,
+    writer_owner VARBINARY(32)
+) ENGINE = InnoDB //
 
 -- A fenced transaction keeps its connection's row locked. So a claim can tell who is in its way without
 -- the PROCESS privilege.

@@ -104,11 +104,17 @@ END //
 
 -- Applies a batch in the application's transaction, which has entered the name's fence. The error keeps a
 -- commit in the same message from running.
-CREATE PROCEDURE IF NOT EXISTS leasehold_record(of_id BINARY(32), of_namespace VARBINARY(256), batch LONGBLOB) SQL SECURITY INVOKER
+CREATE PROCEDURE IF NOT EXISTS leasehold_record(of_id BINARY(32), of_namespace VARBINARY(256), token BIGINT UNSIGNED, batch LONGBLOB)
+SQL SECURITY INVOKER
 BEGIN
-    DECLARE new_version BIGINT UNSIGNED;
+    DECLARE new_version, latest_era BIGINT UNSIGNED;
     DECLARE is_applied BOOLEAN;
     SELECT MAX(last_version) + 1 INTO new_version FROM leasehold_names WHERE id = of_id FOR UPDATE;
+    -- A claim that has yet to get the gate has raised the mark already.
+    SELECT MAX(era) INTO latest_era FROM leasehold_marks WHERE id = of_id LOCK IN SHARE MODE;
+    IF NOT latest_era <=> token * 2 THEN
+        CALL leasehold_refuse(of_id, FALSE);
+    END IF;
     CALL leasehold_apply(of_id, of_namespace, batch, new_version, TRUE, is_applied);
     IF NOT is_applied THEN
         SIGNAL SQLSTATE 'LH004' SET MYSQL_ERRNO = 31004, MESSAGE_TEXT = 'a key does not have the required version';

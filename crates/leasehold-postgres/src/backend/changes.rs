@@ -10,8 +10,9 @@ use tokio::time::Instant;
 
 use super::waiters::Waiters;
 use crate::database::Database;
-use crate::literal::{numbers, owners, texts};
+use crate::literal::{names, numbers, owners};
 use crate::reads::unreadable;
+use crate::standbys::Server;
 
 /// Entries that have expired go when their name is next used, or else in a sweep.
 const SWEEP_EVERY: Duration = Duration::from_secs(10);
@@ -82,8 +83,9 @@ impl Change {
         if let Op::Acquire(request) = &self.op { Some(request) } else { None }
     }
 
-    /// Its kind, owner and number, as `change_leases` takes them.
-    fn arguments(&self) -> (&'static str, Option<Owner>, Option<u64>) {
+    /// Its kind, owner and number, as `change_leases` takes them. No array has a NULL, whose reading
+    /// depends on a setting.
+    fn arguments(&self) -> (&'static str, Option<Owner>, u64) {
         match &self.op {
             Op::Acquire(request) => {
                 let kind = match (request.mode, request.queue) {
@@ -92,12 +94,12 @@ impl Change {
                     (_, true) => "w",
                     (_, false) => "W",
                 };
-                (kind, Some(request.owner), Some(ttl_ms(request)))
+                (kind, Some(request.owner), ttl_ms(request))
             }
-            Op::Release(owner) => ("release", Some(*owner), None),
-            Op::Revoke(token) => ("revoke", None, Some(token.get())),
-            Op::AskToStop(token) => ("ask", None, Some(token.get())),
-            Op::Lift(floor) => ("lift", None, Some(floor.get())),
+            Op::Release(owner) => ("release", Some(*owner), 0),
+            Op::Revoke(token) => ("revoke", None, token.get()),
+            Op::AskToStop(token) => ("ask", None, token.get()),
+            Op::Lift(floor) => ("lift", None, floor.get()),
         }
     }
 
@@ -137,20 +139,24 @@ impl<const ARE_CONTENDED: bool> Statements<ARE_CONTENDED> {
         is_time
     }
 
-    fn sql(&self, changes: &[Change]) -> String {
+    fn sql(&self, changes: &[Change], timeout: Duration) -> String {
         let arguments = || changes.iter().map(Change::arguments);
         let requests = || changes.iter().map(Change::request);
         format!(
-            "SELECT * FROM leasehold.change_leases({}, {ARE_CONTENDED}, {}, '{{{}}}', {}, {}, {}, {}, {}, {})",
+            "SELECT * FROM leasehold.change_leases({}, {ARE_CONTENDED}, {}, {}, '{{{}}}', {}, {}, {}, {}, {}, {})",
             self.waiters.client,
+            timeout.as_millis().clamp(1, 1 << 30),
             self.is_time_to_sweep(),
             Vec::from_iter(arguments().map(|(kind, ..)| kind)).join(","),
-            texts(changes.iter().map(|change| change.keyspace.lock_prefix())),
-            texts(changes.iter().map(|change| change.name.as_str())),
+            names(changes.iter().map(|change| change.keyspace.lock_prefix())),
+            names(changes.iter().map(|change| change.name.as_str())),
             owners(arguments().map(|(_, owner, _)| owner)),
-            numbers(arguments().map(|(.., number)| number)),
-            texts(requests().map(|request| request.map_or("", |it| &it.label))),
-            numbers(requests().map(|request| request?.permits.map(u64::from))),
+            numbers(arguments().map(|(.., number)| Some(number))),
+            names(requests().map(|request| request.map_or("", |it| &it.label))),
+            numbers(
+                requests()
+                    .map(|request| Some(request.and_then(|it| it.permits).unwrap_or(0).into()))
+            ),
         )
     }
 }
@@ -179,11 +185,19 @@ impl<const ARE_CONTENDED: bool> BatchSender for Statements<ARE_CONTENDED> {
 
     async fn send(&self, changes: Vec<Change>, timeout: Duration) -> Result<Vec<Result<Outcome>>> {
         self.database.ensure_schema(timeout).await?;
-        let (sql, sent) = (self.sql(&changes), Instant::now());
-        let rows: Vec<Row> = match changes.iter().all(|it| matches!(it.op, Op::Release(_))) {
-            true => self.database.send(&sql, timeout).await?,
-            false => self.database.change(crate::request::Request::new(&sql), timeout).await?,
+        let (sql, sent) = (self.sql(&changes, timeout), Instant::now());
+        let must_last = changes.iter().any(|change| !matches!(change.op, Op::Release(_)));
+        let is_guarded = must_last && self.database.may_await_standbys();
+        let mut rows: Vec<Row> = match is_guarded {
+            true => self.database.change(crate::request::Request::new(&sql), timeout).await?,
+            false => self.database.change_bare(&sql, timeout).await?,
         };
+        if let Some((_, Some(started_at), ..)) = rows.pop_if(|(word, ..)| word == "standbys")
+            && !is_guarded
+        {
+            let server = Server { waits_for_standbys: true, started_at };
+            self.database.confirm(Some(server), timeout).await?;
+        }
         let (news, answers): (Vec<Row>, Vec<Row>) = rows.into_iter().partition(|it| it.3.is_some());
         news.iter().flat_map(|(.., news)| news).for_each(|news| self.waiters.tell(news));
         if answers.len() != changes.len() {

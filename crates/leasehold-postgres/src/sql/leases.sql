@@ -79,9 +79,10 @@ END $$;
 -- milliseconds, the token of a holder, or a floor.
 --
 -- Each gives a row: 'holds' or 'waits' with a token, 'yes', 'no', or 'locked' if it has to be sent again
--- with `may_block`. Other rows tell of the caller's own waiters, as a notification would.
+-- with `may_block`. Other rows tell of the caller's own waiters, as a notification would. A last one,
+-- 'standbys', says that the commit waits for some, and when the server started.
 CREATE FUNCTION leasehold.change_leases(
-    caller bigint, may_block boolean, should_sweep boolean, kinds text[], prefixes text[], names text[],
+    caller bigint, may_block boolean, timeout_ms integer, should_sweep boolean, kinds text[], prefixes text[], names text[],
     owners uuid[], numbers bigint[], labels text[], permit_counts bigint[]
 ) RETURNS TABLE (outcome text, granted bigint, front_ms bigint, news text)
 -- A kept plan must suit a table that is mostly empty, and at times huge.
@@ -99,7 +100,8 @@ DECLARE
     woken leasehold.leases[] := '{}';
     -- A release that a crash undoes only leaves a lease to expire.
     must_last boolean := false;
-    ignored text;
+    has_waiters boolean;
+    ignored text := set_config('lock_timeout', timeout_ms::text, true);
 BEGIN
     FOR place IN 1..cardinality(kinds) LOOP
         kind := kinds[place];
@@ -155,7 +157,7 @@ BEGIN
                 INSERT INTO leasehold.leases VALUES (of_prefix, of_name,
                     greatest(last_token + 1, nextval('leasehold.tokens')
                         + coalesce((SELECT t.lift FROM leasehold.token_lifts t WHERE t.prefix = of_prefix), 0)),
-                    owners[place], own.is_writer, own.is_holder, labels[place], permit_counts[place], caller,
+                    owners[place], own.is_writer, own.is_holder, labels[place], nullif(permit_counts[place], 0), caller,
                     at, at + numbers[place] * interval '1 ms')
                 RETURNING token INTO own.token;
             END IF;
@@ -166,8 +168,12 @@ BEGIN
         END IF;
 
         IF kind = 'release' THEN
-            DELETE FROM leasehold.leases l WHERE l.owner = owners[place] RETURNING * INTO own;
+            DELETE FROM leasehold.leases l WHERE l.owner = owners[place]
+            RETURNING l.expires_at, l.permits,
+                EXISTS (SELECT FROM leasehold.leases w WHERE w.prefix = of_prefix AND w.name = of_name AND NOT w.is_holder)
+            INTO own.expires_at, own.permits, has_waiters;
         ELSE
+            has_waiters := true;
             must_last := true;
             woken := woken || leasehold.let_in(of_prefix, of_name, at);
             UPDATE leasehold.leases l SET is_asked_to_stop = true
@@ -181,8 +187,7 @@ BEGIN
             outcome := 'yes';
         END IF;
         RETURN NEXT;
-        PERFORM FROM leasehold.leases l WHERE l.prefix = of_prefix AND l.name = of_name AND NOT l.is_holder LIMIT 1;
-        IF FOUND THEN
+        IF has_waiters THEN
             woken := woken || leasehold.let_in(of_prefix, of_name, at);
         END IF;
         IF own.permits IS NOT NULL THEN
@@ -213,8 +218,12 @@ BEGIN
     END IF;
     IF NOT must_last THEN
         ignored := set_config('synchronous_commit', 'off', true);
+        RETURN;
     ELSIF current_setting('synchronous_commit') = 'off' THEN
         ignored := set_config('synchronous_commit', 'on', true);
+    END IF;
+    IF current_setting('synchronous_standby_names') <> '' AND current_setting('synchronous_commit') <> 'local' THEN
+        RETURN QUERY SELECT 'standbys', (date_part('epoch', pg_postmaster_start_time()) * 1e6)::bigint, NULL::bigint, NULL;
     END IF;
 END $$;
 

@@ -18,8 +18,16 @@ use futures_util::future::join_all;
 
 use self::topology::SetUp;
 
-const SET_UPS: [&str; 5] =
-    ["cluster+postgres", "sentinel+etcd", "etcd+sentinel", "etcd+same", "sentinel+same"];
+const SET_UPS: [&str; 8] = [
+    "cluster+postgres",
+    "sentinel+etcd",
+    "etcd+sentinel",
+    "etcd+same",
+    "sentinel+same",
+    "postgres+same",
+    "postgres+mysql",
+    "sentinel+mariadb",
+];
 
 /// Runs workers on local servers while it breaks the backend and the store
 ///
@@ -28,8 +36,8 @@ const SET_UPS: [&str; 5] =
 #[derive(Parser)]
 #[command(bin_name = "scripts/chaos")]
 struct Options {
-    /// BACKEND+STORE, all of which run at the same time. Backends: etcd, sentinel, cluster. Stores:
-    /// postgres (the default), etcd, sentinel, and same, for the backend's own servers
+    /// BACKEND+STORE, all of which run at the same time. Backends: etcd, sentinel, cluster, postgres.
+    /// Stores: postgres (the default), mysql, mariadb, etcd, sentinel, and same, for the backend's own servers
     #[arg(value_name = "SET-UP", default_values = SET_UPS)]
     set_ups: Vec<SetUp>,
 

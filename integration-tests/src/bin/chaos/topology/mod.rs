@@ -1,6 +1,7 @@
 //! The servers of a run, and what each kind of fault means on them.
 
 mod etcd;
+mod mysql;
 mod postgres;
 mod redis;
 
@@ -30,6 +31,7 @@ enum Servers {
     Sentinel,
     Cluster,
     Postgres,
+    MySql(integration_tests::Kind),
 }
 
 impl Servers {
@@ -40,6 +42,7 @@ impl Servers {
             Self::Sentinel => Box::new(redis::Watched::start(is_durable).await),
             Self::Cluster => Box::new(redis::Shards::start().await),
             Self::Postgres => Box::new(postgres::Pooled::start(is_durable).await),
+            Self::MySql(kind) => Box::new(mysql::Single::start(kind, is_durable).await),
         }
     }
 }
@@ -77,14 +80,22 @@ impl FromStr for SetUp {
             "etcd" => Servers::Etcd,
             "sentinel" => Servers::Sentinel,
             "cluster" => Servers::Cluster,
-            _ => return Err("the backend is etcd, sentinel or cluster"),
+            "postgres" => Servers::Postgres,
+            _ => return Err("the backend is etcd, sentinel, cluster or postgres"),
         };
         let (backend, store) = match store {
             "postgres" => (Some(backend), Servers::Postgres),
             "etcd" => (Some(backend), Servers::Etcd),
             "sentinel" => (Some(backend), Servers::Sentinel),
+            "mysql" | "mariadb" => {
+                (Some(backend), Servers::MySql(integration_tests::Kind::from_id(store)))
+            }
             "same" if backend != Servers::Cluster => (None, backend),
-            _ => return Err("the store is postgres, etcd or sentinel, or same after one of those"),
+            _ => {
+                return Err(
+                    "the store is mysql, mariadb, postgres, etcd or sentinel, or same after one of the last three",
+                );
+            }
         };
         Ok(Self { name: name.to_owned(), backend, store })
     }

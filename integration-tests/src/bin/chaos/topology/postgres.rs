@@ -86,7 +86,7 @@ impl Topology for Pooled {
                 sleep(fault.length).await;
                 self.bouncer.server().start_again().await;
             }
-            Flush | Restore => unreachable!("PostgreSQL is never the backend"),
+            Flush | Restore => unreachable!("these are not among its kinds"),
         }
     }
 
