@@ -23,7 +23,7 @@ const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Global options", about = None, long_about = None)]
 pub struct Settings {
-    /// Where leases are granted: redis://…, etcd://… or sqlite:PATH
+    /// Where leases are granted: redis://…, etcd://…, postgres://… or sqlite:PATH
     /// [env: LEASEHOLD_BACKEND, or a file named by LEASEHOLD_BACKEND_FILE]
     #[arg(long, global = true, value_name = "URL")]
     pub backend: Option<String>,

@@ -40,7 +40,10 @@ fn known(reply: &MySqlDatabaseError) -> Option<(ErrorKind, &'static str)> {
             (Unavailable, "; the URL must lead to the primary")
         }
         1045 | 1698 => (Denied, "; check the user and password in the URL"),
-        1095 => (Denied, "; have all holders use one account, or grant CONNECTION ADMIN"),
+        1095 => (
+            Denied,
+            "; have all holders use one account, or grant CONNECTION ADMIN (on MySQL, SYSTEM_USER too if the holder has that)",
+        ),
         3159 => (Denied, "; the server demands TLS"),
         // Grants, hosts, expired passwords and locked accounts.
         1044 | 1130 | 1142 | 1143 | 1227 | 1370 | 1820 | 1862 | 3118 | 4151 => (Denied, ""),

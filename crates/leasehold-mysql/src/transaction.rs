@@ -12,7 +12,7 @@ use std::time::Duration;
 use leasehold::adapter::{Lent, Sessions, wait_in_line};
 use leasehold::{Error, ErrorKind, Result};
 use sqlx::mysql::MySqlConnectOptions;
-use sqlx::{AssertSqlSafe, Connection, MySqlConnection};
+use sqlx::{AssertSqlSafe, Connection, MySqlConnection, Row};
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{self, Instant};
@@ -145,14 +145,21 @@ impl Transaction {
 impl Open {
     async fn roll_back(self) -> Result<()> {
         let Self { mut lent, xid, timeout, place: _place } = self;
-        let sql = AssertSqlSafe(format!("XA END {xid}; XA ROLLBACK {xid}"));
-        match time::timeout(timeout, sqlx::raw_sql(sql).execute(&mut lent.connection)).await {
+        let sql = AssertSqlSafe(format!("XA END {xid}; XA ROLLBACK {xid}; SELECT {xid}"));
+        // After a query that was dropped midway, the driver may take one answer for another.
+        let rollback = async {
+            let rows = sqlx::raw_sql(sql).fetch_all(&mut lent.connection).await?;
+            let echo = rows.last().and_then(|row| row.try_get_unchecked(0).ok());
+            let is_in_step = echo == Some(xid.trim_matches('\''));
+            is_in_step.then_some(()).ok_or_else(|| sqlx::Error::Protocol("out of step".into()))
+        };
+        match time::timeout(timeout, rollback).await {
             // A deadlock has rolled it back already.
             Ok(Err(error)) if leaves_session_usable(&error) => {
                 lent.close();
                 Ok(())
             }
-            answer => conclude(lent, answer).map(drop),
+            answer => conclude(lent, answer),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Fencing the application's own transactions.
 
 use std::error::Error as _;
+use std::sync::Arc;
 use std::time::Duration;
 
 use leasehold::adapter::{SqlStore, async_trait, time_left};
@@ -9,12 +10,25 @@ use sqlx::{AssertSqlSafe, MySqlConnection};
 
 use crate::encoding::{self, hex, id};
 use crate::errors::{self, classify};
+use crate::request::Request;
 use crate::store::MySqlStore;
 use crate::transaction::Transaction;
 
 const EXPLAIN_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl MySqlStore {
+    /// Now and then it tidies up, outside the transaction, which would keep those rows locked.
+    async fn prepare(&self, fence: &Fence, timeout: Duration) -> Result<()> {
+        self.0.ensure_schema(timeout).await?;
+        if rand::random_ratio(1, 200) {
+            let forget = Request::new("CALL leasehold_forget_connections(?)");
+            let forget = forget.bytes(id(fence.namespace(), fence.name()));
+            let database = Arc::clone(&self.0);
+            tokio::spawn(async move { database.send(forget, timeout).await.map(drop) });
+        }
+        Ok(())
+    }
+
     /// A refusal in a transaction names no token to beat, and may come of an old snapshot.
     async fn explain(&self, error: Error, fence: &Fence, timeout: Duration) -> Error {
         if error.kind() != ErrorKind::Fenced {
@@ -36,9 +50,9 @@ impl SqlStore for MySqlStore {
     type Connection = MySqlConnection;
 
     async fn begin(&self, fence: &Fence, timeout: Duration) -> Result<Transaction> {
-        self.0.ensure_schema(timeout).await?;
+        self.prepare(fence, timeout).await?;
         let (id, token) = (hex(&id(fence.namespace(), fence.name())), fence.token());
-        let (before, mut enter) = match fence.mode() {
+        let (before, enter) = match fence.mode() {
             // It has no snapshot yet, which could be too old.
             Mode::Writer => (
                 "",
@@ -50,9 +64,6 @@ impl SqlStore for MySqlStore {
                 format!("CALL leasehold_enter_parsed({id}, {token}, NULL, FALSE)"),
             ),
         };
-        if fence.mode() == Mode::Writer && rand::random_ratio(1, 100) {
-            enter += &format!("; CALL leasehold_forget_connections({id})");
-        }
         let error = match self.1.begin((before, &enter), timeout).await {
             Ok(transaction) => return Ok(transaction),
             Err(error) => error,
@@ -70,7 +81,7 @@ impl SqlStore for MySqlStore {
         fence: &Fence,
         timeout: Duration,
     ) -> Result<()> {
-        self.0.ensure_schema(timeout).await?;
+        self.prepare(fence, timeout).await?;
         // A fence's text is percent-encoded, and so holds no quote or backslash.
         let enter = sqlx::raw_sql(AssertSqlSafe(format!("CALL leasehold_enter('{fence}')")));
         let Err(error) = enter.execute(connection).await.map_err(classify) else { return Ok(()) };

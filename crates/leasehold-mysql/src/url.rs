@@ -28,7 +28,7 @@ pub(crate) fn parse(url: &str) -> Result<(MySqlConnectOptions, u16)> {
     if !["mysql", "mysql2", "mariadb"].contains(&url.scheme.split('+').next().unwrap_or_default()) {
         return Err(url.error("start it with mysql:// or mariadb://"));
     }
-    let options = account(&url, MySqlConnectOptions::new())?;
+    let options = account(&mut url, MySqlConnectOptions::new())?;
     let mut options = address(&mut url, options)?;
     options = tls(&mut url, options)?;
     if let Some(charset) = take(&mut url, &["charset"]) {
@@ -62,15 +62,18 @@ fn take(url: &mut ServerUrl, names: &[&str]) -> Option<String> {
     url.take(&name)
 }
 
-fn account(url: &ServerUrl, options: MySqlConnectOptions) -> Result<MySqlConnectOptions> {
+fn account(url: &mut ServerUrl, options: MySqlConnectOptions) -> Result<MySqlConnectOptions> {
+    // JDBC has them as options.
+    let user = url.user.clone().or_else(|| url.take("user"));
+    let password = url.password.clone().or_else(|| url.take("password"));
     let database = url.path.trim_matches('/');
-    let (Some(user), false) = (&url.user, database.is_empty()) else {
+    let (Some(user), false) = (&user, database.is_empty()) else {
         return Err(
             url.error("name the account and the database: mysql://USER:PASSWORD@HOST/DATABASE")
         );
     };
     let options = options.username(user).database(database);
-    Ok(url.password.iter().fold(options, |options, password| options.password(password)))
+    Ok(password.iter().fold(options, |options, password| options.password(password)))
 }
 
 fn address(url: &mut ServerUrl, options: MySqlConnectOptions) -> Result<MySqlConnectOptions> {
@@ -138,6 +141,7 @@ mod tests {
         for url in [
             "mysql://app:p%40ss@db/shop?ssl-mode=REQUIRED",
             "mariadb://app:p%40ss@db:3306/shop?sslMode=required&useUnicode=true",
+            "mysql://db/shop?user=app&password=p%40ss&sslMode=REQUIRED",
             "mysql+pymysql://app:p%40ss@db/shop?charset=utf8mb4&ssl_mode=REQUIRED",
             " mysql2://app:p%40ss@db/shop?encoding=utf8mb4&reconnect=true&sslmode=require&pool=10\n",
         ] {

@@ -67,7 +67,9 @@ async fn only_a_fence_in_a_transaction_is_taken(kind: Kind) {
     let (holder, mut connection) = (reader(&store, "job", 7).await, database.connection().await);
     let live = holder.fence().to_string();
     assert_eq!(run(&mut connection, &enter(holder.fence())).await, Err(31003));
-    for begin in ["BEGIN", "START TRANSACTION READ ONLY", "SET autocommit = 0"] {
+    for begin in
+        ["BEGIN", "START TRANSACTION READ ONLY", "SET autocommit = 0, sql_safe_updates = 1"]
+    {
         run(&mut connection, &format!("{begin}; {}; COMMIT", enter(holder.fence()))).await.unwrap();
     }
     let bad = [

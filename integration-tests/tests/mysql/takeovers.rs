@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use integration_tests::{Kind, attached, fails_with, fence, reader, run_on, writer};
+use integration_tests::{
+    Kind, SOON, attached, eventually, fails_with, fence, reader, run_on, writer,
+};
 use leasehold::{ErrorKind, Mode, Store};
 use leasehold_mysql::MySqlStore;
 
@@ -16,7 +18,8 @@ run_on!(
     a_claim_ends_no_live_holder,
     a_busy_old_holder_does_not_starve_the_claim,
     a_prune_ends_the_last_holders_transaction,
-    old_connections_are_forgotten
+    old_connections_are_forgotten,
+    a_frozen_holder_is_ended_after_a_rollback_to_a_savepoint
     as one_thread: mysql, mariadb
 );
 
@@ -109,10 +112,40 @@ async fn a_prune_ends_the_last_holders_transaction(kind: Kind) {
 
 async fn old_connections_are_forgotten(kind: Kind) {
     let (database, [store, _]) = mysql_bank(kind).await;
-    let _holder = writer(&store, "job", 1).await;
-    let forget = "SET pseudo_thread_id = 50000; SELECT id INTO @id FROM leasehold_gates;
-        INSERT INTO leasehold_entered VALUES (@id, 1, 2), (@id, 2, 2), (@id, 49999, 2);
-        CALL leasehold_forget_connections(@id)";
-    database.as_admin().execute(forget).await;
-    assert_eq!(database.number("SELECT MIN(connection_id) FROM leasehold_entered").await, 49999);
+    let holder = writer(&store, "job", 1).await;
+    let rows = Vec::from_iter((1..300).map(|gone| format!("(@id, {}, 2)", gone << 20))).join(",");
+    database
+        .execute(&format!(
+            "SELECT id INTO @id FROM leasehold_gates; INSERT INTO leasehold_entered VALUES {rows}"
+        ))
+        .await;
+    let mut slow = holder.begin().await.unwrap();
+    eventually(SOON, "only the newest rows are left", async || {
+        for _ in 0..100 {
+            holder.begin().await.unwrap().commit().await.unwrap();
+        }
+        database.number("SELECT COUNT(*) FROM leasehold_entered WHERE era = 2").await <= 66
+    })
+    .await;
+
+    // Its row was locked, so a claim still finds it.
+    drop(writer(&store, "job", 2).await);
+    MySqlStore::run(&mut slow, "SELECT 1").await.unwrap_err();
+}
+
+/// InnoDB then removes the row that names the connection, and keeps the lock on the gate.
+async fn a_frozen_holder_is_ended_after_a_rollback_to_a_savepoint(kind: Kind) {
+    let (database, [ours, theirs]) = mysql_bank(kind).await;
+    let (old, other) = (writer(&ours, "job", 1).await, writer(&ours, "other", 1).await);
+    let mut connections = Vec::new();
+    for holder in [&old, &other] {
+        let mut connection = begin_at(&database, "REPEATABLE READ").await;
+        let locking = select(1) + " LOCK IN SHARE MODE";
+        let nested = format!("{locking}; SAVEPOINT s; {}; ROLLBACK TO s", enter(holder.fence()));
+        run(&mut connection, &nested).await.unwrap();
+        connections.push(connection);
+    }
+    drop(writer(&theirs, "job", 2).await);
+    MySqlStore::run(&mut connections[0], "COMMIT").await.unwrap_err();
+    run(&mut connections[1], "COMMIT").await.unwrap();
 }

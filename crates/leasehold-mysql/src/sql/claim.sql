@@ -1,11 +1,16 @@
 -- Ends the connections whose transactions have entered the name before `new_era`. They are all old
--- holders: no timeout could tell them from a live holder that is slow.
-CREATE PROCEDURE IF NOT EXISTS leasehold_evict(of_id BINARY(32), new_era BIGINT UNSIGNED, INOUT is_denied BOOLEAN)
+-- holders: no timeout could tell them from a live holder that is slow. If there is none though the caller
+-- `has_waited`, it ends those that last entered this name and whose rows have been rolled back.
+CREATE PROCEDURE IF NOT EXISTS leasehold_evict(of_id BINARY(32), new_era BIGINT UNSIGNED, has_waited BOOLEAN, INOUT is_denied BOOLEAN)
 SQL SECURITY INVOKER
 BEGIN
     DECLARE turn VARCHAR(64) DEFAULT CONCAT('leasehold ', LEFT(HEX(of_id), 40));
     DECLARE blocker, is_free, is_old BIGINT UNSIGNED;
-    DECLARE entered CURSOR FOR SELECT connection_id FROM leasehold_entered WHERE id = of_id AND era < new_era;
+    DECLARE entered CURSOR FOR SELECT connection_id FROM leasehold_entered WHERE id = of_id AND era < new_era ORDER BY connection_id DESC;
+    DECLARE traced CURSOR FOR SELECT p.id FROM information_schema.processlist p, leasehold_gates g
+        WHERE g.id = of_id AND g.era < new_era
+        AND IS_USED_LOCK(CONCAT('leasehold ', LEFT(HEX(of_id), 16), ' ', HEX(g.era), ' ', HEX(p.id))) IS NOT NULL
+        AND NOT EXISTS (SELECT 1 FROM leasehold_entered e WHERE e.id = of_id AND e.connection_id = p.id);
     DECLARE CONTINUE HANDLER FOR NOT FOUND SET blocker = NULL;
     -- It has ended meanwhile, or belongs to another account.
     DECLARE CONTINUE HANDLER FOR 1094 BEGIN END;
@@ -22,9 +27,43 @@ BEGIN
             SELECT COUNT(*) INTO is_free FROM leasehold_entered WHERE id = of_id AND connection_id = blocker FOR UPDATE SKIP LOCKED;
             SELECT COUNT(*) INTO is_old FROM leasehold_entered WHERE id = of_id AND connection_id = blocker AND era < new_era;
             IF is_old AND NOT is_free THEN
+                SET has_waited = FALSE;
                 KILL CONNECTION blocker;
             END IF;
             FETCH entered INTO blocker;
+        END WHILE;
+        IF has_waited THEN
+            OPEN traced;
+            FETCH traced INTO blocker;
+            WHILE blocker IS NOT NULL DO
+                KILL CONNECTION blocker;
+                FETCH traced INTO blocker;
+            END WHILE;
+        END IF;
+        COMMIT;
+        DO RELEASE_LOCK(turn);
+    END IF;
+END //
+
+-- Keeps the rows of few connections, for a lock that is held so long that no claim removes them.
+CREATE PROCEDURE IF NOT EXISTS leasehold_forget_connections(of_id BINARY(32)) SQL SECURITY INVOKER
+BEGIN
+    DECLARE turn VARCHAR(64) DEFAULT CONCAT('leasehold ', LEFT(HEX(of_id), 40));
+    DECLARE old_one, is_free BIGINT UNSIGNED;
+    DECLARE old_ones CURSOR FOR SELECT connection_id FROM leasehold_entered WHERE id = of_id AND era < ~0 ORDER BY connection_id DESC LIMIT 64, 500;
+    DECLARE CONTINUE HANDLER FOR NOT FOUND SET old_one = NULL;
+    DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK; DO RELEASE_LOCK(turn); RESIGNAL; END;
+    -- As in `leasehold_evict`.
+    IF GET_LOCK(turn, 0) THEN
+        START TRANSACTION;
+        OPEN old_ones;
+        FETCH old_ones INTO old_one;
+        WHILE old_one IS NOT NULL DO
+            SELECT COUNT(*) INTO is_free FROM leasehold_entered WHERE id = of_id AND connection_id = old_one FOR UPDATE SKIP LOCKED;
+            IF is_free THEN
+                DELETE FROM leasehold_entered WHERE id = of_id AND connection_id = old_one;
+            END IF;
+            FETCH old_ones INTO old_one;
         END WHILE;
         COMMIT;
         DO RELEASE_LOCK(turn);
@@ -48,6 +87,9 @@ BEGIN
         ON DUPLICATE KEY UPDATE writer_owner = IF(era < new_era, owner, writer_owner), era = GREATEST(era, new_era);
         DELETE FROM leasehold_entered WHERE id = of_id AND era < new_era;
     END IF;
+    IF old_era IS NULL THEN
+        INSERT IGNORE INTO leasehold_entered VALUES (of_id, 0, ~0), (of_id, ~0, ~0);
+    END IF;
 END //
 
 -- Ends a request that has waited for a lock in vain.
@@ -58,7 +100,7 @@ BEGIN
             MESSAGE_TEXT = 'leasehold: an old holder''s transaction is in the way, and this account may not end it';
     END IF;
     SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1205,
-        MESSAGE_TEXT = 'leasehold: another transaction is in the way. It may be an old holder''s that is still rolling back';
+        MESSAGE_TEXT = 'leasehold: another transaction is in the way, such as a reader''s at SERIALIZABLE, or one that is still rolling back';
 END //
 
 -- Raises the mark if the fence outranks it. Then answers as `leasehold_read`, so the caller judges by the mark.
@@ -76,7 +118,7 @@ BEGIN
         ROLLBACK;
         SELECT MAX(IF(owner IS NULL, writer_token * 2 + 1, token * 2)) INTO new_era FROM leasehold_marks
         WHERE id = of_id AND token >= writer_token AND (owner IS NULL OR token > reader_token);
-        CALL leasehold_evict(of_id, new_era, is_denied);
+        CALL leasehold_evict(of_id, new_era, TRUE, is_denied);
         CALL leasehold_give_up(is_denied);
     END;
     DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK; RESIGNAL; END;
@@ -109,7 +151,7 @@ BEGIN
         COMMIT;
         IF NOT is_moved THEN
             DO SLEEP(0.025);
-            CALL leasehold_evict(of_id, new_era, is_denied);
+            CALL leasehold_evict(of_id, new_era, FALSE, is_denied);
             START TRANSACTION;
             CALL leasehold_move_gate(of_id, new_era, owner, TRUE, is_moved);
             COMMIT;
@@ -134,7 +176,12 @@ BEGIN
     DECLARE highest, end_era, top_version, has_keys BIGINT UNSIGNED;
     DECLARE is_removed, may_wait, is_denied BOOLEAN DEFAULT FALSE;
     DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
-    DECLARE EXIT HANDLER FOR 1205 BEGIN ROLLBACK; CALL leasehold_give_up(is_denied); END;
+    DECLARE EXIT HANDLER FOR 1205
+    BEGIN
+        ROLLBACK;
+        CALL leasehold_evict(of_id, end_era, TRUE, is_denied);
+        CALL leasehold_give_up(is_denied);
+    END;
     DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK; RESIGNAL; END;
     CALL leasehold_require_primary();
     each_try: WHILE NOT is_removed DO
@@ -153,6 +200,7 @@ BEGIN
         IF is_removed THEN
             DELETE FROM leasehold_values WHERE id = of_id;
             DELETE FROM leasehold_gates WHERE id = of_id;
+            DELETE FROM leasehold_entered WHERE id = of_id;
             DELETE FROM leasehold_marks WHERE id = of_id;
             DELETE FROM leasehold_names WHERE id = of_id;
             INSERT INTO leasehold_floors VALUES (of_namespace, highest, top_version, 0) ON DUPLICATE KEY UPDATE
@@ -161,7 +209,7 @@ BEGIN
         COMMIT;
         IF NOT is_removed THEN
             DO SLEEP(0.025);
-            CALL leasehold_evict(of_id, end_era, is_denied);
+            CALL leasehold_evict(of_id, end_era, FALSE, is_denied);
             SET may_wait = TRUE;
         END IF;
     END WHILE;

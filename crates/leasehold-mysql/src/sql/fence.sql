@@ -17,24 +17,6 @@ BEGIN
         MESSAGE_TEXT = 'leasehold: the fence is stale or has not been claimed. Discard what was read, and acquire the lock again';
 END //
 
--- Forgets connections that are long gone, for a lock that is held so long that no claim does.
-CREATE PROCEDURE IF NOT EXISTS leasehold_forget_connections(of_id BINARY(32)) SQL SECURITY INVOKER
-BEGIN
-    DECLARE gone, is_free BIGINT UNSIGNED;
-    DECLARE old_ones CURSOR FOR SELECT connection_id FROM leasehold_entered
-        WHERE id = of_id AND connection_id < CAST(CONNECTION_ID() AS SIGNED) - 10000 LIMIT 256;
-    DECLARE CONTINUE HANDLER FOR NOT FOUND SET gone = NULL;
-    OPEN old_ones;
-    FETCH old_ones INTO gone;
-    WHILE gone IS NOT NULL DO
-        SELECT COUNT(*) INTO is_free FROM leasehold_entered WHERE id = of_id AND connection_id = gone FOR UPDATE SKIP LOCKED;
-        IF is_free THEN
-            DELETE FROM leasehold_entered WHERE id = of_id AND connection_id = gone;
-        END IF;
-        FETCH old_ones INTO gone;
-    END WHILE;
-END //
-
 -- Takes the gate if it is still in `of_era`, and for a writer that of `owner`. The library calls it first in a
 -- writer's transaction, `is_blind` to whether there is a mark.
 CREATE PROCEDURE IF NOT EXISTS leasehold_pass_gate(of_id BINARY(32), of_era BIGINT UNSIGNED, owner VARBINARY(32), is_blind BOOLEAN)
@@ -69,10 +51,14 @@ BEGIN
     IF seen_era IS NULL THEN
         CALL leasehold_refuse(of_id, may_write);
     ELSEIF may_write THEN
-        CALL leasehold_pass_gate(of_id, seen_era, owner, FALSE);
-        IF RAND() < 0.01 THEN
-            CALL leasehold_forget_connections(of_id);
+        -- A rollback to a savepoint can take the connection's row away, and leave the gate locked.
+        -- This lock of the session's then tells who that may be.
+        IF @leasehold_trace IS NOT NULL THEN
+            DO RELEASE_LOCK(@leasehold_trace);
         END IF;
+        SET @leasehold_trace = CONCAT('leasehold ', LEFT(HEX(of_id), 16), ' ', HEX(seen_era), ' ', HEX(CONNECTION_ID()));
+        DO GET_LOCK(@leasehold_trace, 0);
+        CALL leasehold_pass_gate(of_id, seen_era, owner, FALSE);
     END IF;
 END //
 
@@ -121,7 +107,7 @@ BEGIN
         BEGIN
             -- A read-only transaction could lock the gate, but not say that it has.
             DECLARE EXIT HANDLER FOR 1792 SET may_write = FALSE;
-            DELETE FROM leasehold_entered WHERE FALSE;
+            INSERT INTO leasehold_entered SELECT of_id, 0, 0 FROM DUAL WHERE FALSE;
         END;
         CALL leasehold_enter_parsed(of_id, token, owner, may_write);
     END;

@@ -36,7 +36,8 @@ CREATE TABLE IF NOT EXISTS leasehold_gates (
 ) ENGINE = InnoDB //
 
 -- A fenced transaction keeps its connection's row locked. So a claim can tell who is in its way without
--- the PROCESS privilege.
+-- the PROCESS privilege. Two rows of no connection enclose each name's, since MySQL locks the gap that a
+-- rollback to a savepoint leaves.
 CREATE TABLE IF NOT EXISTS leasehold_entered (
     id BINARY(32) NOT NULL,
     connection_id BIGINT UNSIGNED NOT NULL,

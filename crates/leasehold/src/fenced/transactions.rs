@@ -15,7 +15,7 @@ impl<S: SqlStore, A> Fenced<S, A> {
     ///
     /// Keep this handle until the transaction has ended, since dropping it releases the lock.
     ///
-    /// On PostgreSQL a successor's claim ends the transaction's session, so that its next statement
+    /// On PostgreSQL and MySQL a successor's claim ends the transaction's session, so that its next statement
     /// fails with the driver's error. [`Fenced::check`] then tells whether that was the cause.
     ///
     /// # Errors
