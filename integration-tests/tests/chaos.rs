@@ -20,11 +20,11 @@ fn number(report: &Value, pointer: &str) -> u64 {
     report.pointer(pointer).and_then(Value::as_u64).expect(pointer)
 }
 
-async fn keeps_all_and_resumes(set_up: &str, store_faults: usize) {
+async fn keeps_all_and_resumes(set_up: &str, expected_kinds: [usize; 2]) {
     let report = chaos(&[set_up, "--faults", "6", "--seed", "1"]).await;
     let kinds =
         ["faults_by_kind", "store_faults_by_kind"].map(|it| report[it].as_object().unwrap().len());
-    assert_eq!(kinds, [6, store_faults], "{report}");
+    assert_eq!(kinds, expected_kinds, "{report}");
     for some in ["/at_20_ms/acknowledged", "/calls_judged", "/steps/charges"] {
         assert!(number(&report, some) > 0, "{report}");
     }
@@ -37,7 +37,12 @@ async fn keeps_all_and_resumes(set_up: &str, store_faults: usize) {
 /// servers, and hold up their elections.
 #[tokio::test]
 async fn each_backend_and_store_keeps_all_and_resumes() {
-    for (set_up, kinds) in [("cluster+postgres", 6), ("sentinel+etcd", 5), ("etcd+sentinel", 5)] {
+    for (set_up, kinds) in [
+        ("cluster+postgres", [6, 6]),
+        ("sentinel+etcd", [6, 5]),
+        ("etcd+sentinel", [6, 5]),
+        ("postgres+mariadb", [1, 3]),
+    ] {
         keeps_all_and_resumes(set_up, kinds).await;
     }
 }

@@ -33,7 +33,7 @@ pub(crate) fn parsed_fence(fence: &Fence) -> String {
 }
 
 /// Without a subquery. Most names hold nothing that could end a literal, and need no function either.
-fn inline_text(value: &str) -> String {
+pub(crate) fn inline_text(value: &str) -> String {
     if is_plain(value) { format!("'{value}'") } else { decoded(value) }
 }
 

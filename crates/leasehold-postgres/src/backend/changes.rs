@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::waiters::Waiters;
 use crate::database::Database;
-use crate::literal::{names, numbers, owners};
+use crate::literal::{inline_text, names, numbers, owners};
 use crate::reads::unreadable;
 use crate::standbys::Server;
 
@@ -79,6 +79,11 @@ impl Change {
             == (other.keyspace.lock_prefix(), &other.name, is_lift(other))
     }
 
+    /// Whether `change_lease` takes it.
+    fn is_simple(&self) -> bool {
+        matches!(self.op, Op::Release(_)) || self.request().is_some_and(|it| it.permits.is_none())
+    }
+
     fn request(&self) -> Option<&Request> {
         if let Op::Acquire(request) = &self.op { Some(request) } else { None }
     }
@@ -139,14 +144,33 @@ impl<const ARE_CONTENDED: bool> Statements<ARE_CONTENDED> {
         is_time
     }
 
-    fn sql(&self, changes: &[Change], timeout: Duration) -> String {
+    async fn alone(&self, change: &Change, timeout: Duration) -> Result<Vec<Row>> {
+        let (kind, owner, ttl_ms) = change.arguments();
+        let label = change.request().map_or("", |request| &request.label);
+        let [prefix, name, label] =
+            [change.keyspace.lock_prefix(), change.name.as_str(), label].map(inline_text);
+        let (client, owner) = (self.waiters.client, owner.ok_or_else(unreadable)?);
+        let sql = format!(
+            "CALL leasehold.change_lease({client}, '{kind}', {prefix}, {name}, '{owner}', {ttl_ms}, {label})"
+        );
+        let (answer,): (String,) =
+            self.database.change_bare(&sql, timeout).await?.pop().ok_or_else(unreadable)?;
+        let row = |text: &str| {
+            let mut fields = text.split(',');
+            let word = fields.next().unwrap_or_default().to_owned();
+            let [granted, front_ms] = [(); 2].map(|()| fields.next()?.parse().ok());
+            (word, granted, front_ms, fields.next().filter(|it| !it.is_empty()).map(str::to_owned))
+        };
+        Ok(answer.split(';').map(row).collect())
+    }
+
+    fn sql(&self, changes: &[Change], should_sweep: bool, timeout: Duration) -> String {
         let arguments = || changes.iter().map(Change::arguments);
         let requests = || changes.iter().map(Change::request);
         format!(
-            "SELECT * FROM leasehold.change_leases({}, {ARE_CONTENDED}, {}, {}, '{{{}}}', {}, {}, {}, {}, {}, {})",
+            "SELECT * FROM leasehold.change_leases({}, {ARE_CONTENDED}, {}, {should_sweep}, '{{{}}}', {}, {}, {}, {}, {}, {})",
             self.waiters.client,
             timeout.as_millis().clamp(1, 1 << 30),
-            self.is_time_to_sweep(),
             Vec::from_iter(arguments().map(|(kind, ..)| kind)).join(","),
             names(changes.iter().map(|change| change.keyspace.lock_prefix())),
             names(changes.iter().map(|change| change.name.as_str())),
@@ -185,12 +209,18 @@ impl<const ARE_CONTENDED: bool> BatchSender for Statements<ARE_CONTENDED> {
 
     async fn send(&self, changes: Vec<Change>, timeout: Duration) -> Result<Vec<Result<Outcome>>> {
         self.database.ensure_schema(timeout).await?;
-        let (sql, sent) = (self.sql(&changes, timeout), Instant::now());
+        let (should_sweep, sent) = (self.is_time_to_sweep(), Instant::now());
+        let sql = || self.sql(&changes, should_sweep, timeout);
         let must_last = changes.iter().any(|change| !matches!(change.op, Op::Release(_)));
         let is_guarded = must_last && self.database.may_await_standbys();
-        let mut rows: Vec<Row> = match is_guarded {
-            true => self.database.change(crate::request::Request::new(&sql), timeout).await?,
-            false => self.database.change_bare(&sql, timeout).await?,
+        let mut rows: Vec<Row> = match &changes[..] {
+            _ if is_guarded => {
+                self.database.change(crate::request::Request::new(&sql()), timeout).await?
+            }
+            [only] if only.is_simple() && !ARE_CONTENDED && !should_sweep => {
+                self.alone(only, timeout).await?
+            }
+            _ => self.database.change_bare(&sql(), timeout).await?,
         };
         if let Some((_, Some(started_at), ..)) = rows.pop_if(|(word, ..)| word == "standbys")
             && !is_guarded

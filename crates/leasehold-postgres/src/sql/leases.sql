@@ -30,6 +30,9 @@ COMMENT ON TABLE leasehold.leases IS 'leasehold layout 1 1';
 CREATE SEQUENCE leasehold.tokens;
 CREATE TABLE leasehold.token_lifts (prefix text COLLATE "C" PRIMARY KEY, lift bigint NOT NULL);
 
+CREATE FUNCTION leasehold.name_lock(prefix text, name text) RETURNS bigint
+LANGUAGE sql IMMUTABLE AS $$ SELECT hashtextextended(('l' || prefix || chr(10) || name) COLLATE "C", 0) $$;
+
 -- The first live entry of a name, or its first live waiter. The caller has locked the name.
 CREATE FUNCTION leasehold.first_lease(of_prefix text, of_name text, at timestamptz, must_wait boolean)
 RETURNS leasehold.leases LANGUAGE plpgsql AS $$
@@ -91,7 +94,7 @@ DECLARE
     kind text;
     of_prefix text;
     of_name text;
-    name_lock bigint;
+    lock_key bigint;
     at timestamptz;
     own leasehold.leases;
     front leasehold.leases;
@@ -110,11 +113,11 @@ BEGIN
         outcome := 'no';
         granted := NULL;
         front_ms := NULL;
-        name_lock := hashtextextended(('l' || of_prefix || chr(10) || CASE kind WHEN 'lift' THEN '' ELSE of_name END) COLLATE "C", 0);
+        lock_key := leasehold.name_lock(of_prefix, CASE kind WHEN 'lift' THEN '' ELSE of_name END);
         -- Waiting among several names could deadlock, and would let one hold up the others.
         IF may_block THEN
-            ignored := pg_advisory_xact_lock(name_lock);
-        ELSIF NOT pg_try_advisory_xact_lock(name_lock) THEN
+            ignored := pg_advisory_xact_lock(lock_key);
+        ELSIF NOT pg_try_advisory_xact_lock(lock_key) THEN
             outcome := 'locked';
             RETURN NEXT;
             CONTINUE;
@@ -224,6 +227,32 @@ BEGIN
     END IF;
     IF current_setting('synchronous_standby_names') <> '' AND current_setting('synchronous_commit') <> 'local' THEN
         RETURN QUERY SELECT 'standbys', (date_part('epoch', pg_postmaster_start_time()) * 1e6)::bigint, NULL::bigint, NULL;
+    END IF;
+END $$;
+
+-- `change_leases` for one acquire or release, with its rows as text. Mostly nobody else wants the name, and
+-- then this takes a route that costs a third less. That route can only accept.
+CREATE PROCEDURE leasehold.change_lease(
+    caller bigint, kind text, of_prefix text, of_name text, of_owner uuid, ttl_ms bigint, of_label text, INOUT answer text DEFAULT NULL
+) LANGUAGE plpgsql SET enable_seqscan = off SET lock_timeout = 2000 AS $$
+BEGIN
+    IF NOT pg_try_advisory_xact_lock(leasehold.name_lock(of_prefix, of_name)) THEN
+        answer := 'locked';
+    ELSIF kind = 'release' THEN
+        DELETE FROM leasehold.leases l WHERE l.owner = of_owner AND l.expires_at > clock_timestamp() AND l.permits IS NULL
+            AND NOT EXISTS (SELECT FROM leasehold.leases w WHERE w.prefix = of_prefix AND w.name = of_name AND NOT w.is_holder)
+        RETURNING CASE WHEN set_config('synchronous_commit', 'off', true) IS NOT NULL THEN 'yes' END INTO answer;
+    ELSIF current_setting('synchronous_commit') <> 'off' AND current_setting('synchronous_standby_names') = '' THEN
+        INSERT INTO leasehold.leases SELECT of_prefix, of_name,
+            nextval('leasehold.tokens') + coalesce((SELECT t.lift FROM leasehold.token_lifts t WHERE t.prefix = of_prefix), 0),
+            of_owner, kind IN ('w', 'W'), true, of_label, NULL, caller, clock_timestamp(), clock_timestamp() + ttl_ms * interval '1 ms'
+        WHERE NOT EXISTS (SELECT FROM leasehold.leases l WHERE l.prefix = of_prefix AND l.name = of_name)
+        RETURNING 'holds,' || token INTO answer;
+    END IF;
+    IF answer IS NULL THEN
+        SELECT string_agg(format('%s,%s,%s,%s', c.outcome, c.granted, c.front_ms, c.news), ';') INTO answer
+        FROM leasehold.change_leases(caller, false, 2000, false, ARRAY[kind], ARRAY[of_prefix], ARRAY[of_name],
+            ARRAY[of_owner], ARRAY[ttl_ms], ARRAY[of_label], '{0}') c;
     END IF;
 END $$;
 
