@@ -17,7 +17,8 @@ const OWN_SETTINGS: &str = "SET autocommit = 1, completion_type = 'NO_CHAIN', in
     sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'; \
     SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED, READ WRITE; \
     SHOW VARIABLES WHERE Variable_name IN ('max_allowed_packet')";
-const LENT_SETTINGS: &str = "SHOW VARIABLES WHERE Variable_name IN ('max_allowed_packet', 'version', 'innodb_snapshot_isolation')";
+const LENT_SETTINGS: &str = "SHOW VARIABLES \
+    WHERE Variable_name IN ('max_allowed_packet', 'version', 'innodb_snapshot_isolation')";
 /// For a request's statement and small arguments.
 const PACKET_OVERHEAD: usize = 512;
 

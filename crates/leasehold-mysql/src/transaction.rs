@@ -23,11 +23,16 @@ use crate::session::{Login, Session, conclude};
 /// How long all connections may stay with the same transactions before those who wait give up.
 const MAX_STANDSTILL: Duration = Duration::from_secs(30);
 
+/// A prime, so that locks which take turns all have theirs.
+const TIDY_EVERY: u64 = 199;
+
 /// Apart from the store's own connections, so that transactions cannot block the claim that would end them.
 pub(crate) struct Pool {
     sessions: Arc<Sessions<Login<false>>>,
     places: Arc<Semaphore>,
     begun: AtomicU64,
+    /// Also counts the application's own transactions.
+    entered: AtomicU64,
 }
 
 /// A transaction from [`Fenced::begin`](leasehold::Fenced::begin). Run sqlx queries on `&mut *transaction`.
@@ -51,7 +56,13 @@ struct Open {
 impl Pool {
     pub(crate) fn new(options: MySqlConnectOptions, size: u16) -> Self {
         let sessions = Sessions::new(Arc::new(Login::lent(options)), size);
-        Self { sessions, places: Arc::new(Semaphore::new(size.into())), begun: AtomicU64::new(0) }
+        let (places, (begun, entered)) =
+            (Arc::new(Semaphore::new(size.into())), Default::default());
+        Self { sessions, places, begun, entered }
+    }
+
+    pub(crate) fn is_time_to_tidy(&self) -> bool {
+        self.entered.fetch_add(1, Relaxed) % TIDY_EVERY == TIDY_EVERY - 1
     }
 
     /// Sends `before` and `after` in the message that begins it.

@@ -20,7 +20,7 @@ impl MySqlStore {
     /// Now and then it tidies up, outside the transaction, which would keep those rows locked.
     async fn prepare(&self, fence: &Fence, timeout: Duration) -> Result<()> {
         self.0.ensure_schema(timeout).await?;
-        if rand::random_ratio(1, 200) {
+        if self.1.is_time_to_tidy() {
             let forget = Request::new("CALL leasehold_forget_connections(?)");
             let forget = forget.bytes(id(fence.namespace(), fence.name()));
             let database = Arc::clone(&self.0);

@@ -1,7 +1,7 @@
 //! Many `transact` steps at once.
 
 use futures_util::future::try_join_all;
-use integration_tests::{Kind, attached, fails_with, resume, run_on};
+use integration_tests::{Kind, attached, fails_with, resume, run_on, writer};
 use leasehold::{ErrorKind, Task, Tasks};
 use leasehold_mysql::MySqlStore;
 
@@ -13,6 +13,7 @@ const BOOKINGS: &str = "CREATE TABLE bookings (id bigint)";
 
 run_on!(
     of_two_twins_one_commits_and_the_other_replays,
+    a_record_locks_no_gap_for_keys_that_are_missing,
     steps_of_many_tasks_do_not_deadlock,
     a_failure_says_whether_to_try_again
     as one_thread: mysql, mariadb
@@ -35,7 +36,20 @@ async fn of_two_twins_one_commits_and_the_other_replays(kind: Kind) {
     assert_eq!(database.number("SELECT COUNT(*) FROM bookings").await, 30);
 }
 
-/// Each requires a key to be absent, and at `REPEATABLE READ` those keys share their gaps.
+/// With no value stored yet, there is only one gap.
+async fn a_record_locks_no_gap_for_keys_that_are_missing(kind: Kind) {
+    let (_, [store, _]) = mysql_bank(kind).await;
+    let mut tx = writer(&store, "job", 1).await.begin().await.unwrap();
+    let batch = ['a', 'd', '-'].map(|kind| format!("{kind}0001{:020}{kind}", 0)).concat();
+    let record = format!(
+        "CALL leasehold_record(UNHEX(SHA2('leasehold:job', 256)), 'leasehold', 1, '{batch}')"
+    );
+    MySqlStore::run(&mut tx, &record).await.unwrap();
+
+    Tasks::new(locks(), store).create("other", &()).await.unwrap();
+    tx.commit().await.unwrap();
+}
+
 async fn steps_of_many_tasks_do_not_deadlock(kind: Kind) {
     let (database, [store, _]) = mysql_bank(kind).await;
     database.execute(BOOKINGS).await;

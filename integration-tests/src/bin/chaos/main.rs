@@ -26,7 +26,7 @@ const SET_UPS: [&str; 8] = [
     "sentinel+same",
     "postgres+same",
     "postgres+mysql",
-    "sentinel+mariadb",
+    "postgres+mariadb",
 ];
 
 /// Runs workers on local servers while it breaks the backend and the store
