@@ -46,6 +46,6 @@ mod url;
 mod writes;
 
 pub use backend::PostgresBackend;
-pub use schema::SCHEMA;
+pub use schema::{BACKEND_SCHEMA, SCHEMA};
 pub use sqlx;
 pub use store::PostgresStore;

@@ -14,28 +14,21 @@ macro_rules! installer {
     };
 }
 
-/// The store's part comes last, since it returns early if it is up to date.
-macro_rules! installer_with_store {
-    ($($file:literal)?) => {
-        installer!(
-            $($file,)?
-            "sql/tables.sql",
-            "sql/upgrade.sql",
-            "sql/fence.sql",
-            "sql/claim.sql",
-            "sql/data.sql",
-            "sql/protect.sql",
-            "sql/epilogue.sql"
-        )
-    };
-}
+/// The SQL that installs or upgrades the store's part of the schema `leasehold`, for migration tools. It is
+/// safe to run again. A store runs it on first use if the schema is missing, or is older and its role may.
+pub const SCHEMA: &str = installer!(
+    "sql/tables.sql",
+    "sql/upgrade.sql",
+    "sql/fence.sql",
+    "sql/claim.sql",
+    "sql/data.sql",
+    "sql/protect.sql",
+    "sql/epilogue.sql"
+);
 
-/// The SQL that installs or upgrades the schema `leasehold`, for migration tools. It is safe to run
-/// again. A store or a backend runs its own part on first use if that is missing, or is older and its
-/// role may.
-pub const SCHEMA: &str = installer_with_store!("sql/leases.sql");
-const OF_STORE: &str = installer_with_store!();
-const OF_BACKEND: &str = installer!("sql/leases.sql");
+/// Like [`SCHEMA`], for the backend's part. It is apart so that upgrading a store adds no table, which the
+/// role that makes backups might not be allowed to read.
+pub const BACKEND_SCHEMA: &str = installer!("sql/leases.sql");
 
 /// Whose tables and functions are needed.
 #[derive(Clone, Copy)]
@@ -78,7 +71,7 @@ pub(crate) async fn prepare(database: &Database, part: Part, timeout: Duration) 
     match part {
         Part::Store => prepare_store(database, timeout).await,
         Part::Backend if has_leases(database, timeout).await? => Ok(()),
-        Part::Backend => install(database, OF_BACKEND, "the table leasehold.leases", timeout).await,
+        Part::Backend => install(database, part, timeout).await,
     }
 }
 
@@ -102,7 +95,7 @@ pub(crate) async fn has_leases(database: &Database, timeout: Duration) -> Result
 async fn prepare_store(database: &Database, timeout: Duration) -> Result<()> {
     let found = installed(database, timeout).await?;
     if found.is_none() {
-        install(database, OF_STORE, "the schema leasehold", timeout).await?;
+        install(database, Part::Store, timeout).await?;
     }
     let stored: Option<(String,)> =
         database.send("SELECT layout FROM leasehold.layout", timeout).await?.pop();
@@ -121,7 +114,7 @@ async fn prepare_store(database: &Database, timeout: Duration) -> Result<()> {
 async fn upgrade(database: &Database, timeout: Duration) -> Result<()> {
     // A migration tool may be running the same in a long transaction.
     let wait_ms = (timeout / 2).as_millis().clamp(1, 1000);
-    let sql = format!("SET LOCAL lock_timeout = {wait_ms}; {OF_STORE}");
+    let sql = format!("SET LOCAL lock_timeout = {wait_ms}; {SCHEMA}");
     match database.send::<()>(&sql, timeout).await {
         Ok(_) => Ok(()),
         Err(error) if !crate::errors::is_refusal(&error) => Err(error),
@@ -132,12 +125,17 @@ async fn upgrade(database: &Database, timeout: Duration) -> Result<()> {
     }
 }
 
-async fn install(database: &Database, sql: &str, what: &str, timeout: Duration) -> Result<()> {
+async fn install(database: &Database, part: Part, timeout: Duration) -> Result<()> {
+    let (sql, what, script) = match part {
+        Part::Store => (SCHEMA, "the schema leasehold", "postgres"),
+        Part::Backend => (BACKEND_SCHEMA, "the table leasehold.leases", "postgres-backend"),
+    };
     database.send::<()>(sql, timeout).await.map(drop).map_err(|error| {
         if error.kind() != ErrorKind::Denied {
             return error;
         }
-        let fix = "have a role that may create it run the output of `leasehold schema postgres`";
+        let fix =
+            format!("have a role that may create it run the output of `leasehold schema {script}`");
         Error::new(ErrorKind::Denied, format!("{what} is missing ({error}): {fix}"))
     })
 }

@@ -4,7 +4,7 @@ use futures_util::future::try_join_all;
 use integration_tests::{Kind, NAME, SOON, assert_found, fails_with, run_on};
 use leasehold::ErrorKind;
 use leasehold::adapter::Verdict;
-use leasehold_postgres::{PostgresBackend, SCHEMA};
+use leasehold_postgres::{BACKEND_SCHEMA, PostgresBackend};
 
 use super::target;
 use crate::manual::pages::block;
@@ -31,9 +31,9 @@ async fn the_manuals_grants_are_enough(kind: Kind) {
     let (role, database) = (target.postgres().create_role().await, target.database());
     let url = database.as_role(&role).url();
     let error = fails_with(ErrorKind::Denied, PostgresBackend::connect(&url).await).to_string();
-    assert!(error.contains("leasehold schema postgres"), "{error}");
+    assert!(error.contains("leasehold schema postgres-backend"), "{error}");
 
-    database.execute(SCHEMA).await;
+    database.execute(BACKEND_SCHEMA).await;
     let grants = block("docs/postgres-backend.md", "## Schema and permissions", "sql");
     database.execute(&grants.replace("TO app", &format!("TO {role}"))).await;
     let work = "leasehold doctor && leasehold run job --permits 2 -- leasehold status";

@@ -39,13 +39,10 @@ pub async fn released_with_role() -> (Database, Database) {
     (database, as_role)
 }
 
-const OURS: &str = "FROM pg_proc WHERE pronamespace = 'leasehold'::regnamespace";
-/// The command installs these beside the store's, and a store does not.
-const OF_BACKEND: &str = "proname IN \
-    ('name_lock', 'first_lease', 'let_in', 'change_leases', 'change_lease', 'renew_leases')";
-
 async fn of_each_function(database: &Database, expression: &str) -> Vec<String> {
-    let sql = format!("SELECT {expression} {OURS} AND NOT {OF_BACKEND} ORDER BY proname");
+    let sql = format!(
+        "SELECT {expression} FROM pg_proc WHERE pronamespace = 'leasehold'::regnamespace ORDER BY proname"
+    );
     let found = sqlx::query_scalar(sqlx::AssertSqlSafe(sql));
     found.fetch_all(&mut database.connection().await).await.unwrap()
 }
@@ -80,8 +77,6 @@ async fn connecting_or_the_command_gives_it_the_functions_of_a_new_database_and_
         }
         assert_eq!(definitions(&database).await, definitions(&new).await);
         assert_eq!(all_but_bodies(&database).await, before);
-        let added = database.number(&format!("SELECT count(*) {OURS} AND {OF_BACKEND}")).await;
-        assert_eq!(added, if by_command { 6 } else { 0 });
     }
 }
 

@@ -15,6 +15,8 @@ enum Database {
     #[cfg(feature = "postgres")]
     #[value(alias = "postgresql")]
     Postgres,
+    #[cfg(feature = "postgres")]
+    PostgresBackend,
     #[cfg(feature = "mysql")]
     #[value(alias = "mariadb")]
     Mysql,
@@ -25,6 +27,8 @@ impl Schema {
         match self.database {
             #[cfg(feature = "postgres")]
             Database::Postgres => output::print(leasehold_postgres::SCHEMA),
+            #[cfg(feature = "postgres")]
+            Database::PostgresBackend => output::print(leasehold_postgres::BACKEND_SCHEMA),
             #[cfg(feature = "mysql")]
             Database::Mysql => output::print(leasehold_mysql::SCHEMA),
         }
