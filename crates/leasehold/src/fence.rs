@@ -96,7 +96,8 @@ impl Owner {
     /// By this host's clock. `None` for an owner that is all random, as those of 0.1.0 are.
     pub(crate) fn age(self) -> Option<Duration> {
         let made_ms = (self.0 % (1 << 14) == DATED_TAG).then_some((self.0 >> 14) % (1 << 42))?;
-        let made_at = SystemTime::UNIX_EPOCH + Duration::from_millis(made_ms as u64);
+        // From the end of that millisecond, so that it is never too long.
+        let made_at = SystemTime::UNIX_EPOCH + Duration::from_millis(made_ms as u64 + 1);
         Some(made_at.elapsed().unwrap_or_default())
     }
 

@@ -125,3 +125,14 @@ async fn a_lower_number_of_attempts_counts_the_runs_so_far() {
     rig.start(JOB).await.abandon().await.unwrap();
     assert!(matches!(rig.tasks().attempts(1).resume(JOB).await, Ok(Resume::Parked)));
 }
+
+#[tokio::test]
+async fn the_time_held_is_never_too_long() {
+    let rig = Rig::new();
+    for number in 0..100 {
+        let (name, began) = (format!("job/{number}"), Instant::now());
+        let _guard = rig.locks.lock(&name).await.unwrap();
+        let held = rig.locks.status(&name).await.unwrap().unwrap().holders[0].held.unwrap();
+        assert!(held <= began.elapsed(), "{held:?}");
+    }
+}
