@@ -52,7 +52,8 @@ async fn waiters_share_one_poll(kind: Kind) {
         proxy.packets() - before <= 12
     })
     .await;
-    assert!(proxy.open_connections() <= 7, "{}", proxy.open_connections());
+    // The rush to join has opened more, which close when they have been idle for a while.
+    eventually(SOON, "one polls and one listens", async || proxy.open_connections() <= 2).await;
     held.release().await.unwrap();
     for name in &names {
         until_waiters(&locks, name, 9).await;
