@@ -1,10 +1,14 @@
 //! A transaction from `begin` ends only with its commit or its rollback.
 
+use std::time::Duration;
+
+use futures_util::FutureExt;
 use futures_util::future::try_join_all;
 use integration_tests::{Kind, fails_with, run_on, writer};
 use leasehold::ErrorKind;
 use leasehold_mysql::MySqlStore;
 use sqlx::Connection;
+use sqlx::query::Query;
 
 use super::run;
 use crate::sql::bank::{ADD, mysql_bank, select, update};
@@ -12,7 +16,8 @@ use crate::sql::bank::{ADD, mysql_bank, select, update};
 run_on!(
     no_statement_commits_it,
     nothing_runs_unfenced_after_a_deadlock,
-    a_crowd_waits_for_the_connections
+    a_crowd_waits_for_the_connections,
+    a_commit_after_a_dropped_query_tells_the_truth
     as one_thread: mysql, mariadb
 );
 
@@ -76,4 +81,26 @@ async fn a_crowd_waits_for_the_connections(kind: Kind) {
     };
     try_join_all((0..100).map(add)).await.unwrap();
     assert_eq!(database.number(&select(1)).await, 250);
+}
+
+/// The driver does not know how many packets the answer to a dropped query still has.
+async fn a_commit_after_a_dropped_query_tells_the_truth(kind: Kind) {
+    let (database, _) = mysql_bank(kind).await;
+    let store = MySqlStore::new(&(database.url() + "?connection_limit=1")).unwrap();
+    let holder = writer(&store, "job", 1).await.with_timeout(Duration::from_secs(3));
+    let queries =
+        [("DO 1", 0), ("DO ?", 1), ("SELECT 1", 0), ("SELECT ?, ?", 2), ("DO ?, ?, ?, ?", 4)];
+    for (balance, (sql, parameters)) in (1..).zip(queries) {
+        let mut tx = holder.begin().await.unwrap();
+        run(&mut tx, &update(1, balance)).await.unwrap();
+        let query = (0..parameters).fold(sqlx::query(sql), Query::bind);
+        drop(query.execute(&mut *tx).now_or_never());
+        match tx.commit().await {
+            Ok(()) => assert_eq!(database.number(&select(1)).await, balance, "{sql}"),
+            Err(error) if error.kind() == ErrorKind::Indeterminate => {}
+            Err(error) => assert_ne!(database.number(&select(1)).await, balance, "{sql}: {error}"),
+        }
+        let mut next = holder.begin().await.unwrap();
+        assert_eq!(run(&mut next, "SELECT 42").await, Ok(Some(42)), "{sql}");
+    }
 }
