@@ -30,8 +30,8 @@ impl<C> Deployment<C> {
 
     async fn private(id: &str, connect: fn(&str) -> Result<C>) -> Self {
         let this = Self::on(Target::private_server(Kind::from_id(id)).await, connect);
-        if this.target.kind() == Kind::MySql {
-            // It counts only the connections that were made under a limit.
+        if matches!(this.target.kind(), Kind::MySql | Kind::MariaDb) {
+            // They count only the connections that were made under a limit.
             this.limit_user(100).await;
         }
         this
