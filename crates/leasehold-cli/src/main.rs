@@ -1,9 +1,7 @@
 //! The `leasehold` command.
 
-mod absolute_url;
 mod child;
 mod commands;
-mod duration;
 mod enclosing_task;
 mod exit;
 mod holding;
@@ -17,14 +15,13 @@ mod settings;
 mod stderr;
 mod text;
 mod trials;
-mod url_file;
-mod urls;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 use leasehold::adapter::redact;
 use leasehold::{Error, ErrorKind, Result};
+use leasehold_connect::settings::{duration, urls};
 
 use crate::child::{watchdog, witness};
 use crate::commands::Cli;

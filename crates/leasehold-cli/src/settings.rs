@@ -7,17 +7,13 @@ use std::time::Duration;
 use clap::{ArgAction, Args};
 use leasehold::adapter::redact;
 use leasehold::{Backend, Error, Fence, Fenced, Locks, Namespace, Result, Store};
+use leasehold_connect::settings::{LOCK_PREFIX, NAMESPACE, TIMEOUT, parse_timeout};
 
-use crate::duration;
 use crate::logging::{LOG_FORMAT, LogFormat};
+use crate::output;
 use crate::urls::{BACKEND, STORE, Url, UrlVariable, Urls};
 
-const NAMESPACE: &str = "LEASEHOLD_NAMESPACE";
-const LOCK_PREFIX: &str = "LEASEHOLD_LOCK_PREFIX";
-const TIMEOUT: &str = "LEASEHOLD_TIMEOUT";
 const FENCE: &str = "LEASEHOLD_FENCE";
-
-const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Not `Debug`: the URLs may hold passwords.
 #[derive(Args, Clone)]
@@ -176,7 +172,12 @@ impl Settings {
     }
 
     fn urls(&self) -> Result<&Urls> {
-        let choose = || self.given_urls()?.in_force();
+        let announce = |folder: &str| {
+            output::say(format_args!(
+                "no --backend given: using SQLite in {folder}, so this lock covers this host only"
+            ));
+        };
+        let choose = || self.given_urls()?.in_force("--backend and --store", announce);
         self.urls.get_or_init(choose).as_ref().map_err(Error::clone)
     }
 }
@@ -192,9 +193,4 @@ fn missing(option: &str, UrlVariable(variable): UrlVariable) -> Error {
     Error::invalid(format!(
         "this command needs a {option}: give --{option} URL, or set {variable} or {variable}_FILE"
     ))
-}
-
-fn parse_timeout(text: &str) -> Result<Duration, &'static str> {
-    let in_range = |timeout: &Duration| !timeout.is_zero() && *timeout <= MAX_TIMEOUT;
-    Some(duration::parse(text)?).filter(in_range).ok_or("use more than 0, up to 24h")
 }

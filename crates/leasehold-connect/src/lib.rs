@@ -21,6 +21,10 @@
 //! # }
 //! ```
 
+#[cfg(feature = "settings")]
+#[doc(hidden)]
+pub mod settings;
+
 use std::sync::Arc;
 
 use leasehold::adapter::{bad_url, pasted_url};

@@ -10,8 +10,8 @@ use std::time::Duration;
 use etcetera::BaseStrategy;
 use leasehold::{Error, Result};
 
-use crate::absolute_url::absolute_url;
-use crate::{output, url_file};
+use super::absolute_url::absolute_url;
+use super::url_file;
 
 pub const BACKEND: UrlVariable = UrlVariable("LEASEHOLD_BACKEND");
 pub const STORE: UrlVariable = UrlVariable("LEASEHOLD_STORE");
@@ -95,12 +95,13 @@ impl Urls {
         has_none && !is_in_kubernetes() && state_directory().is_some_and(|folder| !folder.exists())
     }
 
-    /// These with absolute paths, or the default files in place of none.
-    pub fn in_force(self) -> Result<Self> {
+    /// These with absolute paths, or the default files in place of none. Then `announce` gets their
+    /// folder. `options` names the caller's way to give URLs.
+    pub fn in_force(self, options: &str, announce: impl FnOnce(&str)) -> Result<Self> {
         // An empty store turns an inherited one off. An empty backend is left for the adapter to
         // refuse: a script's unset variable must not shrink a lock to this host.
         match (self.backend, self.store.filter(|url| !url.text.is_empty())) {
-            (None, None) => embedded_urls(),
+            (None, None) => embedded_urls(options, announce),
             (backend, store) => Ok(Self {
                 backend: backend.map(Url::shareable).transpose()?,
                 store: store.map(Url::shareable).transpose()?,
@@ -109,8 +110,8 @@ impl Urls {
     }
 }
 
-fn embedded_urls() -> Result<Urls> {
-    let refuse = |reason: &str| Error::invalid(format!("{reason}: give --backend and --store"));
+fn embedded_urls(options: &str, announce: impl FnOnce(&str)) -> Result<Urls> {
+    let refuse = |reason: &str| Error::invalid(format!("{reason}: give {options}"));
     if is_in_kubernetes() {
         return Err(refuse("inside Kubernetes the default SQLite files would cover one pod only"));
     }
@@ -120,9 +121,7 @@ fn embedded_urls() -> Result<Urls> {
     };
     let created = DirBuilder::new().recursive(true).mode(0o700).create(&directory);
     created.map_err(|error| refuse(&format!("cannot create {directory:?} ({error})")))?;
-    output::say(format_args!(
-        "no --backend given: using SQLite in {directory}, so this lock covers this host only"
-    ));
+    announce(&directory);
     let url = |file| Url::new(format!("sqlite:{directory}/{file}")).shareable().map(Some);
     Ok(Urls { backend: url("leases.db")?, store: url("data.db")? })
 }
