@@ -1,0 +1,164 @@
+"""What the blocking and the async saver do alike, around the stock saver's methods."""
+
+import functools
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast
+
+import psycopg
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import Checkpoint, CheckpointMetadata, CheckpointTuple
+
+from .._arguments import texts
+from .._errors import Incompatible, Invalid
+from .._sql import explain
+from .._waiting import Wait
+from ._hold import Hold, find_hold, not_held
+from ._observer import starting
+from ._run import Run
+from ._stored import STAMP, Stamp
+
+T = TypeVar("T")
+
+# Parallel tasks' writes come without the caller's context variables, but with the graph's config.
+# LangGraph leaves keys with this prefix out of what it stores and streams.
+_RUN = "__pregel_leasehold_run"
+# LangGraph sets it for a graph that runs, and not for `get_state`.
+_RUNTIME = "__pregel_runtime"
+
+# `prune` asks for this level, which cannot change after a transaction's first query.
+SNAPSHOT = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+
+
+@dataclass
+class _Write:
+    fence: str
+    has_entered: bool = False
+
+
+_writing: ContextVar[_Write | None] = ContextVar("leasehold_writing", default=None)
+
+
+def fence_to_enter(is_write: bool) -> str | None:
+    """For the cursor that the stock saver is about to use."""
+    if (write := _writing.get()) is not None:
+        write.has_entered = True
+        return write.fence
+    if is_write:
+        raise Incompatible("leasehold does not know this write of the saver, so it cannot fence it")
+    return None
+
+
+def run_of(config: RunnableConfig) -> Run | None:
+    configurable = config.get("configurable", {})
+    run = configurable.get(_RUN)
+    is_ours = isinstance(run, Run) and run.hold.thread_id == str(configurable.get("thread_id"))
+    return run if is_ours else None
+
+
+def hold_of(thread_id: object) -> Hold:
+    if (hold := find_hold(thread_id)) is None:
+        raise not_held("a write", thread_id)
+    return hold
+
+
+@dataclass
+class Saving:
+    """The stock methods are awaitable here, also where they block."""
+
+    wait: Wait
+    load: Callable[[RunnableConfig], Awaitable[CheckpointTuple | None]]
+    touch: Callable[[], Awaitable[None]]
+    # The clients whose store is known to be the saver's database.
+    checked: set[str | None]
+
+    async def write(self, hold: Hold, method: Callable[[], Awaitable[T]]) -> T:
+        hold.held.check()
+        write = _Write(hold.held.fence)
+        token = _writing.set(write)
+        try:
+            result = await method()
+        except psycopg.Error as error:
+            await explain(self.wait, hold.held, error, "the saver's connection")
+            raise
+        finally:
+            _writing.reset(token)
+        if not write.has_entered:
+            raise Incompatible("this version of the stock saver has written without the fence")
+        return result
+
+    async def write_for(self, config: RunnableConfig, method: Callable[[], Awaitable[T]]) -> T:
+        run = run_of(config)
+        hold = run.hold if run else hold_of(config["configurable"].get("thread_id"))
+        return await self.write(hold, method)
+
+    async def get(self, config: RunnableConfig) -> CheckpointTuple | None:
+        """A graph's first read begins its run, so that it fails before any node has run."""
+        configurable = config["configurable"]
+        if _RUNTIME not in configurable:
+            return await self.load(config)
+        run = run_of(config)
+        if run is None and not configurable.get("checkpoint_ns"):
+            return await self._begin(config)
+        saved = await self.load(config)
+        hold = run.hold if run else hold_of(configurable["thread_id"])
+        if saved and hold.run and configurable.get("checkpoint_ns"):
+            hold.run.enter_subgraph(saved)
+        return saved
+
+    async def _begin(self, config: RunnableConfig) -> CheckpointTuple | None:
+        configurable, scope = config["configurable"], starting.get()
+        if (hold := find_hold(configurable["thread_id"])) is None:
+            raise not_held("running a graph", configurable["thread_id"])
+        if scope is None:
+            raise Invalid("this run has no callbacks, so leasehold cannot tell its input")
+        hold.held.check()
+        if hold.client.store not in self.checked:
+            await self.write(hold, self.touch)
+            self.checked.add(hold.client.store)
+        if hold.run is not None:
+            hold.run.end(has_failed=True)
+        saved = await self.load(config)
+        is_addressed = saved is not None and bool(configurable.get("checkpoint_id"))
+        is_fork = is_addressed and not await self._is_latest(config)
+        run = Run(hold, self.wait, scope.input, saved)
+        await run.begin(self.wait, is_fork)
+        hold.run = scope.run = configurable[_RUN] = run
+        return saved
+
+    async def _is_latest(self, config: RunnableConfig) -> bool:
+        asked = config["configurable"]
+        latest = await self.load({"configurable": {"thread_id": asked["thread_id"]}})
+        return latest is not None and latest.checkpoint["id"] == asked.get("checkpoint_id")
+
+    async def stamped(
+        self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata
+    ) -> CheckpointMetadata:
+        configurable, run = config["configurable"], run_of(config)
+        namespace = configurable.get("checkpoint_ns", "")
+        hold = run.hold if run else hold_of(configurable.get("thread_id"))
+        stamp: Stamp | None = None
+        if _RUNTIME in configurable and (run := run or hold.run):
+            stamp = run.stamp(namespace, checkpoint["id"])
+        elif configurable.get("checkpoint_id") and metadata.get("source") in ("update", "fork"):
+            # `update_state` carries a turn on, unless it branches off.
+            if not namespace and not await self._is_latest(config):
+                await hold.forget_turn(self.wait)
+            elif parent := await self.load(config):
+                stamp = Stamp.of(parent.metadata)
+        rest: dict[str, Any] = {key: value for key, value in metadata.items() if key != STAMP}
+        return cast(CheckpointMetadata, rest | {STAMP: stamp.encode()} if stamp else rest)
+
+    async def delete(self, thread_id: object, method: Callable[[], Awaitable[None]]) -> None:
+        hold = hold_of(thread_id)
+        await self.write(hold, method)
+        await hold.forget_turn(self.wait)
+
+    async def prune(
+        self, thread_ids: Any, strategy: str, method: Callable[[list[str]], Awaitable[None]]
+    ) -> None:
+        for hold in [hold_of(it) for it in texts("thread_ids", thread_ids)]:
+            await self.write(hold, functools.partial(method, [hold.thread_id]))
+            if strategy == "delete":
+                await hold.forget_turn(self.wait)

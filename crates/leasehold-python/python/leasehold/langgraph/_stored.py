@@ -1,0 +1,87 @@
+"""What is stored of a turn, beside its journal.
+
+A *turn* is the work on one input, in however many runs of the graph. Each turn that takes a step is
+a task, which holds its journal and its calls.
+"""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from .._errors import Incompatible
+
+STAMP = "leasehold_turn"
+RECORD_KEY = "turn"
+CALL_PREFIX = "call/"
+# Workers take only tasks of their own version, so none takes a turn.
+TASK_VERSION = "langgraph"
+
+
+def lock_name(thread_id: str) -> str:
+    return f"langgraph/{thread_id}"
+
+
+def task_name(thread_id: str, turn: str) -> str:
+    return f"langgraph-turn/{thread_id}/{turn}"
+
+
+class _Json:
+    def encode(self: Any) -> bytes:
+        return json.dumps(dataclasses.asdict(self)).encode()
+
+    @classmethod
+    def decode(cls, stored: bytes) -> Self:
+        try:
+            return cls(**json.loads(stored))
+        except (TypeError, ValueError) as error:
+            raise Incompatible(
+                "cannot read the record of a turn: a newer version of leasehold may have written it"
+            ) from error
+
+
+@dataclass(frozen=True)
+class Record(_Json):
+    """A thread's unfinished turn. It is stored under the thread's lock before any effect."""
+
+    turn: str
+    # The digest of the input that began the turn.
+    input: str | None
+    # The checkpoint that the recording run started from, and whether it resumed that one.
+    base: str | None
+    resumed: bool
+    # The digest of the `Command` that the run was given.
+    command: str | None
+    # "open": it runs, or nobody has learnt its outcome. "failed" and "paused": its caller has.
+    state: Literal["open", "failed", "paused"]
+
+
+@dataclass(frozen=True)
+class StoredCall(_Json):
+    """One call of `step`, and the LangGraph tasks in which it was last made."""
+
+    name: str
+    input: str
+    tasks: list[str]
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """In a checkpoint's metadata: its turn, and the calls whose results are part of its state."""
+
+    turn: str
+    input: str | None
+    # One bit for each call, by its number.
+    done: int
+
+    def encode(self) -> str:
+        return f"{self.turn}:{self.input or ''}:{self.done:x}"
+
+    @classmethod
+    def of(cls, metadata: Mapping[str, Any]) -> Self | None:
+        try:
+            turn, input, done = str(metadata.get(STAMP)).split(":")[:3]
+            return cls(turn, input or None, int(done, 16))
+        except ValueError:
+            return None
