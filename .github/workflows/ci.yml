@@ -28,3 +28,4 @@ jobs:
           fetch-depth: 0
       - run: rustup toolchain install 1.94 --profile minimal && rustup default 1.94
       - run: scripts/check-install
+      - run: scripts/check-pip-install

@@ -66,7 +66,7 @@ pub use self::port::Port;
 pub use self::postgres::Postgres;
 pub use self::postgres_pair::PostgresPair;
 pub use self::programs::{
-    clean_command, example_binary, faketime, leasehold_binary, leasehold_command,
+    clean_command, example_binary, faketime, leasehold_binary, leasehold_command, python,
     python_with_redis, released_binary, shell,
 };
 pub use self::redis::{Redis, RedisSnapshot};

@@ -3,8 +3,7 @@
 use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::OnceLock;
+use std::process::Stdio;
 
 /// The built `leasehold` command.
 pub fn leasehold_binary() -> PathBuf {
@@ -56,20 +55,18 @@ fn built(path: &str) -> PathBuf {
 
 /// A Python interpreter that can `import redis`.
 pub fn python_with_redis() -> &'static Path {
-    static PYTHON: OnceLock<PathBuf> = OnceLock::new();
-    PYTHON.get_or_init(|| {
-        // Debian's package serves only the system's Python, which need not come first in PATH.
-        // Where there is no package, scripts/tools makes the virtual environment.
-        let venv = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/python/bin/python3");
-        ["/usr/bin/python3", "python3", venv]
-            .into_iter()
-            .find(|python| {
-                let import = Command::new(python).args(["-c", "from redis import Redis"]).output();
-                import.is_ok_and(|output| output.status.success())
-            })
-            .expect("no python3 has redis-py: scripts/tools installs it")
-            .into()
-    })
+    let python = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../target/python/bin/python3"));
+    assert!(python.is_file(), "{} is missing: scripts/tools makes it", python.display());
+    python
+}
+
+/// `python -c PROGRAM` as a [`clean_command`], which can `import leasehold`.
+pub fn python(program: &str) -> tokio::process::Command {
+    let package = built("python/leasehold/__init__.py");
+    let mut python = clean_command(python_with_redis());
+    python.env("PYTHONPATH", package.ancestors().nth(2).expect("find the package's folder"));
+    python.args(["-c", program]);
+    python
 }
 
 /// The `faketime` command, which runs a program with a shifted wall clock.

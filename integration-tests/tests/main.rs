@@ -22,6 +22,7 @@ mod on_call;
 mod own_keys;
 mod partitions;
 mod postgres_leases;
+mod python;
 mod redis_servers;
 mod restores;
 mod sql;

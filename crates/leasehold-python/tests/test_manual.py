@@ -1,0 +1,71 @@
+"""The manual's Python blocks and the example, run as they are written."""
+
+import asyncio
+import re
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import psycopg
+import pytest
+from langchain_core.messages import AIMessage
+from langchain_core.tools import tool
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
+
+from rig import on, url, variables
+
+PACKAGE = Path(__file__).parent.parent
+ROOT = PACKAGE.parent.parent
+
+
+def blocks(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [ROOT / "docs/python.md", PACKAGE / "README.md"])
+def test_the_first_example_needs_no_server(page, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
+    program = blocks(page)[0] + "\nprint(client.peek('account/42', 'balance'))"
+    for balance in ["10", "20"]:
+        done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+        assert done.stdout.endswith(f"b'{balance}'\n"), done.stderr
+        assert "this host only" in done.stderr
+
+
+def build_agent(tools):
+    call = {"name": "buy", "args": {"cents": 1900}, "id": "1"}
+    builder = StateGraph(MessagesState).add_node("tools", ToolNode(tools))
+    builder.add_node("model", lambda _: {"messages": [AIMessage("", tool_calls=[call])]})
+    return builder.add_edge(START, "model").add_edge("model", "tools")
+
+
+@on("postgres")
+@pytest.mark.usefixtures("checkpoint_tables")
+def test_the_other_blocks(settings, monkeypatch, capsys):
+    for name, value in variables(settings).items():
+        monkeypatch.setenv(name, value)
+    with psycopg.connect(url("postgres")) as connection:
+        connection.execute("DROP TABLE IF EXISTS accounts")
+        connection.execute("CREATE TABLE accounts AS SELECT 42 AS id, 0 AS balance")
+    done = []
+    given = {"asyncio": asyncio, "threading": threading, "tool": tool, "build_agent": build_agent}
+    given |= {"pay": lambda key, cents: done.append(cents) or "paid", "send_email": done.append}
+    given |= {"DATABASE_URL": url("postgres"), "REDIS_URL": url("redis")}
+    for block in blocks(ROOT / "docs/python.md") + blocks(ROOT / "docs/langgraph.md"):
+        exec(block, given)
+    assert done == [1900, "paid", 1900]
+    assert capsys.readouterr().out == "10\n{'question': 'May I refund this?', 'approved': True}\n"
+    with psycopg.connect(url("postgres")) as connection:
+        assert connection.execute("SELECT balance FROM accounts").fetchone() == (10,)
+
+
+def test_the_example_shows_the_loss_and_then_none():
+    example = [sys.executable, PACKAGE / "examples/frozen_worker.py", url("postgres")]
+    output = subprocess.check_output(example, text=True)
+    stock, fenced = output.split("The fenced saver")
+    assert "A has finished\n  turns: ['Buy the book']\n  charges: 2" in stock
+    assert "A was stopped" in fenced
+    assert "turns: ['Buy the book', 'Send it to my office']\n  charges: 1" in fenced
