@@ -98,7 +98,14 @@ impl Acquire {
         Ok(new)
     }
 
-    async fn claim_and_get<S: Store + Clone>(
+    /// [`Acquire::claim`] and [`Fenced::get`], in one request to the store.
+    ///
+    /// # Errors
+    /// Those of both. The lock is not held after an error.
+    ///
+    /// # Cancel safety
+    /// As for [`Acquire`].
+    pub async fn claim_and_get<S: Store + Clone>(
         self,
         store: &S,
         key: &str,
