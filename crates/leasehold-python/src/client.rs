@@ -129,6 +129,16 @@ impl Client {
         })
     }
 
+    /// An exclusive lock, and the value of `key`.
+    fn lock_and_get(&self, name: String, terms: Terms, key: String) -> Outcome<Op> {
+        let host = Host::get()?;
+        self.start(async move |it| {
+            let request = terms.request(&it.locks, &name);
+            let (data, value) = request.claim_and_get(it.store()?, &key).await?;
+            Ok((Held::new(host, Handle::Writer(data).into()), value))
+        })
+    }
+
     fn lock_all(&self, names: Vec<String>, terms: Terms) -> Outcome<Op> {
         let host = Host::get()?;
         self.start(async move |Connection { locks, store }| {

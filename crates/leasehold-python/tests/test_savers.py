@@ -21,6 +21,8 @@ from rig import on, unique, url
 pytestmark = pytest.mark.usefixtures("checkpoint_tables")
 both = pytest.mark.parametrize("is_async", [False, True])
 HAS_PRUNE = "prune" in vars(PostgresSaver)
+PRUNES = ["keep_latest", "delete"] if HAS_PRUNE else []
+TABLES = ["checkpoints", "checkpoint_blobs", "checkpoint_writes"]
 
 
 @pytest.fixture
@@ -46,7 +48,7 @@ def rows(thread_id):
             connection.execute(
                 f"SELECT t::text FROM {table} t WHERE thread_id = %s ORDER BY 1", [thread_id]
             ).fetchall()
-            for table in ["checkpoints", "checkpoint_blobs", "checkpoint_writes"]
+            for table in TABLES
         ]
 
 
@@ -62,9 +64,6 @@ def each_write(saver, config):
     return writes + prunes
 
 
-PRUNES = ["keep_latest", "delete"] if HAS_PRUNE else []
-
-
 @both
 @pytest.mark.parametrize("write", range(3 + len(PRUNES)))
 def test_the_database_refuses_each_write_of_an_old_holder(settings, client, other, is_async, write):
@@ -78,6 +77,29 @@ def test_the_database_refuses_each_write_of_an_old_holder(settings, client, othe
             with pytest.raises(leasehold.Fenced):
                 each_write(saver, config)[write]()
         assert rows(thread_id) == before
+
+
+@both
+def test_the_fence_is_in_the_transaction_of_each_write(settings, client, is_async):
+    """A protected table refuses a row whose own transaction has not entered the fence."""
+    thread_id = unique('a "strange", (id) \\ 100% é:')
+    protect = "SELECT leasehold.protect(%s, $$'langgraph/' || thread_id$$, namespace => %s)"
+    with (
+        thread(client, thread_id),
+        open_saver(settings["store"], is_async) as (saver, invoke),
+        psycopg.connect(settings["store"], autocommit=True) as connection,
+    ):
+        try:
+            for table in TABLES:
+                connection.execute(protect, [table, settings["namespace"]])
+            for write in range(3 + len(PRUNES)):
+                invoke(fan_out(saver), {"log": []}, config_of(thread_id))
+                each_write(saver, saver.get_tuple(config_of(thread_id)).config)[write]()
+                saver.delete_thread(thread_id)
+        finally:
+            for table in TABLES:
+                connection.execute("SELECT leasehold.unprotect(%s)", [table])
+    assert rows(thread_id) == [[], [], []]
 
 
 @both

@@ -7,9 +7,9 @@ from . import _native
 from ._errors import Error, Fenced, Invalid, LeaseLost, Unavailable
 from ._waiting import Wait, in_loop
 
-ENTER = "SELECT leasehold.enter(%s)"
+_ENTER = "SELECT leasehold.enter(%s)"
 _STATEMENTS = {
-    "postgresql": ENTER,
+    "postgresql": _ENTER,
     "mysql": "CALL leasehold_enter(%s)",
     "mariadb": "CALL leasehold_enter(%s)",
 }
@@ -43,7 +43,7 @@ async def enter(wait: Wait, held: _native.Held, connection: Any) -> None:
             _enter_django(connection, held.fence)
         elif "psycopg" in packages and is_async:
             # Fetching makes a pipeline wait for the answer.
-            await (await _of_cursor(connection).execute(ENTER, [held.fence])).fetchone()
+            await (await _of_cursor(connection).execute(_ENTER, [held.fence])).fetchone()
             _require_transaction(_of_cursor(connection))
         elif vendor := next((_VENDORS[it] for it in packages if it in _VENDORS), None):
             _enter_driver(_of_cursor(connection), vendor, held.fence)

@@ -21,7 +21,7 @@ from ._hold import Hold, find_hold, holds, not_held
 from ._observer import Observer, observer, starting, task_ids
 from ._run import Run
 from ._saving import run_of
-from ._stored import lock_name
+from ._stored import RECORD_KEY, lock_name
 
 
 class thread:
@@ -73,8 +73,8 @@ class thread:
         if (outer := find_hold(self._id)) and outer.is_current():
             raise Invalid(f"an enclosing block holds the thread {self._id!r} already")
         native = self._client._native
-        held = await wait(native.lock(lock_name(self._id), self._terms))
-        self._hold = Hold(native, held, self._id, self._task_terms, self._abandons)
+        held, record = await wait(native.lock_and_get(lock_name(self._id), self._terms, RECORD_KEY))
+        self._hold = Hold(native, held, record, self._id, self._task_terms, self._abandons)
         holds.set((*(it for it in holds.get() if it.is_current()), self._hold))
         observer.set(observer.get() or Observer())
         return self._hold

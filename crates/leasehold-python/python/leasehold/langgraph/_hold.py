@@ -3,6 +3,7 @@
 from contextlib import suppress
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 from .. import _native
 from .._errors import Error, Invalid
@@ -19,6 +20,7 @@ class Hold:
         self,
         client: _native.Client,
         held: _native.Held,
+        record: bytes | None,
         thread_id: str,
         terms: dict[str, object],
         abandons: bool,
@@ -29,10 +31,10 @@ class Hold:
         self.abandons = abandons
         self.run: Run | None = None
         self._terms = terms
-        # Nobody else can change the record, so it is read once, while the first run starts.
-        self._reading: _native.Op[tuple[bytes, int] | None] | None = held.get(RECORD_KEY)
-        self._record: Record | None = None
-        self._is_record_known = False
+        self.fence = _as_row(held.fence)
+        # Nobody else can change the record, so it is read again only after a write in doubt.
+        self._record = record
+        self._is_record_known = True
         self._unawaited: list[_native.Op[Any]] = []
 
     def is_current(self) -> bool:
@@ -42,19 +44,17 @@ class Hold:
     async def record(self, wait: Wait) -> Record | None:
         await self.catch_up(wait)
         if not self._is_record_known:
-            reading, self._reading = self._reading or self.held.get(RECORD_KEY), None
-            value = await wait(reading)
-            self._record = None if value is None else Record.decode(value[0])
-            self._is_record_known = True
-        return self._record
+            value = await wait(self.held.get(RECORD_KEY))
+            self._record, self._is_record_known = None if value is None else value[0], True
+        return None if self._record is None else Record.decode(self._record)
 
     async def store(self, wait: Wait, record: Record | None) -> None:
         await wait(self._write(record))
-        self._record, self._is_record_known = record, True
+        self._is_record_known = True
 
     def _write(self, record: Record | None) -> "_native.Op[int]":
-        self._reading, self._is_record_known = None, False
-        return self.held.write([(RECORD_KEY, None if record is None else record.encode())], [])
+        self._record, self._is_record_known = None if record is None else record.encode(), False
+        return self.held.write([(RECORD_KEY, self._record)], [])
 
     def end_turn(self, journal: Journal, record: Record | None) -> None:
         """Does not wait, since LangChain's callbacks may run in an event loop."""
@@ -83,6 +83,12 @@ class Hold:
             if journal := await self.journal(wait, record.turn):
                 await wait(journal.finish())
             await self.store(wait, None)
+
+
+def _as_row(fence: str) -> str:
+    """The SQL type `leasehold.fence`, which saves the server parsing the text for each write."""
+    fields = (unquote(it).replace("\\", "\\\\").replace('"', '""') for it in fence.split(":")[1:])
+    return '("' + '","'.join(fields) + '")'
 
 
 holds: ContextVar[tuple[Hold, ...]] = ContextVar("leasehold_holds", default=())

@@ -4,9 +4,9 @@ The one private method used is `_cursor`. The stock saver sends each write as on
 PostgreSQL runs as one transaction, so a fence at its head costs no round trip.
 """
 
-from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Sequence
+from collections.abc import AsyncGenerator, Callable, Generator, Sequence
 from contextlib import asynccontextmanager, contextmanager
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
 from langchain_core.runnables import RunnableConfig
@@ -21,38 +21,30 @@ from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from psycopg import AsyncCursor, Cursor
 from psycopg.rows import DictRow
 
-from .._sql import ENTER
 from .._waiting import drive, in_loop, in_thread
-from ._saving import SNAPSHOT, Saving, fence_to_enter
+from ._saving import ENTER, SNAPSHOT, Saving, fence_to_enter, writer_of
 
 T = TypeVar("T")
 P = ParamSpec("P")
 
 
-def _awaitable(method: Callable[P, T]) -> Callable[P, Awaitable[T]]:
-    async def call(*args: P.args, **kwargs: P.kwargs) -> T:
-        return method(*args, **kwargs)
-
-    return call
+async def _call(method: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    return method(*args, **kwargs)
 
 
-class FencedPostgresSaver(PostgresSaver):
+class FencedPostgresSaver(Saving, PostgresSaver):
     """`PostgresSaver`, on the same tables, for which only a thread's latest holder can write.
 
     Running a graph and every write need `with thread(client, thread_id)`, and the client's store
     must be this saver's database. Reading needs no lock.
     """
 
-    @cached_property
-    def _checked(self) -> set[str | None]:
-        return set()
+    _wait = staticmethod(in_thread)
 
-    @property
-    def _saving(self) -> Saving:
-        load, touch = _awaitable(super().get_tuple), _awaitable(self._touch)
-        return Saving(in_thread, load, touch, self._checked)
+    async def _load(self, config: RunnableConfig) -> CheckpointTuple | None:
+        return super().get_tuple(config)
 
-    def _touch(self) -> None:
+    async def _touch(self) -> None:
         with self._cursor(pipeline=True):
             pass
 
@@ -73,7 +65,7 @@ class FencedPostgresSaver(PostgresSaver):
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         """As the stock saver's."""
-        return drive(self._saving.get(config))
+        return drive(self._get(config))
 
     def put(
         self,
@@ -83,10 +75,9 @@ class FencedPostgresSaver(PostgresSaver):
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
         """As the stock saver's, under the thread's fence."""
-        saving = self._saving
-        metadata = drive(saving.stamped(config, checkpoint, metadata))
-        put = partial(_awaitable(super().put), config, checkpoint, metadata, new_versions)
-        return drive(saving.write_for(config, put))
+        metadata = drive(self._stamped(config, checkpoint, metadata))
+        put = partial(_call, super().put, config, checkpoint, metadata, new_versions)
+        return drive(self._write(writer_of(config), put))
 
     def put_writes(
         self,
@@ -96,36 +87,33 @@ class FencedPostgresSaver(PostgresSaver):
         task_path: str = "",
     ) -> None:
         """As the stock saver's, under the thread's fence."""
-        put = partial(_awaitable(super().put_writes), config, writes, task_id, task_path)
-        drive(self._saving.write_for(config, put))
+        put = partial(_call, super().put_writes, config, writes, task_id, task_path)
+        drive(self._write(writer_of(config), put))
 
     def delete_thread(self, thread_id: str) -> None:
         """As the stock saver's, under the thread's fence. Later steps get new keys."""
-        drive(self._saving.delete(thread_id, partial(_awaitable(super().delete_thread), thread_id)))
+        drive(self._delete(thread_id, partial(_call, super().delete_thread, thread_id)))
 
     # Older stock savers have none.
     if "prune" in vars(PostgresSaver):
 
         def prune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
             """As the stock saver's, one thread at a time and each under its fence."""
-            prune = partial(_awaitable(super().prune), strategy=strategy)
-            drive(self._saving.prune(thread_ids, strategy, prune))
+            prune = partial(_call, partial(super().prune, strategy=strategy))
+            drive(self._prune(thread_ids, strategy, prune))
 
 
-class AsyncFencedPostgresSaver(AsyncPostgresSaver):
+class AsyncFencedPostgresSaver(Saving, AsyncPostgresSaver):
     """`AsyncPostgresSaver`, on the same tables, for which only a thread's latest holder can write.
 
     Running a graph and every write need `async with thread(client, thread_id)`, and the client's
     store must be this saver's database. Reading needs no lock.
     """
 
-    @cached_property
-    def _checked(self) -> set[str | None]:
-        return set()
+    _wait = staticmethod(in_loop)
 
-    @property
-    def _saving(self) -> Saving:
-        return Saving(in_loop, super().aget_tuple, self._touch, self._checked)
+    async def _load(self, config: RunnableConfig) -> CheckpointTuple | None:
+        return await super().aget_tuple(config)
 
     async def _touch(self) -> None:
         async with self._cursor(pipeline=True):
@@ -150,7 +138,7 @@ class AsyncFencedPostgresSaver(AsyncPostgresSaver):
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         """As the stock saver's."""
-        return await self._saving.get(config)
+        return await self._get(config)
 
     async def aput(
         self,
@@ -160,10 +148,9 @@ class AsyncFencedPostgresSaver(AsyncPostgresSaver):
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
         """As the stock saver's, under the thread's fence."""
-        saving = self._saving
-        metadata = await saving.stamped(config, checkpoint, metadata)
+        metadata = await self._stamped(config, checkpoint, metadata)
         put = partial(super().aput, config, checkpoint, metadata, new_versions)
-        return await saving.write_for(config, put)
+        return await self._write(writer_of(config), put)
 
     async def aput_writes(
         self,
@@ -174,15 +161,15 @@ class AsyncFencedPostgresSaver(AsyncPostgresSaver):
     ) -> None:
         """As the stock saver's, under the thread's fence."""
         put = partial(super().aput_writes, config, writes, task_id, task_path)
-        await self._saving.write_for(config, put)
+        await self._write(writer_of(config), put)
 
     async def adelete_thread(self, thread_id: str) -> None:
         """As the stock saver's, under the thread's fence. Later steps get new keys."""
-        await self._saving.delete(thread_id, partial(super().adelete_thread, thread_id))
+        await self._delete(thread_id, partial(super().adelete_thread, thread_id))
 
     if "aprune" in vars(AsyncPostgresSaver):
 
         async def aprune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
             """As the stock saver's, one thread at a time and each under its fence."""
             prune = partial(super().aprune, strategy=strategy)
-            await self._saving.prune(thread_ids, strategy, prune)
+            await self._prune(thread_ids, strategy, prune)

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 import psycopg
 from langchain_core.runnables import RunnableConfig
@@ -27,6 +27,7 @@ _RUN = "__pregel_leasehold_run"
 # LangGraph sets it for a graph that runs, and not for `get_state`.
 _RUNTIME = "__pregel_runtime"
 
+ENTER = "CALL leasehold.enter_parsed(%s)"
 # `prune` asks for this level, which cannot change after a transaction's first query.
 SNAPSHOT = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
 
@@ -57,30 +58,43 @@ def run_of(config: RunnableConfig) -> Run | None:
     return run if is_ours else None
 
 
+def writer_of(config: RunnableConfig) -> Hold:
+    run = run_of(config)
+    return run.hold if run else hold_of(config["configurable"].get("thread_id"))
+
+
 def hold_of(thread_id: object) -> Hold:
     if (hold := find_hold(thread_id)) is None:
         raise not_held("a write", thread_id)
     return hold
 
 
-@dataclass
 class Saving:
-    """The stock methods are awaitable here, also where they block."""
+    """A base of both savers. The stock methods are awaitable here, also where they block."""
 
-    wait: Wait
-    load: Callable[[RunnableConfig], Awaitable[CheckpointTuple | None]]
-    touch: Callable[[], Awaitable[None]]
-    # The clients whose store is known to be the saver's database.
-    checked: set[str | None]
+    _wait: ClassVar[Wait]
 
-    async def write(self, hold: Hold, method: Callable[[], Awaitable[T]]) -> T:
+    async def _load(self, config: RunnableConfig) -> CheckpointTuple | None:
+        """The stock saver's read."""
+        raise NotImplementedError
+
+    async def _touch(self) -> None:
+        """A write that changes nothing."""
+        raise NotImplementedError
+
+    @functools.cached_property
+    def _checked(self) -> set[str | None]:
+        """The stores that are known to be this saver's database."""
+        return set()
+
+    async def _write(self, hold: Hold, method: Callable[[], Awaitable[T]]) -> T:
         hold.held.check()
-        write = _Write(hold.held.fence)
+        write = _Write(hold.fence)
         token = _writing.set(write)
         try:
             result = await method()
         except psycopg.Error as error:
-            await explain(self.wait, hold.held, error, "the saver's connection")
+            await explain(self._wait, hold.held, error, "the saver's connection")
             raise
         finally:
             _writing.reset(token)
@@ -88,20 +102,15 @@ class Saving:
             raise Incompatible("this version of the stock saver has written without the fence")
         return result
 
-    async def write_for(self, config: RunnableConfig, method: Callable[[], Awaitable[T]]) -> T:
-        run = run_of(config)
-        hold = run.hold if run else hold_of(config["configurable"].get("thread_id"))
-        return await self.write(hold, method)
-
-    async def get(self, config: RunnableConfig) -> CheckpointTuple | None:
+    async def _get(self, config: RunnableConfig) -> CheckpointTuple | None:
         """A graph's first read begins its run, so that it fails before any node has run."""
         configurable = config["configurable"]
         if _RUNTIME not in configurable:
-            return await self.load(config)
+            return await self._load(config)
         run = run_of(config)
         if run is None and not configurable.get("checkpoint_ns"):
             return await self._begin(config)
-        saved = await self.load(config)
+        saved = await self._load(config)
         hold = run.hold if run else hold_of(configurable["thread_id"])
         if saved and hold.run and configurable.get("checkpoint_ns"):
             hold.run.enter_subgraph(saved)
@@ -114,51 +123,51 @@ class Saving:
         if scope is None:
             raise Invalid("this run has no callbacks, so leasehold cannot tell its input")
         hold.held.check()
-        if hold.client.store not in self.checked:
-            await self.write(hold, self.touch)
-            self.checked.add(hold.client.store)
+        if hold.client.store not in self._checked:
+            await self._write(hold, self._touch)
+            self._checked.add(hold.client.store)
         if hold.run is not None:
             hold.run.end(has_failed=True)
-        saved = await self.load(config)
+        saved = await self._load(config)
         is_addressed = saved is not None and bool(configurable.get("checkpoint_id"))
         is_fork = is_addressed and not await self._is_latest(config)
-        run = Run(hold, self.wait, scope.input, saved)
-        await run.begin(self.wait, is_fork)
+        run = Run(hold, self._wait, scope.input, saved)
+        await run.begin(self._wait, is_fork)
         hold.run = scope.run = configurable[_RUN] = run
         return saved
 
     async def _is_latest(self, config: RunnableConfig) -> bool:
         asked = config["configurable"]
-        latest = await self.load({"configurable": {"thread_id": asked["thread_id"]}})
+        latest = await self._load({"configurable": {"thread_id": asked["thread_id"]}})
         return latest is not None and latest.checkpoint["id"] == asked.get("checkpoint_id")
 
-    async def stamped(
+    async def _stamped(
         self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata
     ) -> CheckpointMetadata:
         configurable, run = config["configurable"], run_of(config)
         namespace = configurable.get("checkpoint_ns", "")
-        hold = run.hold if run else hold_of(configurable.get("thread_id"))
+        hold = writer_of(config)
         stamp: Stamp | None = None
         if _RUNTIME in configurable and (run := run or hold.run):
             stamp = run.stamp(namespace, checkpoint["id"])
         elif configurable.get("checkpoint_id") and metadata.get("source") in ("update", "fork"):
             # `update_state` carries a turn on, unless it branches off.
             if not namespace and not await self._is_latest(config):
-                await hold.forget_turn(self.wait)
-            elif parent := await self.load(config):
+                await hold.forget_turn(self._wait)
+            elif parent := await self._load(config):
                 stamp = Stamp.of(parent.metadata)
         rest: dict[str, Any] = {key: value for key, value in metadata.items() if key != STAMP}
         return cast(CheckpointMetadata, rest | {STAMP: stamp.encode()} if stamp else rest)
 
-    async def delete(self, thread_id: object, method: Callable[[], Awaitable[None]]) -> None:
+    async def _delete(self, thread_id: object, method: Callable[[], Awaitable[None]]) -> None:
         hold = hold_of(thread_id)
-        await self.write(hold, method)
-        await hold.forget_turn(self.wait)
+        await self._write(hold, method)
+        await hold.forget_turn(self._wait)
 
-    async def prune(
+    async def _prune(
         self, thread_ids: Any, strategy: str, method: Callable[[list[str]], Awaitable[None]]
     ) -> None:
         for hold in [hold_of(it) for it in texts("thread_ids", thread_ids)]:
-            await self.write(hold, functools.partial(method, [hold.thread_id]))
+            await self._write(hold, functools.partial(method, [hold.thread_id]))
             if strategy == "delete":
-                await hold.forget_turn(self.wait)
+                await hold.forget_turn(self._wait)
