@@ -42,7 +42,10 @@ impl Host {
         let cannot = |error| {
             Error::new(ErrorKind::Unavailable, format!("cannot start leasehold's thread: {error}"))
         };
-        let runtime = Builder::new_current_thread().enable_all().build().map_err(cannot)?;
+        // An idle thread, left from looking up a name, could wait in parking_lot's table during a fork.
+        let mut runtime = Builder::new_current_thread();
+        let runtime =
+            runtime.thread_keep_alive(Duration::ZERO).enable_all().build().map_err(cannot)?;
         let (handle, records) = (runtime.handle().clone(), Arc::<Records>::default());
         let subscriber = Records::subscriber(Arc::clone(&records));
         let run = move || {

@@ -1,12 +1,11 @@
 //! A future that runs on the host's thread, for Python to wait for.
 
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use leasehold::{Error, ErrorKind, Result};
-use parking_lot::{Condvar, Mutex};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use tokio::task::AbortHandle;
@@ -27,6 +26,8 @@ impl<T: for<'py> IntoPyObject<'py> + Send + 'static> Output for T {
     }
 }
 
+/// Not parking_lot's types. Those list waiting threads in a global table, where a forked child would
+/// find its parent's threads and write to their memory.
 #[derive(Default)]
 struct Slot {
     state: Mutex<State>,
@@ -41,8 +42,12 @@ struct State {
 }
 
 impl Slot {
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn fill(&self, result: Result<Box<dyn Output>>) {
-        let mut state = self.state.lock();
+        let mut state = self.lock();
         if state.is_cancelled {
             return;
         }
@@ -85,22 +90,22 @@ impl Op {
         let (slot, _) = self.0.get()?;
         let limit = Duration::try_from_secs_f64(seconds).unwrap_or_default();
         Ok(py.detach(|| {
-            let mut state = slot.state.lock();
-            slot.filled.wait_while_for(&mut state, |state| state.result.is_none(), limit);
-            state.result.is_some()
+            let waited =
+                slot.filled.wait_timeout_while(slot.lock(), limit, |it| it.result.is_none());
+            waited.is_ok_and(|(state, _)| state.result.is_some())
         }))
     }
 
     /// Has `bell` report `number` once there is a result. False if there is one already.
     fn ring_when_done(&self, bell: &Bell, number: u64) -> Outcome<bool> {
-        let mut state = self.0.get()?.0.state.lock();
+        let mut state = self.0.get()?.0.lock();
         state.listener = Some((bell.rope(), number));
         Ok(state.result.is_none())
     }
 
     fn take(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
         let result = self.0.get().and_then(|(slot, _)| {
-            let result = slot.state.lock().result.take();
+            let result = slot.lock().result.take();
             result.unwrap_or_else(|| Err(Error::invalid("the operation has no result yet")))
         });
         result.map_err(Raise)?.into_python(py)
@@ -109,7 +114,7 @@ impl Op {
     /// Drops the future, or a result that was not taken. Either releases a lock in the background.
     fn cancel(&self) {
         let Ok((slot, task)) = self.0.get() else { return };
-        let mut state = slot.state.lock();
+        let mut state = slot.lock();
         state.is_cancelled = true;
         let untaken = state.result.take();
         drop(state);

@@ -188,3 +188,43 @@ def test_a_child_may_use_sqlite_only_if_its_parent_has_not(settings):
         in_child()
     """
     assert output_of(start(settings, program)) == ["locked", "refused"]
+
+
+def test_green_threads_take_turns(settings, other):
+    program = """
+        import gevent, gevent.monkey
+        gevent.monkey.patch_all(ssl=False)
+
+        def deposit():
+            with client.lock("account") as held:
+                balance = held.get_json("balance", 0)
+                gevent.sleep(0)
+                held.put_json("balance", balance + 1)
+
+        gevent.joinall([gevent.spawn(deposit) for _ in range(10)], raise_error=True)
+    """
+    output_of(start(settings, program))
+    assert other.peek("account", "balance") == b"10"
+
+
+def test_a_childs_threads_are_safe_from_those_that_waited_in_its_parent(settings):
+    program = """
+        import threading
+        from concurrent.futures import ThreadPoolExecutor
+
+        def cycle(number):
+            with client.lock(f"child/{number % 16}", claim=False):
+                pass
+
+        held = client.lock("parent").acquire()
+        for _ in range(32):
+            threading.Thread(target=held.lost, daemon=True).start()
+        for _ in range(8):
+            client.status("parent")
+            if not (child := os.fork()):
+                with ThreadPoolExecutor(32) as pool:
+                    list(pool.map(cycle, range(200)))
+                os._exit(0)
+            print(os.waitpid(child, 0)[1])
+    """
+    assert output_of(start(settings, program)) == 8 * ["0"]
