@@ -4,7 +4,7 @@ import random
 import pytest
 
 import leasehold
-from rig import on, soon, waiters
+from rig import eventually, on, soon, waiters
 
 
 @on()
@@ -60,22 +60,28 @@ def test_one_client_serves_one_loop_after_another(settings):
     assert asyncio.run(held.get("key")) == b"value"
 
 
-async def test_a_step_that_is_cancelled_before_its_effect_is_not_unknown(aclient):
-    for spins in range(0, 60, 3):
-        effects, name = [], f"order/{spins}"
+async def test_a_step_that_is_cancelled_before_its_effect_takes_its_intent_back(aclient, other):
+    async def order(task):
+        step = asyncio.create_task(task.step("charge", pytest.fail))
+        await asyncio.sleep(0)
+        # This blocks the loop, so the effect cannot begin.
+        eventually(lambda: other.tasks.steps("order"))
+        step.cancel()
+        await step
 
-        async def order(task, spins=spins, effects=effects):
-            step = asyncio.create_task(task.step("charge", effects.append))
-            for _ in range(spins + 1):
-                await asyncio.sleep(0.0001 * (spins % 2))
-            step.cancel()
-            await asyncio.wait([step])
-            raise KeyError
+    with pytest.raises(asyncio.CancelledError):
+        await aclient.run_task("order", order)
+    assert other.tasks.steps("order") == []
 
-        with pytest.raises(KeyError):
-            await aclient.run_task(name, order)
-        states = [step.state for step in await aclient.tasks.steps(name)]
-        assert states == ["applied"] * len(effects)
+
+async def test_a_step_that_is_cancelled_after_its_effect_records_the_result(aclient):
+    def pay(key):
+        asyncio.current_task().cancel()
+        return "paid"
+
+    with pytest.raises(asyncio.CancelledError):
+        await asyncio.create_task(aclient.run_task("order", lambda task: task.step("charge", pay)))
+    assert [step.result for step in await aclient.tasks.steps("order")] == ["paid"]
 
 
 async def test_a_worker_cancels_a_handler_whose_task_is_cancelled(aclient, settings):
@@ -101,3 +107,9 @@ async def test_a_worker_cancels_a_handler_whose_task_is_cancelled(aclient, setti
         working.cancel()
         with pytest.raises(asyncio.CancelledError):
             await working
+
+
+async def test_a_step_without_await_does_not_finish_its_task(aclient):
+    with pytest.raises(leasehold.Invalid, match="never awaited"):
+        await aclient.run_task("order", lambda task: [task.step("charge", pytest.fail)][1:])
+    assert (await aclient.tasks.info("order")).status == "runnable"

@@ -117,10 +117,18 @@ def test_giving_way_lifts_the_next_token(client):
     assert client.lock("a").acquire().token > held.token + 10**9
 
 
-def test_a_lock_that_nobody_can_reach_is_released(client, other):
-    client.lock("a").acquire()
+def test_acquire_keeps_a_lock_whose_result_is_dropped(settings, other):
+    assert leasehold.connect(**settings).lock("a", ttl=2).acquire()
+    request = other.lock("b")
+    for _ in range(40):
+        request.acquire().release()
+    request.acquire()
     gc.collect()
-    eventually(lambda: other.status("a") is None)
+    for name in "ab":
+        with pytest.raises(leasehold.Busy):
+            other.lock(name, wait=0.1).acquire()
+    request.release()
+    assert other.status("b") is None
 
 
 def test_closing_ends_holders_and_waiters(client, other):
@@ -149,6 +157,10 @@ def test_closing_ends_holders_and_waiters(client, other):
         (lambda it: it.lock("a").acquire().put_json("key", float("inf")), "JSON"),
         (lambda it: it.lock("a", claim=False).acquire().get("key"), "claimed no store"),
         (lambda it: it.attach("nonsense"), "fence"),
+        (lambda it: it.attach(it.lock("a").acquire().fence).is_held, "knows no lease"),
+        (lambda it: it.lock("a", label=3), "label must be a str"),
+        (lambda it: it.run_task("a", None), "function of the task"),
+        (lambda it: leasehold.aio.connect("redis://localhost").lock("a").__enter__(), "async with"),
         (pickle.dumps, "each process"),
         (lambda _: leasehold.connect("localhost:6379"), "redis://"),
         (lambda _: leasehold.connect("memory:"), "sqlite:"),

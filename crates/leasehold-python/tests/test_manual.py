@@ -36,7 +36,7 @@ def test_the_first_example_needs_no_server(page, tmp_path, monkeypatch):
 
 
 def build_agent(tools):
-    call = {"name": "buy", "args": {"cents": 1900}, "id": "1"}
+    call = {"name": "buy", "args": {"item": "book", "cents": 1900}, "id": "1"}
     builder = StateGraph(MessagesState).add_node("tools", ToolNode(tools))
     builder.add_node("model", lambda _: {"messages": [AIMessage("", tool_calls=[call])]})
     return builder.add_edge(START, "model").add_edge("model", "tools")

@@ -191,6 +191,11 @@ def test_taking_a_thread_twice_is_refused_instead_of_waiting_for_ever(client):
         thread(client, "a").__enter__()
 
 
+def test_a_thread_id_must_leave_room_for_the_name_of_a_turn(client):
+    with pytest.raises(leasehold.Invalid, match="992 bytes"):
+        thread(client, "é" * 497)
+
+
 def test_every_method_of_the_stock_savers_is_known_to_read_or_is_fenced():
     reads = {"from_conn_string", "setup", "list", "get_tuple", "get_delta_channel_history"}
     for stock, ours in [

@@ -188,5 +188,5 @@ def test_another_database_than_the_store_is_refused(client):
     with client.lock("a") as held, psycopg.connect(url("postgres")) as connection:
         with pytest.raises(leasehold.Invalid, match="same database"):
             held.enter(connection)
-        with pytest.raises(leasehold.Invalid, match="cannot fence a transaction on a str"):
+        with pytest.raises(leasehold.Invalid, match=r"cannot fence a transaction on a .*str"):
             held.enter("postgres://")

@@ -73,6 +73,8 @@ def test_each_policy_after_an_unknown_outcome(client):
     assert found == {"found": key}
     first, second = after_doubt("not found", str, on_unknown=lambda key: None)
     assert first == second
+    with pytest.raises(leasehold.UnknownOutcome, match="give None"):
+        after_doubt("not paid", never, on_unknown=lambda key: False)
     with pytest.raises(leasehold.UnknownOutcome):
         after_doubt("late", never, on_unknown="rerun", rerun_within=0)
     client.tasks.resolve_not_applied("late", "s")
@@ -162,6 +164,15 @@ def test_suspending_failing_parking_and_pruning(client):
     with pytest.raises(leasehold.TimedOut):
         tasks.wait("parked", timeout=0.01)
     assert tasks.prune(0) == 2
+
+
+def test_a_run_that_swallows_its_suspension_is_suspended_all_the_same(client):
+    def chat(task):
+        with pytest.raises(leasehold.Suspended):
+            task.receive("approval", "approvals", suspend=True)
+
+    with pytest.raises(leasehold.Suspended):
+        client.run_task("a", chat)
 
 
 def test_ctrl_c_is_a_clean_end(client):

@@ -6,9 +6,12 @@ from contextlib import suppress
 from typing import Annotated, TypedDict
 
 import pytest
+from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.runnables import RunnableLambda
+from langchain_core.tools import tool
 from langgraph.func import entrypoint, task
-from langgraph.graph import END, START, StateGraph
+from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, RetryPolicy, Send, interrupt
 
 import leasehold
@@ -290,9 +293,15 @@ def test_new_input_in_place_of_an_answer_is_a_new_turn(worker):
 
 @pytest.mark.parametrize("by_edit", [False, True])
 def test_a_fork_gets_new_keys_and_keeps_them(worker, by_edit):
-    graph = worker.chain(lambda _: EMPTY, worker.charging_and_crashing, lambda _: interrupt("?"))
+    def asking(_):
+        step("reserve", str)
+        interrupt("sure?")
+
+    # The turn that is forked has not ended.
+    graph = worker.chain(lambda _: EMPTY, worker.charging_and_crashing, asking)
     worker.run(graph, EMPTY)
-    past = next(it for it in graph.get_state_history(worker.config) if it.next == ("node1",)).config
+    history = list(graph.get_state_history(worker.config))
+    past = next(it.config for it in history if it.next == ("node0",))
     if by_edit:
         with thread(worker.client, worker.id):
             past = graph.update_state(past, EMPTY, as_node="node0")
@@ -402,3 +411,122 @@ def test_a_step_in_the_wrong_place_says_where_it_belongs(worker):
     with pytest.raises(leasehold.Invalid, match="savers"):
         worker.run(without_saver, EMPTY)
     assert not worker.charged
+
+
+@pytest.mark.parametrize("worker", ["async"], indirect=True)
+def test_a_step_without_await_fails_its_node(worker):
+    async def forgetful(_):
+        worker.charge()
+
+    with pytest.raises(leasehold.Invalid, match="never awaited"):
+        worker.run(worker.chain(forgetful), EMPTY)
+
+
+def test_a_redo_on_top_of_a_stored_result_may_go_on_to_the_next_call(worker):
+    def buying(state):
+        """Like a model, it reads in the state what it has bought."""
+        if len(state["log"]) == 1:
+            worker.crash_point()
+        return {"log": [worker.charge(["book", "pen", "ink"][len(state["log"])])]}
+
+    builder = StateGraph(Log).add_node(buying).add_edge(START, "buying")
+    builder.add_conditional_edges("buying", lambda state: END if state["log"][2:] else "buying")
+    graph = builder.compile(worker.saver)
+    worker.crash(graph, EMPTY, durability="sync")
+    assert worker.run(graph, EMPTY)["log"] == worker.charged
+    assert len(set(worker.charged)) == 3 and worker.other.tasks.find() == []
+
+
+def test_a_turn_goes_on_through_an_interrupt_between_its_steps(worker):
+    def asking(_):
+        interrupt("sure?")
+
+    graph = worker.chain(worker.charging, asking, worker.charging, worker.crashing)
+    worker.run(graph, EMPTY)
+    worker.crash(graph, Command(resume=True), durability="sync")
+    worker.run(graph, EMPTY)
+    worker.run(graph, Command(resume=True))
+    assert len(worker.charged) == 2
+
+
+def test_an_unknown_outcome_that_the_graph_has_handled_holds_up_other_input(worker):
+    def trying(_):
+        with suppress(leasehold.UnknownOutcome):
+            step("charge", lambda key: worker.pay(key) / 0)
+
+    graph = worker.chain(trying)
+    for _ in "12":
+        worker.run(graph, EMPTY)
+    with pytest.raises(leasehold.InputMismatch, match="resolve"):
+        worker.run(graph, {"log": ["try again"]})
+    assert len(worker.charged) == 1
+    worker.other.tasks.resolve_not_applied(worker.other.tasks.find()[0].name, "charge/1")
+    worker.run(graph, {"log": ["try again"]})
+    assert len(set(worker.charged)) == 2
+
+
+def tool_node(worker, buy):
+    """One node that runs a tool call for Alice and one for Bob."""
+    calls = [{"name": "buy", "args": {"who": it}, "id": unique("call")} for it in ["alice", "bob"]]
+    tools = ToolNode([tool("buy", description="Buys.")(buy)], handle_tool_errors=KeyError)
+    builder = StateGraph(MessagesState).add_node("tools", tools).add_edge(START, "tools")
+    return builder.compile(worker.saver), {"messages": [AIMessage("", tool_calls=calls)]}
+
+
+@pytest.mark.parametrize("ending", [None, leasehold.Failed("declined"), TimeoutError()])
+def test_a_tool_call_that_fails_leaves_nothing_to_its_sibling(worker, ending):
+    has_failed = threading.Event()
+
+    def pay(key):
+        worker.pay(key)
+        if ending:
+            raise ending
+
+    def buy(who: str):
+        if who == "bob":
+            has_failed.wait()
+            return worker.charge()
+        try:
+            RunnableLambda(lambda _: [step("charge", pay, input=10), {}["missing"]]).invoke(0)
+        except (KeyError, leasehold.Error):
+            has_failed.set()
+
+    state = worker.run(*tool_node(worker, buy))
+    assert len(set(worker.charged)) == 2 and state["messages"][-1].content == worker.charged[1]
+
+
+@pytest.mark.parametrize("amount", [10, 250])
+def test_a_resumed_tool_call_leaves_its_slow_siblings_call_alone(worker, amount):
+    has_bob_paid = threading.Event()
+
+    def buy(who: str):
+        if who == "bob":
+            return str(is_resumed and (worker.charge(amount), has_bob_paid.set())[0])
+        if is_resumed:
+            has_bob_paid.wait(SOON / 3)
+        return (worker.charge(), interrupt("sure?"))[0]
+
+    (graph, message), is_resumed = tool_node(worker, buy), False
+    worker.run(graph, message)
+    is_resumed = True
+    state = worker.run(graph, Command(resume=True))
+    assert [it.content for it in state["messages"][1:]] == worker.charged
+
+
+def test_a_node_that_asks_its_model_again_is_known_under_fresh_tool_call_ids(worker):
+    def node(_):
+        buy = tool("buy", description="Buys.")(lambda: worker.charge())
+        buy.invoke({"type": "tool_call", "name": "buy", "args": {}, "id": unique("call")})
+        worker.crash_point()
+
+    worker.crash(worker.chain(node), EMPTY, durability="sync")
+    worker.run(worker.chain(node), None)
+    assert len(worker.charged) == 1
+
+
+def test_a_message_in_another_form_is_the_same_input(worker):
+    graph = agent(worker.saver, lambda amount: worker.charging_and_crashing()["log"][0])
+    worker.crash(graph, says("buy 10"), durability="exit")
+    worker.crash(graph, {"messages": HumanMessage("buy 10")}, durability="exit")
+    worker.run(graph, {"messages": [{"role": "user", "content": "buy 10", "id": unique("id")}]})
+    assert len(worker.charged) == 1

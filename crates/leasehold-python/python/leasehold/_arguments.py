@@ -36,6 +36,17 @@ def count(argument: str, value: int, most: int = _MAX_COUNT) -> int:
     return value
 
 
+def text(argument: str, value: object) -> str | None:
+    if not isinstance(value, str | None):
+        raise Invalid(f"{argument} must be a str, not a {type(value).__name__}")
+    return value
+
+
+def task_function(value: object) -> None:
+    if not callable(value):
+        raise Invalid(f"give a function of the task, not a {type(value).__name__}")
+
+
 def texts(argument: str, values: object) -> list[str]:
     if isinstance(values, str | bytes) or not hasattr(values, "__iter__"):
         raise Invalid(f"{argument}={values!r}: give a list of strings")
@@ -69,7 +80,7 @@ def terms(
         "wait": seconds("wait", wait),
         "max_hold": seconds("max_hold", max_hold),
         "grace": seconds("grace", grace),
-        "label": label,
+        "label": text("label", label),
         "permits": None if permits is None else count("permits", permits),
         "shared": shared,
         "claim": claim,

@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Callable, Generator, Iterable, Sequence
-from typing import Any, ClassVar, NoReturn, Self, TypedDict, TypeVar, Unpack
+from typing import Any, ClassVar, NoReturn, Self, TypeVar
 
 from . import _native, _process
-from ._arguments import Duration, count, seconds, terms, texts
+from ._arguments import Duration, count, seconds, terms, text, texts
 from ._errors import Invalid
 from ._held import MAX_TOKEN, AsyncHeld, Held, HeldBase
 from ._request import AsyncLock, Lock, Take
@@ -15,26 +15,6 @@ from ._tasks import AsyncTasks, Tasks
 from ._waiting import Wait, blocking, in_loop, in_thread
 
 H = TypeVar("H", bound=HeldBase)
-
-
-class Terms(TypedDict, total=False):
-    """How a lock is asked for."""
-
-    ttl: Duration | None
-    wait: Duration | None
-    max_hold: Duration | None
-    label: str | None
-    shared: bool
-    claim: bool
-
-
-class RunTerms(TypedDict, total=False):
-    """How a task is run."""
-
-    ttl: Duration | None
-    wait: Duration | None
-    label: str | None
-    once_per: Duration | None
 
 
 class ClientBase:
@@ -62,13 +42,13 @@ class ClientBase:
         """
         self._native = _native.Client(
             {
-                "backend": backend,
-                "store": store,
-                "namespace": namespace,
-                "lock_prefix": lock_prefix,
+                "backend": text("backend", backend),
+                "store": text("store", store),
+                "namespace": text("namespace", namespace),
+                "lock_prefix": text("lock_prefix", lock_prefix),
                 "timeout": seconds("timeout", timeout),
                 "ttl": seconds("ttl", ttl),
-                "label": label,
+                "label": text("label", label),
             }
         )
         if folder := self._native.default_folder:
@@ -90,10 +70,10 @@ class ClientBase:
 
         return take
 
-    def _all(self, kind: type[H], names: Iterable[str], given: Terms) -> Take[dict[str, H]]:
-        listed, asked = texts("names", names), terms(**given)
-        if asked["permits"] is not None or asked["grace"] is not None:
-            raise Invalid("permits and grace are for one lock, not for lock_all")
+    def _all(
+        self, kind: type[H], names: Iterable[str], asked: dict[str, object]
+    ) -> Take[dict[str, H]]:
+        listed = texts("names", names)
 
         async def take() -> tuple[dict[str, H], Sequence[_native.Held]]:
             locks = await self._wait(self._native.lock_all(listed, asked))
@@ -116,39 +96,73 @@ class AsyncClient(ClientBase):
         self,
         name: str,
         *,
+        ttl: Duration | None = None,
+        wait: Duration | None = None,
+        max_hold: Duration | None = None,
+        label: str | None = None,
+        shared: bool = False,
+        claim: bool = True,
         permits: int | None = None,
         grace: Duration | None = None,
-        **options: Unpack[Terms],
     ) -> AsyncLock[AsyncHeld]:
         """Asks for the lock `name`, and claims the store if there is one. It is not re-entrant.
 
         `ttl` is how long it stays taken after this process dies. `wait` is how long to wait before
         `Busy`: 0 tries once, and by default there is no limit. Waiters are served in order.
 
-        A `shared` lock is held beside other readers, and cannot write. With `permits`, that many
-        hold it at once, each with keys of its own. `claim=False` takes the lease alone.
+        A `shared` lock is held beside other readers, and cannot write keys. With `permits`, that
+        many hold it at once, each with its own keys. `claim=False` takes the lease alone.
 
         The lease ends `max_hold` after the grant, and `grace` after an operator has asked its
         holder to stop. `label` names the holder in `status`, and is a leader's value.
         """
-        asked = terms(permits=permits, grace=grace, **options)
+        asked = terms(
+            ttl=ttl,
+            wait=wait,
+            max_hold=max_hold,
+            label=label,
+            shared=shared,
+            claim=claim,
+            permits=permits,
+            grace=grace,
+        )
         return AsyncLock(self._one(AsyncHeld, name, asked))
 
     def lock_all(
-        self, names: Iterable[str], **options: Unpack[Terms]
+        self,
+        names: Iterable[str],
+        *,
+        ttl: Duration | None = None,
+        wait: Duration | None = None,
+        max_hold: Duration | None = None,
+        label: str | None = None,
+        shared: bool = False,
+        claim: bool = True,
     ) -> AsyncLock[dict[str, AsyncHeld]]:
         """Asks for several locks, without risk of deadlock, and gives each under its name."""
-        return AsyncLock(self._all(AsyncHeld, names, options))
+        asked = terms(
+            ttl=ttl, wait=wait, max_hold=max_hold, label=label, shared=shared, claim=claim
+        )
+        return AsyncLock(self._all(AsyncHeld, names, asked))
 
     def attach(self, fence: str) -> AsyncHeld:
-        """The keys under a fence that another process has claimed. Only the store can refuse it."""
+        """The keys under a fence that another process has claimed. It knows no lease."""
         return AsyncHeld(self._native.attach(fence))
 
     async def run_task(
-        self, name: str, function: Callable[[AsyncTask], Any], **options: Unpack[RunTerms]
+        self,
+        name: str,
+        function: Callable[[AsyncTask], Any],
+        *,
+        ttl: Duration | None = None,
+        wait: Duration | None = None,
+        label: str | None = None,
+        once_per: Duration | None = None,
     ) -> Any:
         """Runs `function(task)` unless the task has finished, and gives its result: `tasks.run`."""
-        return await self.tasks.run(name, function, **options)
+        return await self.tasks.run(
+            name, function, ttl=ttl, wait=wait, label=label, once_per=once_per
+        )
 
     async def peek(self, name: str, key: str) -> bytes | None:
         """Reads a key without its lock. It may be out of date at once: base no write on it."""
@@ -178,7 +192,7 @@ class AsyncClient(ClientBase):
         return await self._wait(revoke)
 
     async def close(self) -> None:
-        """Releases all that this client holds or waits for. The interpreter's exit does so too."""
+        """Releases the locks that this client holds or waits for, as the interpreter's exit does."""
         await self._wait(self._native.shutdown())
 
     def __await__(self) -> Generator[Any, None, Self]:
@@ -205,27 +219,62 @@ class Client(ClientBase):
         self,
         name: str,
         *,
+        ttl: Duration | None = None,
+        wait: Duration | None = None,
+        max_hold: Duration | None = None,
+        label: str | None = None,
+        shared: bool = False,
+        claim: bool = True,
         permits: int | None = None,
         grace: Duration | None = None,
-        **options: Unpack[Terms],
     ) -> Lock[Held]:
-        return Lock(self._one(Held, name, terms(permits=permits, grace=grace, **options)))
+        asked = terms(
+            ttl=ttl,
+            wait=wait,
+            max_hold=max_hold,
+            label=label,
+            shared=shared,
+            claim=claim,
+            permits=permits,
+            grace=grace,
+        )
+        return Lock(self._one(Held, name, asked))
 
     lock.__doc__ = AsyncClient.lock.__doc__
 
-    def lock_all(self, names: Iterable[str], **options: Unpack[Terms]) -> Lock[dict[str, Held]]:
+    def lock_all(
+        self,
+        names: Iterable[str],
+        *,
+        ttl: Duration | None = None,
+        wait: Duration | None = None,
+        max_hold: Duration | None = None,
+        label: str | None = None,
+        shared: bool = False,
+        claim: bool = True,
+    ) -> Lock[dict[str, Held]]:
         """Asks for several locks, without risk of deadlock, and gives each under its name."""
-        return Lock(self._all(Held, names, options))
+        asked = terms(
+            ttl=ttl, wait=wait, max_hold=max_hold, label=label, shared=shared, claim=claim
+        )
+        return Lock(self._all(Held, names, asked))
 
     def attach(self, fence: str) -> Held:
-        """The keys under a fence that another process has claimed. Only the store can refuse it."""
+        """The keys under a fence that another process has claimed. It knows no lease."""
         return Held(self._native.attach(fence))
 
     def run_task(
-        self, name: str, function: Callable[[Task], Any], **options: Unpack[RunTerms]
+        self,
+        name: str,
+        function: Callable[[Task], Any],
+        *,
+        ttl: Duration | None = None,
+        wait: Duration | None = None,
+        label: str | None = None,
+        once_per: Duration | None = None,
     ) -> Any:
         """Runs `function(task)` unless the task has finished, and gives its result: `tasks.run`."""
-        return self.tasks.run(name, function, **options)
+        return self.tasks.run(name, function, ttl=ttl, wait=wait, label=label, once_per=once_per)
 
     peek = blocking(AsyncClient.peek)
     status = blocking(AsyncClient.status)

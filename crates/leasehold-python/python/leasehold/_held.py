@@ -47,11 +47,7 @@ class HeldBase:
     @property
     def is_held(self) -> bool:
         """Whether the lease lasts, by the clock. Once false, it stays false."""
-        try:
-            self._native.check()
-        except Error:
-            return False
-        return True
+        return self._native.remaining() > 0
 
     @property
     def is_asked_to_stop(self) -> bool:
@@ -60,7 +56,8 @@ class HeldBase:
 
     def check(self) -> None:
         """Raises `LeaseLost` or `Fenced` unless the lease lasts. Nothing is sent."""
-        self._native.check()
+        if not self.is_held:
+            self._native.check()
 
     def __repr__(self) -> str:
         return f"<leasehold lock {self.name!r}, token {self.token}>"
@@ -70,7 +67,7 @@ class HeldBase:
 
 
 class AsyncHeld(HeldBase):
-    """A held lock. Its lease is renewed until it is released, lost or garbage collected.
+    """A held lock. Its lease is renewed until it is released or lost.
 
     The store checks the fence on every access to the keys. `Fenced` and `LeaseLost` are final: take
     the lock again, and read again. After `Indeterminate`, a read tells whether a write was applied.
@@ -131,6 +128,8 @@ class AsyncHeld(HeldBase):
 
     async def enter(self, connection: object) -> None:
         """Fences the transaction on `connection`, which then cannot commit after a later claim.
+
+        Rolling back to an earlier savepoint, as a nested `atomic()` does, undoes this.
 
         Call it before the transaction's first read, and roll back after an error. `connection` is
         one of psycopg, PyMySQL, SQLAlchemy or Django, or a session of SQLAlchemy. Raises `Invalid`

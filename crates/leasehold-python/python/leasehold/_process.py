@@ -4,11 +4,13 @@ import atexit
 import logging
 import os
 import threading
+import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 from weakref import WeakSet
 
 from . import _native
+from ._blocked import result_of
 from ._errors import Error
 
 if TYPE_CHECKING:
@@ -45,10 +47,7 @@ def _forward() -> None:
 
 
 def _emit_records(seconds: int) -> None:
-    records = _native.next_records(seconds)
-    while not records.wait(_EXIT_SECONDS):
-        pass
-    for level, module, text in records.take():
+    for level, module, text in result_of(_native.next_records(seconds)):
         name = module.split("::")[0].replace("_", ".")
         logging.getLogger(name).log(level, "%s", text)
 
@@ -57,9 +56,10 @@ def _emit_records(seconds: int) -> None:
 def _release_all() -> None:
     """Others would otherwise wait for the leases to expire."""
     in_use = [client._native for client in list(clients) if client._native.is_in_use]
+    deadline = time.monotonic() + _EXIT_SECONDS
     for shutdown in [client.shutdown() for client in in_use]:
         with suppress(Error):
-            if shutdown.wait(_EXIT_SECONDS):
+            if shutdown.wait(deadline - time.monotonic()):
                 shutdown.take()
     if in_use:
         _emit_records(0)

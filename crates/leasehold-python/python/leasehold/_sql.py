@@ -30,6 +30,9 @@ _AUTOCOMMIT = "a fence protects nothing in autocommit: begin a transaction first
 async def enter(wait: Wait, held: _native.Held, connection: Any) -> None:
     held.require_claim()
     held.check()
+    if hasattr(connection, "session_factory"):
+        # SQLAlchemy's scoped sessions.
+        connection = connection()
     packages = {kind.__module__.partition(".")[0] for kind in type(connection).__mro__}
     is_async = hasattr(connection, "__aenter__") or hasattr(connection, "run_sync")
     if is_async and wait is not in_loop:
@@ -49,7 +52,7 @@ async def enter(wait: Wait, held: _native.Held, connection: Any) -> None:
             _enter_driver(_of_cursor(connection), vendor, held.fence)
         else:
             raise Invalid(
-                f"cannot fence a transaction on a {type(connection).__name__}: give a connection "
+                f"cannot fence a transaction on a {type(connection)!r}: give a connection "
                 "of psycopg, PyMySQL, SQLAlchemy or Django, or a session of SQLAlchemy"
             )
     except Error:
@@ -60,7 +63,12 @@ async def enter(wait: Wait, held: _native.Held, connection: Any) -> None:
 
 
 def _of_cursor(connection: Any) -> Any:
-    return connection.connection if hasattr(connection, "fetchone") else connection
+    """Callers may pass a cursor or a transaction."""
+    return (
+        connection
+        if hasattr(connection, "cursor")
+        else getattr(connection, "connection", connection)
+    )
 
 
 def _statement(vendor: str) -> str:
@@ -139,7 +147,8 @@ async def explain(wait: Wait, held: _native.Held, error: Exception, connection: 
     if is_current and state in _NOT_THE_STORE:
         raise Invalid(
             f"{connection} does not lead to the client's store, so the fence cannot protect it: "
-            "give connect(store=…) the URL of the same database"
+            "give connect(store=…) the URL of the same database. If it does, begin its "
+            "transaction after taking the lock"
         ) from error
     if state == "LH001":
         raise Fenced(f"the database has refused the fence of {held.name!r}") from error

@@ -54,8 +54,9 @@ class Step:
         try:
             while not isinstance(asked := await wait(calls.next()), str):
                 function, key, call = asked
+                is_ask = function == "ask"
                 cause = await _answer(
-                    wait, held, call, self.ask if function == "ask" else self.effect, key
+                    wait, held, call, self.ask if is_ask else self.effect, key, is_ask
                 )
         except BaseException as error:
             with suppress(Error):
@@ -80,7 +81,7 @@ def _require_key_argument(function: Effect) -> None:
 
 
 async def _answer(
-    wait: Wait, held: _native.Held, call: _native.Call, function: Any, key: str
+    wait: Wait, held: _native.Held, call: _native.Call, function: Any, key: str, is_ask: bool
 ) -> Exception | None:
     """Calls `function`, and gives the exception that it has raised."""
     try:
@@ -97,6 +98,9 @@ async def _answer(
         elif inspect.iscoroutine(result):
             result.close()
             raise _NotAwaitable
+        if is_ask and result is False:
+            # As a result, it would be recorded as applied.
+            raise Invalid("on_unknown gave False: give None if the effect was not applied")
         call.answer("returned", _json.dump("its result", result))
     except _NotAwaitable:
         call.answer("not applied", "it is async")

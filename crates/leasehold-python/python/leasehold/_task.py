@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, ClassVar
@@ -12,7 +12,7 @@ from ._arguments import Duration, seconds
 from ._errors import Error, Invalid, NotRunnable, Suspended, describe
 from ._held import AsyncHeld, Held
 from ._step import Effect, OnUnknown, Step
-from ._waiting import Wait, blocking, in_loop, in_thread
+from ._waiting import Wait, blocking, in_loop, in_thread, require_awaited
 
 
 class TaskBase:
@@ -22,6 +22,7 @@ class TaskBase:
         self._native = native
         # What `run_task` raises, once the function has ended the run by itself.
         self._ending: Error | None = None
+        self._steps: list[Coroutine[Any, Any, Any]] = []
 
     @property
     def name(self) -> str:
@@ -64,6 +65,7 @@ class TaskBase:
         elif inspect.iscoroutine(result):
             result.close()
             raise Invalid("an async function needs a client from leasehold.aio")
+        require_awaited(self._steps)
         if self._ending:
             raise self._ending
         text = _json.dump("the task's result", result)
@@ -92,7 +94,7 @@ class AsyncTask(TaskBase):
         """The task's lock, for keys and tables of its own. Pruning the task removes those keys."""
         return AsyncHeld(self._native.held())
 
-    async def step(
+    def step(
         self,
         name: str,
         effect: Effect,
@@ -101,7 +103,7 @@ class AsyncTask(TaskBase):
         on_unknown: OnUnknown = "stop",
         rerun_within: Duration | None = None,
         retries: int = 0,
-    ) -> Any:
+    ) -> Coroutine[Any, Any, Any]:
         """Calls `effect(key)` and records its result, or replays the result of an earlier run.
 
         `name` is the same in every run, and used once in each. `key` is the same for every holder:
@@ -120,7 +122,8 @@ class AsyncTask(TaskBase):
         has the step with other input.
         """
         step = Step.of(effect, input, on_unknown, rerun_within, retries)
-        return await step.run(self._wait, self._native, name)
+        self._steps.append(running := step.run(self._wait, self._native, name))
+        return running
 
     async def receive(
         self, step: str, topic: str, *, timeout: Duration | None = None, suspend: bool = False
@@ -131,7 +134,11 @@ class AsyncTask(TaskBase):
         `Suspended` instead of waiting, and a message makes the task due.
         """
         message = self._native.receive(step, topic, seconds("timeout", timeout), suspend)
-        return json.loads(await self._wait(message))
+        try:
+            return json.loads(await self._wait(message))
+        except Suspended as ending:
+            self._ending = ending
+            raise
 
     async def checkpoint(self, state: object) -> None:
         """Saves `state` for whoever resumes the task."""
@@ -139,6 +146,8 @@ class AsyncTask(TaskBase):
 
     async def suspend(self, state: object = None, *, until: datetime | None = None) -> None:
         """Saves `state`, and ends the run until the task is woken or `until` comes. Return then."""
+        if not isinstance(until, datetime | None):
+            raise Invalid(f"until={until!r}: give a datetime")
         time = None if until is None else max(until.timestamp(), 0)
         await self._wait(self._native.suspend(_json.dump("the state", state), time))
         self._ending = Suspended(f"the task {self.name!r} is suspended")

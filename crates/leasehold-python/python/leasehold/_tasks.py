@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from . import _json, _native
-from ._arguments import Duration, count, seconds, terms, texts
+from ._arguments import Duration, count, seconds, task_function, terms, texts
 from ._errors import NotRunnable, Suspended
 from ._status import StepInfo, TaskInfo, step_info, task_info
 from ._task import AsyncTask, Task, TaskBase
@@ -71,6 +71,7 @@ class AsyncTasks(TasksBase):
 
         Raises `Suspended` or `NotRunnable` if the task is so, or the function leaves it so.
         """
+        task_function(function)
         lock = terms(ttl=ttl, wait=wait, label=label)
         resume = self._native.resume(name, lock, seconds("once_per", once_per))
         status, text, run = await self._wait(resume)

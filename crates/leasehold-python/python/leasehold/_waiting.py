@@ -6,21 +6,21 @@ suspends, so `drive` can run it without an event loop.
 
 import asyncio
 import functools
+import inspect
 import itertools
 import os
 import time
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
+from ._blocked import result_of
+from ._errors import Invalid
 from ._native import Bell, Op
 from ._process import forward_logs
 
 T = TypeVar("T")
 P = ParamSpec("P")
-
-# Python handles signals between two waits.
-_SIGNAL_SECONDS = 0.05
 
 
 class Wait(Protocol):
@@ -29,13 +29,7 @@ class Wait(Protocol):
 
 def finish(op: "Op[T]") -> T:
     forward_logs()
-    try:
-        while not op.wait(_SIGNAL_SECONDS):
-            pass
-    except BaseException:
-        op.cancel()
-        raise
-    return op.take()
+    return result_of(op)
 
 
 async def in_thread(op: "Op[T]") -> T:
@@ -96,6 +90,15 @@ def drive(work: Coroutine[Any, Any, T]) -> T:
         return result
     work.close()
     raise RuntimeError("a blocking call has tried to await")
+
+
+def require_awaited(steps: Iterable[Coroutine[Any, Any, Any]]) -> None:
+    """Work would otherwise count as done although its effect never ran."""
+    forgotten = [it for it in steps if inspect.getcoroutinestate(it) == inspect.CORO_CREATED]
+    for step in forgotten:
+        step.close()
+    if forgotten:
+        raise Invalid("a step was never awaited, so its effect has not run: put `await` before it")
 
 
 def blocking(

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from . import _native
+from ._arguments import task_function
 from ._errors import Error, Invalid, describe
 from ._process import log
 from ._task import AsyncTask, Task, TaskBase
@@ -17,6 +18,7 @@ class _WorkerBase:
     def __init__(
         self, start: Callable[[], "_native.Calls[_native.Run]"], handler: Callable[[Any], Any]
     ) -> None:
+        task_function(handler)
         self._start = start
         self._handler = handler
         self._calls: _native.Calls[_native.Run] | None = None

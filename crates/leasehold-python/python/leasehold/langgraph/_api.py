@@ -16,12 +16,12 @@ from .._held import AsyncHeld, Held
 from .._request import let_go
 from .._step import Effect, OnUnknown, Step
 from .._waiting import Wait, drive, in_loop, in_thread
-from ._calls import Place
 from ._hold import Hold, find_hold, holds, not_held
-from ._observer import Observer, observer, starting, task_ids
+from ._observer import Observer, observer, starting
+from ._place import Place
 from ._run import Run
 from ._saving import run_of
-from ._stored import RECORD_KEY, lock_name
+from ._stored import MAX_ID_BYTES, RECORD_KEY, lock_name
 
 
 class thread:
@@ -53,6 +53,8 @@ class thread:
             )
         if not isinstance(thread_id, str | int | UUID) or thread_id == "":
             raise Invalid(f"{thread_id!r} is not a thread's id: give the value of `thread_id`")
+        if len(str(thread_id).encode()) > MAX_ID_BYTES:
+            raise Invalid(f"a thread's id has at most {MAX_ID_BYTES} bytes")
         if on_lost_turn not in ("stop", "abandon"):
             raise Invalid(f'on_lost_turn={on_lost_turn!r}: give "stop" or "abandon"')
         if not (store := client._native.store or "none").lower().startswith("postgres"):
@@ -76,13 +78,16 @@ class thread:
         held, record = await wait(native.lock_and_get(lock_name(self._id), self._terms, RECORD_KEY))
         self._hold = Hold(native, held, record, self._id, self._task_terms, self._abandons)
         holds.set((*(it for it in holds.get() if it.is_current()), self._hold))
-        observer.set(observer.get() or Observer())
+        self._observer = observer.get() or Observer()
+        self._observer.holds.add(self._hold)
+        observer.set(self._observer)
         return self._hold
 
     async def _exit(self, wait: Wait, has_failed: bool) -> None:
         hold, self._hold = self._hold, None
         if hold is None:
             return
+        self._observer.holds.discard(hold)
         # Not `reset`, which fails in another context, as when a generator is closed.
         holds.set(tuple(it for it in holds.get() if it is not hold))
         if not holds.get():
@@ -127,14 +132,14 @@ def step(
     may be used any number of times. The key is the same for whoever resumes or redoes this call,
     and differs between turns, rounds of a loop and parallel tool calls.
 
-    `input` tells the calls of one name apart. Give what the effect depends on, and nothing that
-    changes when a turn is redone, such as a tool call's id or the time.
+    `input` tells the calls of one name apart, so give what identifies the effect, like an order's
+    id and its sum. Give nothing that changes when a turn is redone, such as a tool call's id.
     """
     run, place = _locate(name)
     checked = Step.of(effect, input, on_unknown, rerun_within, retries)
     # A notebook runs blocking graphs inside an event loop.
     if run.is_async and _is_in_loop():
-        return run.step(in_loop, name, checked, place)
+        return _watched(place, run.step(in_loop, name, checked, place))
     return drive(run.step(in_thread, name, checked, place))
 
 
@@ -149,7 +154,14 @@ def astep(
 ) -> Coroutine[Any, Any, Any]:
     """`step`, in a form whose missing `await` a type checker notices."""
     run, place = _locate(name)
-    return run.step(in_loop, name, Step.of(effect, input, on_unknown, rerun_within, retries), place)
+    checked = Step.of(effect, input, on_unknown, rerun_within, retries)
+    return _watched(place, run.step(in_loop, name, checked, place))
+
+
+def _watched(place: Place, step: Coroutine[Any, Any, Any]) -> Coroutine[Any, Any, Any]:
+    if place.scopes and (watching := observer.get()):
+        watching.to_await.setdefault(place.scopes[0], []).append(step)
+    return step
 
 
 def _is_in_loop() -> bool:
@@ -176,12 +188,6 @@ def _locate(name: object) -> tuple[Run, Place]:
         raise not_held("a step", configurable["thread_id"])
     if (run := run_of(config) or hold.run) is None:
         raise Invalid("step() needs a graph that was compiled with one of leasehold's savers")
-    watching = observer.get()
-    scope = watching and watching.scopes.get(
-        getattr(config.get("callbacks"), "parent_run_id", None)
-    )
-    scopes = list(scope.outward()) if scope else []
-    # A subgraph with a memory of its own has no task ids in its namespace.
-    namespaces = [*(it.namespace for it in reversed(scopes)), configurable["checkpoint_ns"]]
-    tasks = dict.fromkeys(task for namespace in namespaces for task in task_ids(namespace))
-    return run, Place(configurable["checkpoint_map"], tuple(tasks), frozenset(scopes))
+    watching, caller = observer.get(), getattr(config.get("callbacks"), "parent_run_id", None)
+    scope = watching.scopes.get(caller) if watching else None
+    return run, Place.of(configurable, scope)

@@ -6,21 +6,10 @@ and its input, among those that the state does not hold yet and that this run ha
 
 import threading
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
+from ._place import Place, Scope
 from ._stored import StoredCall
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where in a graph a call is made."""
-
-    # For the graph and each subgraph, by namespace: the checkpoint that its node started from.
-    checkpoints: Mapping[str, str]
-    # The ids of the tasks around it, from the outermost.
-    tasks: tuple[str, ...] = ()
-    # The ids of LangChain's runs around it.
-    runs: frozenset[object] = field(default_factory=frozenset)
 
 
 @dataclass
@@ -28,13 +17,15 @@ class Call:
     number: int
     name: str
     input: str
-    stored_tasks: tuple[str, ...] | None = None
+    stored_tasks: dict[str, str] | None = None
     # Where this run has made it.
     place: Place | None = None
     is_taken: bool = False
     # It has given a result, or a known failure.
     is_settled: bool = False
-    # What was around it has raised, so that a retry within this task may make it again.
+    # The state holds its result from before the turn was redone.
+    is_earlier: bool = False
+    # What was around it has raised, so that a retry of this task or tool call may make it again.
     retry_in: str | None = None
     is_node_retry: bool = False
 
@@ -43,24 +34,29 @@ class Call:
         return f"{self.name}/{self.number}"
 
     def is_free_at(self, place: Place) -> bool:
-        return not self.is_taken and (not self.is_settled or self.retry_in in place.tasks)
+        if self.is_taken or place.is_beside(self.stored_tasks or {}):
+            return False
+        return not self.is_settled or place.is_within(self.retry_in)
 
     def is_expected_at(self, place: Place) -> bool:
         """Whether a call of its name at `place` ought to be this one, unless it is a sibling's."""
         if not self.is_free_at(place):
             return False
-        if self.place is None or (self.is_node_retry and self.retry_in in place.tasks):
+        if self.place is None:
+            return not self.is_earlier
+        if self.is_node_retry and place.is_within(self.retry_in):
             return True
         # After an unknown outcome, a model may try again in a later round with other arguments.
         return not self.is_settled and self.place.checkpoints != place.checkpoints
 
 
 class Calls:
-    def __init__(self, stored: Mapping[int, StoredCall] | None = None) -> None:
+    def __init__(self, stored: Mapping[int, StoredCall], earlier: int = 0) -> None:
         self._lock = threading.Lock()
+        self.earlier = earlier
         self._calls = [
-            Call(number, it.name, it.input, tuple(it.tasks))
-            for number, it in sorted((stored or {}).items())
+            Call(number, it.name, it.input, it.tasks, is_earlier=bool(earlier >> number & 1))
+            for number, it in sorted(stored.items())
         ]
 
     def mark_done(self, done: int, place: Place) -> None:
@@ -84,8 +80,10 @@ class Calls:
         with self._lock:
             named = [it for it in self._calls if it.name == name]
             equal = [it for it in named if it.input == input and it.is_free_at(place)]
-            # Of parallel calls that look alike, a task that is resumed gets its own.
-            call = min(equal, key=lambda it: it.stored_tasks != place.tasks, default=None)
+            # A node that is resumed gets its own call back.
+            call = min(
+                equal, key=lambda it: (it.stored_tasks != place.tasks, it.number), default=None
+            )
             if call is None:
                 if any(it.step in unless and it.is_expected_at(place) for it in named):
                     return None
@@ -102,15 +100,15 @@ class Calls:
         with self._lock:
             call.is_settled = call.is_taken = is_settled
 
-    def free_for_retry(self, run: object, task: str, is_node: bool) -> None:
-        """`run`, within `task`, has raised. What it has made may now be made again."""
+    def free_for_retry(self, failed: Scope) -> None:
+        """What was made within `failed` may now be made again."""
+        unit = failed.unit()
         with self._lock:
             for call in self._calls:
-                if call.place and (
-                    run in call.place.runs or (is_node and task in call.place.tasks)
-                ):
+                place = call.place
+                if place and (failed in place.scopes or (failed.is_node and unit in place.tasks)):
                     call.is_taken = call.is_taken and not call.is_settled
-                    call.retry_in, call.is_node_retry = task, is_node
+                    call.retry_in, call.is_node_retry = unit, failed.is_node
 
     def done_before(self, namespace: str, checkpoint: str) -> int:
         """The calls whose results that checkpoint holds. LangGraph's ids rise."""
@@ -122,10 +120,9 @@ class Calls:
             and it.place.checkpoints.get(namespace, checkpoint) < checkpoint
         )
 
-    def outside(self, done: int) -> list[str]:
-        """The steps of the calls that are not among `done`."""
-        return [it.step for it in self._calls if not done >> it.number & 1]
+    def are_all_in(self, done: int) -> bool:
+        return all((done | self.earlier) >> it.number & 1 for it in self._calls)
 
-    def unmade(self) -> list[str]:
-        """The steps that an earlier run has called, and that the state does not hold."""
-        return [it.step for it in self._calls if it.place is None]
+    def unmade(self) -> set[str]:
+        """The steps that an earlier run has called, and whose results the state does not hold."""
+        return {it.step for it in self._calls if it.place is None and not it.is_earlier}

@@ -3,8 +3,9 @@
 import dataclasses
 import hashlib
 from collections.abc import Mapping, Set
+from typing import Any
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, convert_to_messages
 from pydantic import BaseModel
 
 _MAX_DEPTH = 100
@@ -30,6 +31,8 @@ def _text(value: object, depth: int) -> str:
     if dataclasses.is_dataclass(value):
         return _text({it.name: getattr(value, it.name) for it in dataclasses.fields(value)}, depth)
     if isinstance(value, Mapping):
+        if "messages" in value:
+            value = {**value, "messages": _as_messages(value["messages"])}
         return f"{{{','.join(sorted(_text(item, depth - 1) for item in value.items()))}}}"
     if isinstance(value, Set):
         return f"{{{','.join(sorted(_text(item, depth - 1) for item in value))}}}"
@@ -39,3 +42,11 @@ def _text(value: object, depth: int) -> str:
         # An address differs between processes.
         return type(value).__name__ + _text(getattr(value, "__dict__", None), min(depth - 1, 3))
     return text
+
+
+def _as_messages(given: Any) -> object:
+    """A tuple, a dict and an object can all be the same message."""
+    try:
+        return convert_to_messages(given if isinstance(given, list) else [given])
+    except (ValueError, TypeError, KeyError, NotImplementedError):
+        return given

@@ -101,5 +101,6 @@ def find_hold(thread_id: object) -> Hold | None:
 def not_held(what: str, thread_id: object) -> Invalid:
     return Invalid(
         f"{what} needs the lock of the thread {str(thread_id)!r}: do it inside "
-        f"`with leasehold.langgraph.thread(client, {str(thread_id)!r})`"
+        f"`with leasehold.langgraph.thread(client, {str(thread_id)!r})`, in the same "
+        "thread or asyncio task"
     )

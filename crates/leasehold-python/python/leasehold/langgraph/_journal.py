@@ -7,7 +7,8 @@ from .. import _native
 from .._errors import Busy, NotRunnable
 from .._step import Step
 from .._waiting import Wait
-from ._calls import Call, Place
+from ._calls import Call
+from ._place import Place
 from ._stored import CALL_PREFIX, TASK_VERSION, StoredCall
 
 # An operator may hold the task for a moment.
@@ -58,14 +59,14 @@ class Journal:
             if (value := await wait(read))
         }
 
-    async def effects(self, wait: Wait) -> set[str]:
-        """The steps that have had an effect, or may have."""
+    async def effects(self, wait: Wait) -> dict[str, bool]:
+        """The steps that have had an effect or may have, each with whether that is certain."""
         steps = json.loads(await wait(self._tasks.steps(self.name)))
-        return {step["name"] for step in steps if step["state"] != "failed"}
+        return {it["name"]: it["state"] == "applied" for it in steps if it["state"] != "failed"}
 
     async def step(self, wait: Wait, call: Call, place: Place, step: Step) -> Any:
         if call.stored_tasks != place.tasks:
-            stored = StoredCall(call.name, call.input, list(place.tasks)).encode()
+            stored = StoredCall(call.name, call.input, place.tasks).encode()
             await wait(self._held.write([(f"{CALL_PREFIX}{call.number}", stored)], []))
             call.stored_tasks = place.tasks
         # One run of a task may use a step's name only once, but a node may be retried.

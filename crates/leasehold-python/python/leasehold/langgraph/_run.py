@@ -10,34 +10,34 @@ from typing import Any
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.types import Command
 
-from .._errors import Error, InputMismatch, Invalid, NotRunnable, StepFailed, UnknownOutcome
+from .._errors import InputMismatch, Invalid, NotRunnable, StepFailed
 from .._step import Step
 from .._waiting import Wait, in_loop, pause
-from ._calls import Call, Calls, Place
+from ._calls import Call, Calls
 from ._digest import digest
 from ._hold import Hold
 from ._journal import Journal
+from ._place import Place, Scope
 from ._stored import Record, Stamp
+from ._succession import Succession
 
+INTERRUPT = "__interrupt__"
 # A task that has stored anything else has finished.
-_CONTROL_CHANNELS = {"__error__", "__error_source_node__", "__interrupt__", "__resume__"}
+_CONTROL_CHANNELS = {"__error__", "__error_source_node__", INTERRUPT, "__resume__"}
 # How long a call with unknown input waits for parallel ones to account for the recorded calls.
 _SIBLING_SECONDS = 2
 _POLL_SECONDS = 0.005
 
-_WAY_OUT = (
-    "Resume the thread, or give it the same input again. To go on regardless, use "
-    'thread(…, on_lost_turn="abandon")'
-)
+_ABANDON = 'To give that turn up, cancel the task or use thread(…, on_lost_turn="abandon")'
 
 
 class Run:
-    def __init__(
-        self, hold: Hold, wait: Wait, input: object, saved: CheckpointTuple | None
-    ) -> None:
+    def __init__(self, hold: Hold, wait: Wait, scope: Scope, saved: CheckpointTuple | None) -> None:
         self.hold = hold
         self.is_async = wait is in_loop
-        self.calls = Calls()
+        self.scope, input = scope, scope.input
+        self.calls = Calls({})
+        self.is_interrupted = False
         self._saved = saved
         self._stamp = Stamp.of(saved.metadata) if saved else None
         resumed = input is None or isinstance(input, Command)
@@ -59,7 +59,7 @@ class Run:
         # The checkpoints from which this run has started nodes that take steps.
         self._roots = {self._record.base} if resumed else set()
         self._stored_done = 0
-        self._is_in_doubt = False
+        self._was_lost = False
         self._has_ended = False
 
     async def begin(self, wait: Wait, is_fork: bool) -> None:
@@ -78,51 +78,41 @@ class Run:
             raise
 
     async def _meet(self, wait: Wait, last: Record, journal: Journal, is_fork: bool) -> None:
-        ours, stored = self._record, await journal.calls(wait)
-        is_stamped = self._stamp is not None and self._stamp.turn == last.turn and not is_fork
-        is_at_base = ours.base == last.base
-        as_loaded = Calls(stored)
-        done = self._stamp.done if self._stamp and is_stamped else 0
-        if self._saved and (is_stamped or (is_at_base and last.resumed and not is_fork)):
+        ours, stored, effects = self._record, await journal.calls(wait), await journal.effects(wait)
+        stamp = self._stamp if self._stamp and self._stamp.turn == last.turn else None
+        unknown = {step for step, is_certain in effects.items() if not is_certain}
+        succession = Succession(ours, last, is_fork, bool(stamp) and not is_fork, bool(unknown))
+        done, earlier = (stamp.done, stamp.earlier) if stamp and not is_fork else (0, 0)
+        as_loaded = Calls(stored, earlier)
+        if self._saved and succession.holds_results:
             _apply(as_loaded, self._saved, done)
 
-        if ours.resumed:
-            # Forking again from where a fork has paused is another fork.
-            is_repeat = is_at_base and last.resumed and not (is_fork and last.state == "paused")
-            is_ours = is_stamped or is_repeat
-            other_answer = is_at_base and None not in (ours.command, last.command)
-            differs = not is_ours or (other_answer and ours.command != last.command)
+        lost = unknown | (as_loaded.unmade() & effects.keys() if last.state == "open" else set())
+        if lost and succession.has_other_input and not self.hold.abandons:
+            way = (
+                "resolve the step" if unknown else "resume the thread, or give it that input again"
+            )
+            self._refusal = InputMismatch(
+                f"the last turn of the thread {self.hold.thread_id!r} had other input, and has not "
+                f"stored the outcome of the step {min(unknown or lost)!r} of the task "
+                f"{journal.name!r}: {way}. {_ABANDON}"
+            )
+            if not ours.resumed or ours.command:
+                raise self._refusal
+            # There is nothing to resume, which a worker may ask before it redoes the turn.
+            await wait(journal.leave())
+        elif succession.is_same_turn:
+            command = ours.command or (last.command if ours.base == last.base else None)
+            self._record = dataclasses.replace(
+                ours, turn=last.turn, input=last.input, command=command
+            )
+            await self.hold.store(wait, self._record)
+            self._journal, self._is_recorded, self._was_lost = journal, True, bool(lost)
+            self.calls = as_loaded if ours.resumed else Calls(stored, done | earlier)
+            self._stored_done = done if ours.resumed else 0
         else:
-            is_ours = ours.input == last.input and last.state != "paused"
-            # A thread without checkpoints has been deleted, unless the turn was its first.
-            is_ours = is_ours and (is_at_base or not (is_fork or ours.base is None))
-            differs = not is_ours
-
-        is_deliberate = self.hold.abandons or (ours.base is None and not is_at_base)
-        if differs and last.state == "open" and not (is_deliberate or (is_fork and not is_at_base)):
-            lost = sorted(set(as_loaded.unmade()) & await journal.effects(wait))
-            if lost:
-                self._refusal = InputMismatch(
-                    f"the last turn of the thread {self.hold.thread_id!r} had other input, and was "
-                    f"cut short after it began the step {lost[0]!r} of the task {journal.name!r}. "
-                    + _WAY_OUT
-                )
-                if not ours.resumed or ours.command:
-                    raise self._refusal
-                # There is nothing to resume, which a worker may ask before it redoes the turn.
-                await wait(journal.leave())
-                return
-
-        if not is_ours:
             await wait(journal.finish())
             await self.hold.store(wait, None)
-            return
-        self._journal = journal
-        self._record = dataclasses.replace(ours, turn=last.turn, input=last.input)
-        if ours.resumed:
-            self.calls, self._stored_done = as_loaded, done
-        else:
-            self.calls = Calls(stored)
 
     def enter_subgraph(self, saved: CheckpointTuple) -> None:
         """A subgraph goes on from `saved`, if its parent's node is resumed or retried."""
@@ -135,7 +125,7 @@ class Run:
         done = self.calls.done_before(namespace, checkpoint)
         if not namespace:
             self._stored_done = done
-        return Stamp(self._record.turn, self._record.input, done)
+        return Stamp(self._record.turn, self._record.input, done, self.calls.earlier)
 
     async def step(self, wait: Wait, name: str, step: Step, place: Place) -> Any:
         if self._has_ended:
@@ -151,9 +141,6 @@ class Run:
             is_settled = True
         except StepFailed:
             is_settled = True
-            raise
-        except BaseException as error:
-            self._is_in_doubt |= isinstance(error, UnknownOutcome) or not isinstance(error, Error)
             raise
         finally:
             self.calls.end(call, is_settled)
@@ -184,31 +171,30 @@ class Run:
         expected = [] if self.hold.abandons else self.calls.expected(name, place)
         if call := self.calls.take(name, input, place, unless=expected):
             return call
-        effects, deadline = await journal.effects(wait), time.monotonic() + _SIBLING_SECONDS
-        while not (call := self.calls.take(name, input, place, unless=effects & {*expected})):
+        begun = (await journal.effects(wait)).keys() & expected
+        deadline = time.monotonic() + _SIBLING_SECONDS
+        while not (call := self.calls.take(name, input, place, unless=begun)):
             if time.monotonic() > deadline:
-                self._is_in_doubt = True
-                step = min(effects & {*expected})
                 raise InputMismatch(
-                    f"this turn has begun the step {name!r} with other input before, as {step!r} "
-                    f"of the task {journal.name!r}. {_WAY_OUT}"
+                    f"this turn has begun the step {name!r} with other input before, as "
+                    f"{min(begun)!r} of the task {journal.name!r}. {_ABANDON}"
                 )
             await pause(wait, _POLL_SECONDS)
         return call
 
     def end(self, has_failed: bool) -> None:
-        """A turn is over once the stored state holds the results of all its calls."""
+        """A turn is over once the graph is, and its state holds the results of all its calls."""
         has_ended, self._has_ended = self._has_ended, True
         if has_ended or self._journal is None:
             return
-        if not has_failed and not self.calls.outside(self._stored_done):
+        has_stopped_early = has_failed or self.is_interrupted
+        if not has_stopped_early and self.calls.are_all_in(self._stored_done):
             self.hold.end_turn(self._journal, None)
-        elif not has_failed:
-            self.hold.end_turn(self._journal, dataclasses.replace(self._record, state="paused"))
-        elif self._is_in_doubt or self.calls.unmade() or not self._is_recorded:
+        elif has_stopped_early and self._was_lost and self.calls.unmade():
             self.hold.leave(self._journal)
         else:
-            self.hold.end_turn(self._journal, dataclasses.replace(self._record, state="failed"))
+            ended = dataclasses.replace(self._record, state="failed" if has_failed else "paused")
+            self.hold.end_turn(self._journal, ended)
         self._journal = None
 
 

@@ -1,7 +1,7 @@
 """What the blocking and the async saver do alike, around the stock saver's methods."""
 
 import functools
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar, cast
@@ -16,7 +16,7 @@ from .._sql import explain
 from .._waiting import Wait
 from ._hold import Hold, find_hold, not_held
 from ._observer import starting
-from ._run import Run
+from ._run import INTERRUPT, Run
 from ._stored import STAMP, Stamp
 
 T = TypeVar("T")
@@ -61,6 +61,11 @@ def run_of(config: RunnableConfig) -> Run | None:
 def writer_of(config: RunnableConfig) -> Hold:
     run = run_of(config)
     return run.hold if run else hold_of(config["configurable"].get("thread_id"))
+
+
+def note_writes(hold: Hold, writes: Sequence[tuple[str, Any]]) -> None:
+    if hold.run is not None and any(channel == INTERRUPT for channel, _ in writes):
+        hold.run.is_interrupted = True
 
 
 def hold_of(thread_id: object) -> Hold:
@@ -131,9 +136,9 @@ class Saving:
         saved = await self._load(config)
         is_addressed = saved is not None and bool(configurable.get("checkpoint_id"))
         is_fork = is_addressed and not await self._is_latest(config)
-        run = Run(hold, self._wait, scope.input, saved)
+        run = Run(hold, self._wait, scope, saved)
         await run.begin(self._wait, is_fork)
-        hold.run = scope.run = configurable[_RUN] = run
+        hold.run = configurable[_RUN] = run
         return saved
 
     async def _is_latest(self, config: RunnableConfig) -> bool:

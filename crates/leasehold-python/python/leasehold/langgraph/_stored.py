@@ -17,6 +17,8 @@ RECORD_KEY = "turn"
 CALL_PREFIX = "call/"
 # Workers take only tasks of their own version, so none takes a turn.
 TASK_VERSION = "langgraph"
+# So that the name of a turn's task has at most 1,024.
+MAX_ID_BYTES = 992
 
 
 def lock_name(thread_id: str) -> str:
@@ -59,11 +61,11 @@ class Record(_Json):
 
 @dataclass(frozen=True)
 class StoredCall(_Json):
-    """One call of `step`, and the LangGraph tasks in which it was last made."""
+    """One call of `step`, and the `Place.tasks` of where it was last made."""
 
     name: str
     input: str
-    tasks: list[str]
+    tasks: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -74,14 +76,16 @@ class Stamp:
     input: str | None
     # One bit for each call, by its number.
     done: int
+    # Likewise for the results from before the turn was redone. A graph may or may not ask again.
+    earlier: int
 
     def encode(self) -> str:
-        return f"{self.turn}:{self.input or ''}:{self.done:x}"
+        return f"{self.turn}:{self.input or ''}:{self.done:x}:{self.earlier:x}"
 
     @classmethod
     def of(cls, metadata: Mapping[str, Any]) -> Self | None:
         try:
-            turn, input, done = str(metadata.get(STAMP)).split(":")[:3]
-            return cls(turn, input or None, int(done, 16))
+            turn, input, done, earlier = str(metadata.get(STAMP)).split(":")[:4]
+            return cls(turn, input or None, int(done, 16), int(earlier, 16))
         except ValueError:
             return None
