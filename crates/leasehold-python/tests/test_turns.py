@@ -530,3 +530,135 @@ def test_a_message_in_another_form_is_the_same_input(worker):
     worker.crash(graph, {"messages": HumanMessage("buy 10")}, durability="exit")
     worker.run(graph, {"messages": [{"role": "user", "content": "buy 10", "id": unique("id")}]})
     assert len(worker.charged) == 1
+
+
+@pytest.mark.parametrize("by_policy", [False, True])
+def test_a_task_that_is_called_again_after_an_error_replays(worker, by_policy):
+    receipts = []
+
+    @task
+    def charging():
+        receipts.append(worker.charge())
+        if len(receipts) == 1:
+            raise ConnectionError
+        worker.crash_point()
+
+    def order(_):
+        if not by_policy:
+            with suppress(ConnectionError):
+                return charging().result()
+        return charging().result()
+
+    graph = worker.chain(
+        order,
+        retry_policy=RetryPolicy(initial_interval=0.001, jitter=False, retry_on=ConnectionError),
+    )
+    worker.crash(graph, EMPTY, durability="sync")
+    worker.run(graph, None)
+    assert len(receipts) > 2 and len(worker.charged) == 1
+
+
+def two_branches(worker):
+    """One branch charges while the other asks, and then a last node charges another sum."""
+
+    def asking(_):
+        interrupt("sure?")
+
+    builder = StateGraph(Log).add_node("charging", worker.charging_and_crashing).add_node(asking)
+    builder.add_node("last", lambda _: {"log": [worker.charge(20)]})
+    builder.add_edge(START, "charging").add_edge(START, "asking")
+    return builder.add_edge(["charging", "asking"], "last").compile(worker.saver)
+
+
+def test_resuming_by_the_latest_checkpoints_id_replays_a_finished_branch(worker):
+    graph = two_branches(worker)
+    worker.run(graph, EMPTY)
+    worker.run(graph, None, graph.get_state(worker.config).config)
+    assert len(worker.charged) == 1
+
+
+def test_a_finished_branch_is_still_known_after_a_redo_that_stored_nothing(worker):
+    graph = two_branches(worker)
+    with pytest.raises(ZeroDivisionError):
+        failing = StateGraph(Log).add_node("charging", worker.charging)
+        failing.add_node("asking", lambda _: eventually(lambda: has_output(worker)) / 0)
+        failing.add_edge(START, "charging").add_edge(START, "asking")
+        worker.run(failing.compile(worker.saver), EMPTY, durability="sync")
+    worker.crash(graph, EMPTY, durability="exit")
+    worker.run(graph, None)
+    assert worker.run(graph, Command(resume=True))["log"] == worker.charged
+
+
+def has_output(worker):
+    return any(
+        to == "log" and it for _, to, it in worker.saver.get_tuple(worker.config).pending_writes
+    )
+
+
+def test_a_resume_adopts_a_redo_of_a_run_that_took_no_step(worker):
+    worker.crash(worker.chain(worker.crashing), EMPTY, durability="sync")
+    graph = worker.chain(worker.charging_and_crashing)
+    worker.crash(graph, EMPTY, durability="exit")
+    assert worker.run(graph, None)["log"] == worker.charged
+
+
+def test_a_subgraph_that_is_started_again_after_a_resume_replays(worker):
+    failures = [ConnectionError]
+
+    def last(_):
+        worker.crash_point()
+        if failures:
+            raise failures.pop()
+
+    inner = worker.chain(worker.charging, last, is_subgraph=True)
+    graph = worker.chain(
+        RunnableLambda(inner.invoke).with_retry(
+            wait_exponential_jitter=False, retry_if_exception_type=(ConnectionError,)
+        )
+    )
+    worker.crash(graph, EMPTY, durability="sync")
+    assert worker.run(graph, None)["log"] == worker.charged
+
+
+def test_a_redo_through_a_breakpoint_keeps_its_keys(worker):
+    graph = worker.chain(worker.charging, worker.charging, worker.crashing)
+    graph = graph.builder.compile(worker.saver, interrupt_before=["node1"])
+    worker.run(graph, EMPTY)
+    worker.crash(graph, None, durability="sync")
+    worker.run(graph, EMPTY)
+    worker.run(graph, None)
+    assert len(worker.charged) == 2 and worker.other.tasks.find() == []
+
+
+def test_the_same_goto_after_a_crash_is_a_redo(worker):
+    graph = worker.chain(lambda _: EMPTY, worker.charging, worker.crashing)
+    worker.run(graph, EMPTY)
+    worker.crash(graph, Command(goto="node1"), durability="sync")
+    worker.run(graph, Command(goto="node1"))
+    assert len(worker.charged) == 2
+
+
+def test_an_edit_that_speaks_for_a_node_does_not_hold_up_the_next(worker):
+    graph = worker.chain(
+        lambda _: (worker.charging(), interrupt("sure?"))[0], lambda _: {"log": [worker.charge(20)]}
+    )
+    worker.run(graph, EMPTY)
+    with thread(worker.client, worker.id):
+        graph.update_state(worker.config, EMPTY, as_node="node0")
+    assert worker.run(graph, None)["log"] == worker.charged[1:]
+
+
+def test_answers_to_parallel_interrupts_do_not_contradict_each_other(worker):
+    def branch(amount):
+        interrupt("sure?")
+        worker.charge(amount)
+        worker.crash_point()
+
+    builder = StateGraph(Log).add_node(branch)
+    builder.add_conditional_edges(START, lambda _: [Send("branch", it) for it in [10, 20]])
+    graph = builder.compile(worker.saver)
+    first, second = (it.id for it in worker.run(graph, EMPTY)["__interrupt__"])
+    worker.crash(graph, Command(resume={first: True}), durability="exit")
+    worker.run(graph, Command(resume={second: True}))
+    worker.run(graph, Command(resume={first: True}))
+    assert len(worker.charged) == len(set(worker.charged)) == 2

@@ -111,7 +111,7 @@ class AsyncClient(ClientBase):
         `Busy`: 0 tries once, and by default there is no limit. Waiters are served in order.
 
         A `shared` lock is held beside other readers, and cannot write keys. With `permits`, that
-        many hold it at once, each with its own keys. `claim=False` takes the lease alone.
+        many hold it at once, each with its own keys. `claim=False` takes only the lease.
 
         The lease ends `max_hold` after the grant, and `grace` after an operator has asked its
         holder to stop. `label` names the holder in `status`, and is a leader's value.
@@ -192,7 +192,7 @@ class AsyncClient(ClientBase):
         return await self._wait(revoke)
 
     async def close(self) -> None:
-        """Releases the locks that this client holds or waits for, as the interpreter's exit does."""
+        """Releases the locks that this client holds or waits for, as the exit does."""
         await self._wait(self._native.shutdown())
 
     def __await__(self) -> Generator[Any, None, Self]:

@@ -5,8 +5,8 @@ and its input, among those that the state does not hold yet and that this run ha
 """
 
 import threading
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 
 from ._place import Place, Scope
 from ._stored import StoredCall
@@ -17,63 +17,80 @@ class Call:
     number: int
     name: str
     input: str
-    stored_tasks: dict[str, str] | None = None
-    # Where this run has made it.
+    # The `Place.tasks` of where any run has made it.
+    places: list[dict[str, str]] = field(default_factory=list)
+    # Where this run has made it, or has passed over it.
     place: Place | None = None
     is_taken: bool = False
     # It has given a result, or a known failure.
     is_settled: bool = False
-    # The state holds its result from before the turn was redone.
+    # The state holds its result from before the turn was redone or edited.
     is_earlier: bool = False
-    # What was around it has raised, so that a retry of this task or tool call may make it again.
+    # Within this task or tool call it may be made again, as by a retry.
     retry_in: str | None = None
-    is_node_retry: bool = False
+    # This task has raised, and is to make it again if it is retried.
+    expected_in: str | None = None
 
     @property
     def step(self) -> str:
         return f"{self.name}/{self.number}"
 
+    def _is_siblings(self, place: Place, *, surely: bool) -> bool:
+        beside = (place.is_beside(tasks, surely=surely) for tasks in self.places)
+        return place.tasks not in self.places and any(beside)
+
     def is_free_at(self, place: Place) -> bool:
-        if self.is_taken or place.is_beside(self.stored_tasks or {}):
+        if self.is_taken or self._is_siblings(place, surely=True):
             return False
         return not self.is_settled or place.is_within(self.retry_in)
 
     def is_expected_at(self, place: Place) -> bool:
-        """Whether a call of its name at `place` ought to be this one, unless it is a sibling's."""
+        """Whether a call of its name at `place` ought to be this one, or else a parallel one is."""
         if not self.is_free_at(place):
             return False
         if self.place is None:
-            return not self.is_earlier
-        if self.is_node_retry and place.is_within(self.retry_in):
-            return True
+            return not self.is_earlier and not self._is_siblings(place, surely=False)
         # After an unknown outcome, a model may try again in a later round with other arguments.
-        return not self.is_settled and self.place.checkpoints != place.checkpoints
+        is_later = not self.is_settled and self.place.checkpoints != place.checkpoints
+        return is_later or place.is_within(self.expected_in)
+
+    def last_made_in(self, tasks: Collection[str]) -> str | None:
+        return next((it for place in reversed(self.places) for it in place if it in tasks), None)
 
 
 class Calls:
     def __init__(self, stored: Mapping[int, StoredCall], earlier: int = 0) -> None:
         self._lock = threading.Lock()
-        self.earlier = earlier
         self._calls = [
-            Call(number, it.name, it.input, it.tasks, is_earlier=bool(earlier >> number & 1))
+            Call(number, it.name, it.input, it.places, is_earlier=bool(earlier >> number & 1))
             for number, it in sorted(stored.items())
         ]
 
+    @property
+    def earlier(self) -> int:
+        return sum(1 << it.number for it in list(self._calls) if it.is_earlier)
+
     def mark_done(self, done: int, place: Place) -> None:
         """The state that was loaded at `place` holds the results of these calls."""
-        self._pass_over(place, [it for it in self._calls if done >> it.number & 1])
-
-    def mark_finished(self, tasks: Collection[str], place: Place) -> None:
-        """These tasks have stored their output, and do not run again."""
-        made = [it for it in self._calls if any(task in tasks for task in it.stored_tasks or ())]
-        self._pass_over(place, made)
-
-    def _pass_over(self, place: Place, calls: Iterable[Call]) -> None:
         with self._lock:
-            for call in calls:
-                if not call.is_taken:
+            for call in self._calls:
+                if done >> call.number & 1 and not call.is_taken:
                     call.place = call.place or place
                     call.is_taken = call.is_settled = True
+
+    def mark_finished(self, tasks: Collection[str], place: Place) -> None:
+        """These tasks have stored their output, so only a retry of their caller runs them again."""
+        with self._lock:
+            for call in self._calls:
+                if not call.is_taken and (task := call.last_made_in(tasks)):
+                    around = next(it for it in call.places if task in it)
+                    call.place = call.place or replace(place, tasks=around)
+                    call.is_settled, call.retry_in = True, task
+
+    def mark_edited_in(self, tasks: Collection[str]) -> None:
+        """`update_state` has spoken for these tasks, or has taken up their output."""
+        for call in self._calls:
+            call.is_earlier |= call.last_made_in(tasks) is not None
 
     def take(self, name: str, input: str, place: Place, unless: Collection[str]) -> Call | None:
         """The call that this is, a new one if need be. `None` while one of `unless` is expected."""
@@ -82,14 +99,14 @@ class Calls:
             equal = [it for it in named if it.input == input and it.is_free_at(place)]
             # A node that is resumed gets its own call back.
             call = min(
-                equal, key=lambda it: (it.stored_tasks != place.tasks, it.number), default=None
+                equal, key=lambda it: (place.tasks not in it.places, it.number), default=None
             )
             if call is None:
                 if any(it.step in unless and it.is_expected_at(place) for it in named):
                     return None
                 call = Call(self._calls[-1].number + 1 if self._calls else 1, name, input)
                 self._calls.append(call)
-            call.place, call.is_taken, call.retry_in, call.is_node_retry = place, True, None, False
+            call.place, call.is_taken, call.retry_in, call.expected_in = place, True, None, None
             return call
 
     def expected(self, name: str, place: Place) -> list[str]:
@@ -102,13 +119,12 @@ class Calls:
 
     def free_for_retry(self, failed: Scope) -> None:
         """What was made within `failed` may now be made again."""
-        unit = failed.unit()
+        task = failed.task if failed.is_node or failed.is_called_task else None
         with self._lock:
             for call in self._calls:
-                place = call.place
-                if place and (failed in place.scopes or (failed.is_node and unit in place.tasks)):
+                if call.place and (failed in call.place.scopes or task in call.place.tasks):
                     call.is_taken = call.is_taken and not call.is_settled
-                    call.retry_in, call.is_node_retry = unit, failed.is_node
+                    call.retry_in, call.expected_in = failed.retried_within(), task
 
     def done_before(self, namespace: str, checkpoint: str) -> int:
         """The calls whose results that checkpoint holds. LangGraph's ids rise."""
@@ -121,7 +137,7 @@ class Calls:
         )
 
     def are_all_in(self, done: int) -> bool:
-        return all((done | self.earlier) >> it.number & 1 for it in self._calls)
+        return all(it.is_earlier or done >> it.number & 1 for it in self._calls)
 
     def unmade(self) -> set[str]:
         """The steps that an earlier run has called, and whose results the state does not hold."""

@@ -2,10 +2,12 @@
 
 import dataclasses
 import hashlib
+import re
 from collections.abc import Mapping, Set
 from typing import Any
 
 from langchain_core.messages import BaseMessage, convert_to_messages
+from langgraph.types import Command
 from pydantic import BaseModel
 
 _MAX_DEPTH = 100
@@ -50,3 +52,14 @@ def _as_messages(given: Any) -> object:
         return convert_to_messages(given if isinstance(given, list) else [given])
     except (ValueError, TypeError, KeyError, NotImplementedError):
         return given
+
+
+def command_digests(command: Command[Any]) -> dict[str, str]:
+    said = {"goto": digest([command.goto, command.update])} if command.goto else {}
+    if isinstance(command.resume, dict) and all(map(_is_interrupt_id, command.resume)):
+        return said | {key: digest(answer) for key, answer in command.resume.items()}
+    return said if command.resume is None else said | {"resume": digest(command.resume)}
+
+
+def _is_interrupt_id(key: object) -> bool:
+    return isinstance(key, str) and re.fullmatch("[0-9a-f]{32}", key) is not None

@@ -9,7 +9,7 @@ from .._step import Step
 from .._waiting import Wait
 from ._calls import Call
 from ._place import Place
-from ._stored import CALL_PREFIX, TASK_VERSION, StoredCall
+from ._stored import CALL_PREFIX, MAX_KEPT, TASK_VERSION, StoredCall
 
 # An operator may hold the task for a moment.
 _TAKEOVER_SECONDS = 30
@@ -49,7 +49,11 @@ class Journal:
                 f"the task {name!r} of this thread's last turn is parked, since its workers kept "
                 "crashing: retry it, or cancel it to give the turn up"
             )
-        return None if run is None else cls(tasks, run)
+        if run is None:
+            # A successor may have ended it.
+            await wait(thread.verify())
+            return None
+        return cls(tasks, run)
 
     async def calls(self, wait: Wait) -> dict[int, StoredCall]:
         reads = {key: self._held.get(key) for key in await wait(self._held.keys(CALL_PREFIX))}
@@ -65,10 +69,11 @@ class Journal:
         return {it["name"]: it["state"] == "applied" for it in steps if it["state"] != "failed"}
 
     async def step(self, wait: Wait, call: Call, place: Place, step: Step) -> Any:
-        if call.stored_tasks != place.tasks:
-            stored = StoredCall(call.name, call.input, place.tasks).encode()
+        if place.tasks not in call.places:
+            places = [*call.places, place.tasks][-MAX_KEPT:]
+            stored = StoredCall(call.name, call.input, places).encode()
             await wait(self._held.write([(f"{CALL_PREFIX}{call.number}", stored)], []))
-            call.stored_tasks = place.tasks
+            call.places = places
         # One run of a task may use a step's name only once, but a node may be retried.
         run = await wait(self._run.rejoin()) if call.step in self._used_steps else self._run
         self._used_steps.add(call.step)

@@ -4,6 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+# Marks a `@task`, which has a new id when its caller tries again.
+_CALLED = "@"
+
 
 @dataclass(slots=True, eq=False)
 class Scope:
@@ -22,14 +25,19 @@ class Scope:
             yield scope
             scope = scope.parent
 
-    def unit(self) -> str | None:
-        """The id of the nearest tool call or task, which a retry of this run would share."""
-        for scope in self.outward():
-            if scope.tool_call:
-                return scope.tool_call
-            if scope.is_node:
-                break
-        return self.namespace.rpartition(":")[2].partition("|")[0] or None
+    @property
+    def task(self) -> str:
+        return self.namespace.rpartition(":")[2].partition("|")[0]
+
+    @property
+    def is_called_task(self) -> bool:
+        """Whether it is the run of a `@task`."""
+        return not self.is_node and self.parent is not None and self.task != self.parent.task
+
+    def retried_within(self) -> str:
+        """The id of the nearest tool call or node, which a retry of this run would share."""
+        around = next((it for it in self.outward() if it.tool_call or it.is_node), self)
+        return around.tool_call or around.task
 
 
 @dataclass(frozen=True)
@@ -52,23 +60,23 @@ class Place:
                     tasks[part.rpartition(":")[2]] = checkpoint
         # One node may run several tool calls. Those that come from its state keep their ids too.
         node = next((it for it in scopes if it.is_node), None)
-        checkpoint = tasks.get(node.unit() or "") if node else None
-        if node and checkpoint:
-            asked = _tool_calls_in(node.input)
-            tasks |= {
-                it.tool_call: checkpoint for it in scopes if it.tool_call and it.tool_call in asked
-            }
+        if node and (checkpoint := tasks.get(node.task)):
+            asked = _tool_calls_in(node.input).intersection(it.tool_call for it in scopes)
+            tasks |= dict.fromkeys(asked, checkpoint)
+        for called in {it.task for it in scopes if it.is_called_task}:
+            if called in tasks:
+                tasks[called] = _CALLED + tasks[called]
         return cls(checkpoints, tasks, scopes)
 
     def is_within(self, unit: str | None) -> bool:
-        return unit is not None and (
-            unit in self.tasks or any(it.tool_call == unit for it in self.scopes)
-        )
+        tool_calls = (it.tool_call for it in self.scopes)
+        return unit is not None and (unit in self.tasks or unit in tool_calls)
 
-    def is_beside(self, tasks: Mapping[str, str]) -> bool:
+    def is_beside(self, tasks: Mapping[str, str], *, surely: bool) -> bool:
         """Whether `tasks` run in parallel with this place's, from the same checkpoint."""
         ours = {self.tasks[task] for task in self.tasks.keys() - tasks.keys()}
-        return any(tasks[task] in ours for task in tasks.keys() - self.tasks.keys())
+        shared = ours & {tasks[task] for task in tasks.keys() - self.tasks.keys()}
+        return any(not (surely and it.startswith(_CALLED)) for it in shared)
 
 
 def _tool_calls_in(state: object) -> set[str]:

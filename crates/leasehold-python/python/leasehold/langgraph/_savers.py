@@ -22,7 +22,7 @@ from psycopg import AsyncCursor, Cursor
 from psycopg.rows import DictRow
 
 from .._waiting import drive, in_loop, in_thread
-from ._saving import ENTER, SNAPSHOT, Saving, fence_to_enter, note_writes, writer_of
+from ._saving import ENTER, SNAPSHOT, Saving, fence_to_enter, writer_of
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -88,8 +88,7 @@ class FencedPostgresSaver(Saving, PostgresSaver):
     ) -> None:
         """As the stock saver's, under the thread's fence."""
         put = partial(_call, super().put_writes, config, writes, task_id, task_path)
-        note_writes(hold := writer_of(config), writes)
-        drive(self._write(hold, put))
+        drive(self._write(writer_of(config), put))
 
     def delete_thread(self, thread_id: str) -> None:
         """As the stock saver's, under the thread's fence. Later steps get new keys."""
@@ -162,8 +161,7 @@ class AsyncFencedPostgresSaver(Saving, AsyncPostgresSaver):
     ) -> None:
         """As the stock saver's, under the thread's fence."""
         put = partial(super().aput_writes, config, writes, task_id, task_path)
-        note_writes(hold := writer_of(config), writes)
-        await self._write(hold, put)
+        await self._write(writer_of(config), put)
 
     async def adelete_thread(self, thread_id: str) -> None:
         """As the stock saver's, under the thread's fence. Later steps get new keys."""

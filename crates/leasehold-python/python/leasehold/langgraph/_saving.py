@@ -1,9 +1,9 @@
 """What the blocking and the async saver do alike, around the stock saver's methods."""
 
 import functools
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeVar, cast
 
 import psycopg
@@ -16,7 +16,7 @@ from .._sql import explain
 from .._waiting import Wait
 from ._hold import Hold, find_hold, not_held
 from ._observer import starting
-from ._run import INTERRUPT, Run
+from ._run import Run
 from ._stored import STAMP, Stamp
 
 T = TypeVar("T")
@@ -61,11 +61,6 @@ def run_of(config: RunnableConfig) -> Run | None:
 def writer_of(config: RunnableConfig) -> Hold:
     run = run_of(config)
     return run.hold if run else hold_of(config["configurable"].get("thread_id"))
-
-
-def note_writes(hold: Hold, writes: Sequence[tuple[str, Any]]) -> None:
-    if hold.run is not None and any(channel == INTERRUPT for channel, _ in writes):
-        hold.run.is_interrupted = True
 
 
 def hold_of(thread_id: object) -> Hold:
@@ -118,7 +113,7 @@ class Saving:
         saved = await self._load(config)
         hold = run.hold if run else hold_of(configurable["thread_id"])
         if saved and hold.run and configurable.get("checkpoint_ns"):
-            hold.run.enter_subgraph(saved)
+            hold.run.enter_subgraph(saved, starting.get())
         return saved
 
     async def _begin(self, config: RunnableConfig) -> CheckpointTuple | None:
@@ -136,10 +131,16 @@ class Saving:
         saved = await self._load(config)
         is_addressed = saved is not None and bool(configurable.get("checkpoint_id"))
         is_fork = is_addressed and not await self._is_latest(config)
-        run = Run(hold, self._wait, scope, saved)
-        await run.begin(self._wait, is_fork)
+        run = Run(hold, self._wait, scope, saved, is_addressed)
+        await run.begin(self._wait, is_fork, await self._edited_before(saved) if saved else [])
         hold.run = configurable[_RUN] = run
         return saved
+
+    async def _edited_before(self, saved: CheckpointTuple) -> list[CheckpointTuple]:
+        stamp, where = Stamp.of(saved.metadata), saved.config["configurable"]
+        ids = stamp.edited if stamp else ()
+        found = [await self._load({"configurable": where | {"checkpoint_id": it}}) for it in ids]
+        return [it for it in found if it is not None]
 
     async def _is_latest(self, config: RunnableConfig) -> bool:
         asked = config["configurable"]
@@ -154,13 +155,13 @@ class Saving:
         hold = writer_of(config)
         stamp: Stamp | None = None
         if _RUNTIME in configurable and (run := run or hold.run):
-            stamp = run.stamp(namespace, checkpoint["id"])
+            stamp = run.stamp(namespace, checkpoint)
         elif configurable.get("checkpoint_id") and metadata.get("source") in ("update", "fork"):
             # `update_state` carries a turn on, unless it branches off.
             if not namespace and not await self._is_latest(config):
                 await hold.forget_turn(self._wait)
-            elif parent := await self._load(config):
-                stamp = Stamp.of(parent.metadata)
+            elif (parent := await self._load(config)) and (stamp := Stamp.of(parent.metadata)):
+                stamp = replace(stamp, edited=(*stamp.edited, parent.checkpoint["id"]))
         rest: dict[str, Any] = {key: value for key, value in metadata.items() if key != STAMP}
         return cast(CheckpointMetadata, rest | {STAMP: stamp.encode()} if stamp else rest)
 

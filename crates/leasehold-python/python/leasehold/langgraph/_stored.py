@@ -19,6 +19,8 @@ CALL_PREFIX = "call/"
 TASK_VERSION = "langgraph"
 # So that the name of a turn's task has at most 1,024.
 MAX_ID_BYTES = 992
+# Of a call's places, and of edits in a row.
+MAX_KEPT = 16
 
 
 def lock_name(thread_id: str) -> str:
@@ -53,19 +55,19 @@ class Record(_Json):
     # The checkpoint that the recording run started from, and whether it resumed that one.
     base: str | None
     resumed: bool
-    # The digest of the `Command` that the run was given.
-    command: str | None
+    # The digests of what `Command`s have said: by interrupt id, "resume" or "goto".
+    commands: dict[str, str]
     # "open": it runs, or nobody has learnt its outcome. "failed" and "paused": its caller has.
     state: Literal["open", "failed", "paused"]
 
 
 @dataclass(frozen=True)
 class StoredCall(_Json):
-    """One call of `step`, and the `Place.tasks` of where it was last made."""
+    """One call of `step`, and the `Place.tasks` of the last places where it was made."""
 
     name: str
     input: str
-    tasks: dict[str, str]
+    places: list[dict[str, str]]
 
 
 @dataclass(frozen=True)
@@ -78,14 +80,17 @@ class Stamp:
     done: int
     # Likewise for the results from before the turn was redone. A graph may or may not ask again.
     earlier: int
+    # For an edit by `update_state`: the checkpoints that it and the edits before it were made to.
+    edited: tuple[str, ...] = ()
 
     def encode(self) -> str:
-        return f"{self.turn}:{self.input or ''}:{self.done:x}:{self.earlier:x}"
+        masks = [f"{self.done:x}", f"{self.earlier:x}"]
+        return ":".join([self.turn, self.input or "", *masks, *self.edited[-MAX_KEPT:]])
 
     @classmethod
     def of(cls, metadata: Mapping[str, Any]) -> Self | None:
         try:
-            turn, input, done, earlier = str(metadata.get(STAMP)).split(":")[:4]
-            return cls(turn, input or None, int(done, 16), int(earlier, 16))
+            turn, input, done, earlier, *edited = str(metadata.get(STAMP)).split(":")
+            return cls(turn, input or None, int(done, 16), int(earlier, 16), tuple(edited))
         except ValueError:
             return None
