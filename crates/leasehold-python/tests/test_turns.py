@@ -662,3 +662,21 @@ def test_answers_to_parallel_interrupts_do_not_contradict_each_other(worker):
     worker.run(graph, Command(resume={second: True}))
     worker.run(graph, Command(resume={first: True}))
     assert len(worker.charged) == len(set(worker.charged)) == 2
+
+
+def test_an_unknown_outcome_holds_up_a_later_round_but_no_parallel_task(worker):
+    @task
+    def trying(amount):
+        with suppress(leasehold.UnknownOutcome):
+            step("charge", lambda key: worker.pay(key) / 0, input=amount)
+
+    @task
+    def nesting(amount):
+        trying(amount).result()
+
+    graph = worker.chain(
+        lambda _: trying(1).result() or nesting(2).result(), lambda _: trying(3).result()
+    )
+    with pytest.raises(leasehold.InputMismatch):
+        worker.run(graph, EMPTY)
+    assert len(worker.charged) == 2

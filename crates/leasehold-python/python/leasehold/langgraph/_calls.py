@@ -48,11 +48,14 @@ class Call:
         """Whether a call of its name at `place` ought to be this one, or else a parallel one is."""
         if not self.is_free_at(place):
             return False
+        if place.is_within(self.expected_in):
+            return True
+        if self._is_siblings(place, surely=False):
+            return False
         if self.place is None:
-            return not self.is_earlier and not self._is_siblings(place, surely=False)
+            return not self.is_earlier
         # After an unknown outcome, a model may try again in a later round with other arguments.
-        is_later = not self.is_settled and self.place.checkpoints != place.checkpoints
-        return is_later or place.is_within(self.expected_in)
+        return not self.is_settled and self.place.checkpoints != place.checkpoints
 
     def last_made_in(self, tasks: Collection[str]) -> str | None:
         return next((it for place in reversed(self.places) for it in place if it in tasks), None)
