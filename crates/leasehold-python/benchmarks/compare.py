@@ -158,8 +158,8 @@ async def main() -> None:
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--rounds", type=int, default=9)
-parser.add_argument("--seconds", type=float, default=1, help="of one side's round")
+parser.add_argument("--rounds", type=int, default=21)
+parser.add_argument("--seconds", type=float, default=0.4, help="of one side's round")
 parser.add_argument("--only", default="", help="only the rows whose title has this text")
 options = parser.parse_args()
 asyncio.run(main())
