@@ -2,9 +2,12 @@ import os
 
 import psycopg
 import pytest
+from langgraph.checkpoint.postgres import PostgresSaver
 
 import leasehold
+from graphs import open_saver
 from rig import LONG_TTL, SETUPS, SOON, unique, url
+from worker import Worker
 
 for name in list(os.environ):
     if name.startswith(("LEASEHOLD_", "LANGSMITH_", "LANGCHAIN_")) and "_TEST_" not in name:
@@ -54,8 +57,12 @@ async def aclient(settings):
 @pytest.fixture(scope="session")
 def checkpoint_tables():
     """Made by the stock saver, as in a deployment that switches."""
-    from langgraph.checkpoint.postgres import PostgresSaver
-
     for kind in ["postgres", "pgbouncer"]:
         with psycopg.connect(url(kind), autocommit=True, prepare_threshold=None) as connection:
             PostgresSaver(connection).setup()
+
+
+@pytest.fixture(params=["blocking", "async"])
+def worker(request, settings, client, other, checkpoint_tables):
+    with open_saver(settings["store"], request.param == "async") as (saver, invoke):
+        yield Worker(client, other, saver, invoke)
