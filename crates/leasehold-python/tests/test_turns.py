@@ -9,7 +9,8 @@ from langgraph.types import Command, Send, interrupt
 
 import leasehold
 from leasehold.langgraph import step, thread
-from rig import command, on, unique
+from leasehold.langgraph._hold import Hold
+from rig import command, eventually, on, unique
 from shop import agent, says
 from worker import EMPTY, Crash, Log, durabilities
 
@@ -253,3 +254,17 @@ def test_answers_to_parallel_interrupts_do_not_contradict_each_other(worker):
     worker.run(graph, Command(resume={second: True}))
     worker.run(graph, Command(resume={first: True}))
     assert len(worker.charged) == len(set(worker.charged)) == 2
+
+
+def test_a_worker_that_stalls_before_it_opens_the_journal_begins_no_step(worker, monkeypatch):
+    def after_a_takeover(*arguments):
+        worker.other.revoke(worker.held.name, worker.held.token)
+        return open_journal(*arguments)
+
+    # No public call lies between recording the turn and taking its task.
+    open_journal = Hold.journal
+    monkeypatch.setattr(Hold, "journal", after_a_takeover)
+    with pytest.raises(leasehold.Fenced) as raised:
+        worker.run(worker.chain(worker.charging), EMPTY, durability="exit")
+    assert not worker.charged
+    eventually(lambda: raised and not worker.other.locks("langgraph-turn/"))

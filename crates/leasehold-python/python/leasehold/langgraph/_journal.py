@@ -49,11 +49,14 @@ class Journal:
                 f"the task {name!r} of this thread's last turn is parked, since its workers kept "
                 "crashing: retry it, or cancel it to give the turn up"
             )
-        if run is None:
-            # A successor may have ended it.
+        try:
+            # After a stall, a successor may have left the task or ended it.
             await wait(thread.verify())
-            return None
-        return cls(tasks, run)
+        except BaseException:
+            if run is not None:
+                run.leave(None)
+            raise
+        return None if run is None else cls(tasks, run)
 
     async def calls(self, wait: Wait) -> dict[int, StoredCall]:
         reads = {key: self._held.get(key) for key in await wait(self._held.keys(CALL_PREFIX))}
