@@ -154,12 +154,11 @@ impl Held {
 
     /// Goes on if the op is cancelled.
     fn release(&self) -> Outcome<Op> {
-        let (guard, host) = (self.part.get()?.guard.clone(), self.part.host());
-        let release = host.runtime.spawn(async {
-            let Some(guard) = guard else { return Ok(()) };
-            guard.release().await
-        });
-        Ok(Op::start(host, async { release.await.unwrap_or(Ok(())).map(done) }))
+        let guard = self.part.get()?.guard.clone();
+        Ok(Op::start_to_end(self.part.host(), async {
+            let Some(guard) = guard else { return Ok(None) };
+            guard.release().await.map(done)
+        }))
     }
 
     fn give_way(&self, token_to_beat: u64) -> Outcome<Op> {

@@ -63,13 +63,29 @@ impl Slot {
 
 /// Dropping it cancels it.
 #[pyclass(frozen, module = "leasehold._native")]
-pub struct Op(Local<(Arc<Slot>, AbortHandle)>);
+pub struct Op(Local<(Arc<Slot>, Option<AbortHandle>)>);
 
 impl Op {
     pub fn start<T: Output>(
         host: &'static Host,
         work: impl Future<Output = Result<T>> + Send + 'static,
     ) -> Self {
+        let (slot, task) = Self::spawn(host, work);
+        Self(Local::new(host, (slot, Some(task))))
+    }
+
+    /// Like [`Op::start`], but `work` goes on if the op is cancelled.
+    pub fn start_to_end<T: Output>(
+        host: &'static Host,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Self {
+        Self(Local::new(host, (Self::spawn(host, work).0, None)))
+    }
+
+    fn spawn<T: Output>(
+        host: &'static Host,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> (Arc<Slot>, AbortHandle) {
         let slot = Arc::<Slot>::default();
         let to_fill = Arc::clone(&slot);
         // Boxed, since the futures are large and would be copied several times.
@@ -79,7 +95,7 @@ impl Op {
             let result = work.await.unwrap_or_else(panicked);
             to_fill.fill(result.map(|value| Box::new(value) as Box<dyn Output>));
         });
-        Self(Local::new(host, (slot, task.abort_handle())))
+        (slot, task.abort_handle())
     }
 }
 
@@ -119,7 +135,9 @@ impl Op {
         let untaken = state.result.take();
         drop(state);
         drop(untaken);
-        task.abort();
+        if let Some(task) = task {
+            task.abort();
+        }
     }
 }
 

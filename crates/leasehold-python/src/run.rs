@@ -40,9 +40,8 @@ impl Run {
         &self,
         end: impl FnOnce(Task) -> F + Send + 'static,
     ) -> Outcome<Op> {
-        let (task, host) = (self.0.get()?.clone(), self.0.host());
-        let ending = host.runtime.spawn(async move { end(task).await });
-        Ok(Op::start(host, async { ending.await.unwrap_or(Ok(())).map(done) }))
+        let task = self.0.get()?.clone();
+        Ok(Op::start_to_end(self.0.host(), async move { end(task).await.map(done) }))
     }
 }
 
