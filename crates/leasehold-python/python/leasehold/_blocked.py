@@ -1,5 +1,6 @@
 """Blocks the calling thread until an op has ended."""
 
+import threading
 import time
 from typing import TypeVar
 
@@ -7,8 +8,10 @@ from ._native import Op
 
 T = TypeVar("T")
 
-# Python handles signals between two waits.
+# Python handles signals between two waits of its main thread.
 _SIGNAL_SECONDS = 0.05
+# Other threads wake only for exceptions that are raised in them from outside.
+_IDLE_SECONDS = 1
 _FIRST_POLL_SECONDS = 0.0002
 _LAST_POLL_SECONDS = 0.02
 
@@ -17,8 +20,10 @@ def result_of(op: "Op[T]") -> T:
     try:
         if str(getattr(time.sleep, "__module__", "")).startswith(("gevent", "eventlet")):
             _poll(op)
-        while not op.wait(_SIGNAL_SECONDS):
-            pass
+        seconds = _SIGNAL_SECONDS
+        while not op.wait(seconds):
+            if threading.current_thread() is not threading.main_thread():
+                seconds = _IDLE_SECONDS
     except BaseException:
         op.cancel()
         raise
