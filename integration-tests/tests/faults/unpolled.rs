@@ -5,15 +5,21 @@ use std::future::poll_fn;
 use std::task::Poll;
 use std::time::Duration;
 
-use futures_util::future::{BoxFuture, try_join_all};
+use futures_util::future::{BoxFuture, select_all, try_join_all};
 use futures_util::{FutureExt, TryFutureExt};
 use integration_tests::{Kind, LONG_TTL, NAME, SOON, TTL, Target, run_on};
 use leasehold::adapter::{Attempt, Keyspace, Ticket};
-use leasehold::{Name, Namespace, Query, Token};
+use leasehold::{Backend, Name, Namespace, Query, Token};
+use leasehold_redis::RedisBackend;
+use tokio::task::unconstrained;
 use tokio::time::{sleep_until, timeout};
+
+use crate::embedding::{cluster_pool, pool};
 
 /// Beyond [`SOON`], so that nothing gets through by giving up on what is in its way.
 const LONG_TIMEOUT: Duration = LONG_TTL;
+/// More than twice the places in the Redis driver's queues.
+const CROWD: usize = 300;
 
 async fn assert_others_go_on(held: &dyn Ticket, other: &dyn Ticket) {
     let renewed = timeout(SOON, held.renew(LONG_TIMEOUT)).await.expect("the renewal is held up");
@@ -110,5 +116,68 @@ async fn an_operators_request_is_left_lying_at_each_await(kind: Kind) {
             let other = target.ticket(&*backend, &format!("{request}-{polls}"), LONG_TTL);
             assert_others_go_on(&*held, &*other).await;
         }
+    }
+}
+
+// On one thread the driver sends nothing during a poll, so the crowd always fills its queue.
+run_on!(a_crowd_is_left_lying as one_thread: redis, redis_cluster, etcd, sqlite, postgres_alone);
+async fn a_crowd_is_left_lying(kind: Kind) {
+    let target = Target::shared(kind).await;
+    assert_a_lying_crowd_holds_up_nobody(&target, &*target.backend()).await;
+}
+
+run_on!(a_crowd_is_left_lying_on_the_applications_pool as one_thread: redis, redis_cluster);
+async fn a_crowd_is_left_lying_on_the_applications_pool(kind: Kind) {
+    let target = Target::shared(kind).await;
+    let backend = match kind {
+        Kind::Redis => RedisBackend::from_pool(pool(&target.backend_url())),
+        _ => RedisBackend::from_pool(cluster_pool(target.address())),
+    };
+    assert_a_lying_crowd_holds_up_nobody(&target, &backend).await;
+}
+
+async fn assert_a_lying_crowd_holds_up_nobody(target: &Target, backend: &dyn Backend) {
+    let (keyspace, name) = (Keyspace::new(target.namespace.clone()), Name::new(NAME).unwrap());
+    let ticket = |name: &str| target.ticket(backend, name, LONG_TTL);
+    let held = ticket(NAME);
+    held.acquire(SOON).await.unwrap();
+    held.renew(SOON).await.unwrap();
+    let tickets = Vec::from_iter((0..CROWD).map(|number| ticket(&format!("lying-{number}"))));
+
+    // A repeated acquire goes the way of renewals.
+    for request in ["status", "acquire", "acquire again"] {
+        let mut crowd = Vec::from_iter(tickets.iter().map(|ticket| match request {
+            "status" => backend.status(&keyspace, &name, LONG_TIMEOUT).map_ok(drop).boxed(),
+            _ => ticket.acquire(LONG_TIMEOUT).map_ok(drop).boxed(),
+        }));
+        crowd.retain_mut(|lying| unconstrained(lying).now_or_never().map(Result::unwrap).is_none());
+
+        assert_others_go_on(&*held, &*ticket(request)).await;
+        timeout(SOON, try_join_all(crowd)).await.unwrap().unwrap();
+    }
+}
+
+run_on!(a_crowd_is_left_lying_while_it_falls_back_on_old_connections as one_thread: redis);
+async fn a_crowd_is_left_lying_while_it_falls_back_on_old_connections(kind: Kind) {
+    let target = Target::private_server(kind).await;
+    let backend = target.backend();
+    let (keyspace, name) = (Keyspace::new(target.namespace.clone()), Name::new(NAME).unwrap());
+    let status = |timeout| backend.status(&keyspace, &name, timeout);
+    let held = target.ticket(&*backend, NAME, LONG_TTL);
+    held.acquire(SOON).await.unwrap();
+    held.renew(SOON).await.unwrap();
+    target.redis().command(&["CONFIG", "SET", "maxclients", "1"]).await;
+
+    for polls in 1.. {
+        target.server().pause().await;
+        status(Duration::from_millis(100)).await.unwrap_err();
+        target.server().resume().await;
+        let crowd = select_all((0..CROWD).map(|_| status(LONG_TIMEOUT)));
+        let mut crowd = unconstrained(crowd).map(|(first, ..)| first.map(drop)).boxed();
+        if ends_within(polls, &mut crowd).await {
+            break;
+        }
+        let other = target.ticket(&*backend, &format!("other-{polls}"), LONG_TTL);
+        assert_others_go_on(&*held, &*other).await;
     }
 }

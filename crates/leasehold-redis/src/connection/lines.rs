@@ -9,13 +9,14 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::select_ok;
-use leasehold::adapter::wait_in_line;
+use leasehold::adapter::{in_own_task, wait_in_line};
 use leasehold::{Error, Result};
 use parking_lot::Mutex;
 use redis::{Pipeline, Value};
 use tokio::sync::watch;
 use tokio::time::{self, Instant};
 
+use super::crowd::Crowd;
 use super::dialer::Dialer;
 use super::errors::{no_connection, no_reply, transport_error};
 use super::wire::Wire;
@@ -61,13 +62,14 @@ struct State {
 pub(super) struct Lines {
     dialer: Arc<Dialer>,
     silence: Silence,
+    crowd: Crowd,
     commands: Kept,
     renewals: Kept,
 }
 
 impl Lines {
-    pub(super) fn new(dialer: Arc<Dialer>, silence: Silence) -> Self {
-        Self { dialer, silence, commands: Kept::default(), renewals: Kept::default() }
+    pub(super) fn new(dialer: Arc<Dialer>, silence: Silence, crowd: Crowd) -> Self {
+        Self { dialer, silence, crowd, commands: Kept::default(), renewals: Kept::default() }
     }
 
     /// Sends no request of the caller's, so its errors leave no doubt.
@@ -180,10 +182,12 @@ impl Lines {
         let lines = [&self.commands, &self.renewals].map(|kept| kept.borrow().line.clone());
         let pings = Vec::from_iter(lines.into_iter().flatten().map(|line| {
             async move {
-                let reply = line.connection.clone().ask(&self.dialer.ping()).await;
-                reply.inspect_err(|_| self.remove(&line))?;
+                let (mut connection, ping) = (line.connection.clone(), self.dialer.ping());
+                // A whole crowd may ping at once, and then stop polling.
+                let reply = in_own_task(async move { Ok(connection.ask(&ping).await) }).await;
+                reply.map_err(drop)?.map_err(|_| self.remove(&line))?;
                 line.note_reply();
-                redis::RedisResult::Ok(line)
+                Ok::<_, ()>(line)
             }
             .boxed()
         }));
@@ -202,13 +206,12 @@ impl Lines {
         pipeline: &Pipeline,
         timeout: Duration,
     ) -> Result<Vec<Value>> {
-        let (mut connection, mut seen) =
-            (line.connection.clone(), line.replies.load(Ordering::Relaxed));
+        let mut seen = line.replies.load(Ordering::Relaxed);
         let is_moving = || {
             let replies = line.replies.load(Ordering::Relaxed);
             std::mem::replace(&mut seen, replies) != replies
         };
-        let request = connection.send(slot, pipeline);
+        let request = self.crowd.send(line.connection.clone(), slot, pipeline);
         let Some(replies) = wait_in_line(request, timeout, is_moving).await else {
             let began = Instant::now().checked_sub(timeout).max(Some(*line.heard_at.lock()));
             let mut silence = self.silence.0.lock();

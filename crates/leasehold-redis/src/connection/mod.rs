@@ -6,6 +6,7 @@
 mod batches;
 mod config;
 mod connector;
+mod crowd;
 mod diagnosis;
 mod dialer;
 mod discovery;

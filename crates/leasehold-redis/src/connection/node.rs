@@ -9,6 +9,7 @@ use redis::{Pipeline, Value};
 use tokio::time::{Instant, timeout_at};
 
 use super::config::{Address, Config};
+use super::crowd::Crowd;
 use super::dialer::Dialer;
 use super::driver::Driver;
 use super::errors::not_primary;
@@ -45,6 +46,7 @@ pub(crate) enum ConnectionKind {
 #[derive(Default)]
 pub(super) struct Common {
     silence: Silence,
+    crowd: Crowd,
     to_cluster: SharedConnections,
 }
 
@@ -68,7 +70,7 @@ impl Node {
             Arc::new(Dialer::new(config, address.clone(), is_sentinel, &common.to_cluster)?);
         let (pool, blocking) =
             (Pool::new(&dialer, POOL_SIZE)?, Pool::new(&dialer, BLOCKING_POOL_SIZE)?);
-        let lines = Lines::new(Arc::clone(&dialer), common.silence.clone());
+        let lines = Lines::new(Arc::clone(&dialer), common.silence.clone(), common.crowd.clone());
         Ok(Self { address, dialer, lines, pool, blocking })
     }
 
