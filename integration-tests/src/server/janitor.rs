@@ -18,7 +18,8 @@ use crate::unique;
 pub(super) const LABEL: &str = "leasehold.test-run";
 
 const PREFIX: &str = "leasehold-test-run";
-/// A file that its test process keeps locked. Unlike a process id, a lock cannot be reused.
+/// A file that its test process, and then its janitor, keeps locked. Unlike a process id, a lock
+/// cannot be reused.
 const ALIVE: &str = "alive";
 /// A file that says that the engine has to be asked too.
 const USED_DOCKER: &str = "used-docker";
@@ -49,11 +50,11 @@ static RUN: LazyLock<Run> = LazyLock::new(|| {
 
     let directory = parent.join(unique(PREFIX));
     fs::create_dir(&directory).expect("create this run's directory");
-    let janitor = spawn_janitor(&directory);
     // The file gets its name only once it is locked, or another process's sweep might come between.
     let unnamed = directory.join("starting");
     let alive = File::create(&unnamed).expect("create this run's lock");
     alive.lock().expect("take this run's lock");
+    let janitor = spawn_janitor(&directory, &alive);
     fs::rename(unnamed, directory.join(ALIVE)).expect("name this run's lock");
     Run { directory, _alive: alive, _janitor: janitor }
 });
@@ -68,6 +69,11 @@ pub(super) fn expect_containers() {
     File::create(directory().join(USED_DOCKER)).expect("note the use of containers");
 }
 
+/// For a run that has given up on the engine. One that hangs would hold up the removal of the files.
+pub(super) fn expect_no_containers() {
+    let _ = fs::remove_file(directory().join(USED_DOCKER));
+}
+
 /// A shell that runs `script` with a pipe from this process as its input.
 ///
 /// It leads its own process group, so that Ctrl-C or a test runner's kill does not reach it.
@@ -78,22 +84,26 @@ pub(super) fn watcher(script: &str) -> Command {
     shell
 }
 
-fn spawn_janitor(directory: &Path) -> Child {
-    watcher(CLEAN_UP).arg(directory).args([LABEL, USED_DOCKER]).spawn().expect("start sh")
+/// It shares the lock through its output, or every sweep would add a janitor to one that is stuck.
+fn spawn_janitor(directory: &Path, alive: &File) -> Child {
+    let mut shell = watcher(CLEAN_UP);
+    shell.stdout(alive.try_clone().expect("share the run's lock"));
+    shell.arg(directory).args([LABEL, USED_DOCKER]).spawn().expect("start sh")
 }
 
 fn sweep(parent: &Path) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
         let ours = entry.file_name().to_string_lossy().starts_with(PREFIX)
             && entry.metadata().is_ok_and(|it| it.is_dir() && it.uid() == geteuid().as_raw());
-        if ours && has_ended(&entry.path()) {
-            let mut janitor = spawn_janitor(&entry.path());
+        if ours && let Some(alive) = lock_if_abandoned(&entry.path()) {
+            let mut janitor = spawn_janitor(&entry.path(), &alive);
             // Waiting closes the pipe, which sets the janitor to work.
             std::thread::spawn(move || janitor.wait());
         }
     }
 }
 
-fn has_ended(directory: &Path) -> bool {
-    File::open(directory.join(ALIVE)).is_ok_and(|alive| alive.try_lock().is_ok())
+fn lock_if_abandoned(directory: &Path) -> Option<File> {
+    let alive = File::options().append(true).open(directory.join(ALIVE)).ok()?;
+    alive.try_lock().is_ok().then_some(alive)
 }

@@ -6,7 +6,7 @@ use tokio::process::Command;
 use tokio::sync::OnceCell;
 use tokio::time::{Instant, timeout};
 
-use super::{Container, DataDir, Spec};
+use super::{Container, DataDir, Spec, janitor};
 use crate::wait::pause_in_wait_since;
 use crate::{Port, background, programs};
 
@@ -46,6 +46,7 @@ impl Runtime {
                 Ok(()) => Self::Docker,
                 Err(reason) => {
                     eprintln!("running servers as local processes: {reason}");
+                    janitor::expect_no_containers();
                     Self::Local
                 }
             },
