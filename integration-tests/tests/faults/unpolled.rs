@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use futures_util::future::{BoxFuture, select_all, try_join_all};
 use futures_util::{FutureExt, TryFutureExt};
-use integration_tests::{Kind, LONG_TTL, NAME, SOON, TTL, Target, run_on};
+use integration_tests::{Kind, LONG_TTL, NAME, SOON, TTL, Target, fails_with, run_on};
 use leasehold::adapter::{Attempt, Keyspace, Ticket};
-use leasehold::{Backend, Name, Namespace, Query, Token};
+use leasehold::{Backend, ErrorKind, Name, Namespace, Query, Token};
 use leasehold_redis::RedisBackend;
 use tokio::task::unconstrained;
 use tokio::time::{sleep_until, timeout};
@@ -129,11 +129,14 @@ async fn a_crowd_is_left_lying(kind: Kind) {
 run_on!(a_crowd_is_left_lying_on_the_applications_pool as one_thread: redis, redis_cluster);
 async fn a_crowd_is_left_lying_on_the_applications_pool(kind: Kind) {
     let target = Target::shared(kind).await;
-    let backend = match kind {
+    assert_a_lying_crowd_holds_up_nobody(&target, &on_a_pool(&target)).await;
+}
+
+fn on_a_pool(target: &Target) -> RedisBackend {
+    match target.kind() {
         Kind::Redis => RedisBackend::from_pool(pool(&target.backend_url())),
         _ => RedisBackend::from_pool(cluster_pool(target.address())),
-    };
-    assert_a_lying_crowd_holds_up_nobody(&target, &backend).await;
+    }
 }
 
 async fn assert_a_lying_crowd_holds_up_nobody(target: &Target, backend: &dyn Backend) {
@@ -160,10 +163,10 @@ async fn assert_a_lying_crowd_holds_up_nobody(target: &Target, backend: &dyn Bac
 run_on!(a_crowd_is_left_lying_while_it_falls_back_on_old_connections as one_thread: redis);
 async fn a_crowd_is_left_lying_while_it_falls_back_on_old_connections(kind: Kind) {
     let target = Target::private_server(kind).await;
-    let backend = target.backend();
+    let backend = on_a_pool(&target);
     let (keyspace, name) = (Keyspace::new(target.namespace.clone()), Name::new(NAME).unwrap());
     let status = |timeout| backend.status(&keyspace, &name, timeout);
-    let held = target.ticket(&*backend, NAME, LONG_TTL);
+    let held = target.ticket(&backend, NAME, LONG_TTL);
     held.acquire(SOON).await.unwrap();
     held.renew(SOON).await.unwrap();
     target.redis().command(&["CONFIG", "SET", "maxclients", "1"]).await;
@@ -177,7 +180,28 @@ async fn a_crowd_is_left_lying_while_it_falls_back_on_old_connections(kind: Kind
         if ends_within(polls, &mut crowd).await {
             break;
         }
-        let other = target.ticket(&*backend, &format!("other-{polls}"), LONG_TTL);
+        let other = target.ticket(&backend, &format!("other-{polls}"), LONG_TTL);
         assert_others_go_on(&*held, &*other).await;
     }
+}
+
+run_on!(an_acquire_in_a_crowd_is_not_sent_after_a_stall as one_thread: redis_cluster);
+async fn an_acquire_in_a_crowd_is_not_sent_after_a_stall(kind: Kind) {
+    const BRIEF: Duration = Duration::from_millis(100);
+    let target = Target::shared(kind).await;
+    let backend = on_a_pool(&target);
+    let (keyspace, name) = (Keyspace::new(target.namespace.clone()), Name::new(NAME).unwrap());
+    let [first, late] = [(); 2].map(|()| target.ticket(&backend, NAME, LONG_TTL));
+    first.acquire(SOON).await.unwrap();
+    first.release(SOON).await.unwrap();
+    let status = || backend.status(&keyspace, &name, LONG_TIMEOUT);
+    let mut crowd = unconstrained(try_join_all((0..CROWD).map(|_| status())));
+    let mut acquire = late.acquire(BRIEF);
+    assert!((&mut crowd).now_or_never().is_none() && acquire.as_mut().now_or_never().is_none());
+
+    std::thread::sleep(2 * BRIEF);
+    crowd.await.unwrap();
+
+    assert!(status().await.unwrap().is_none());
+    fails_with(ErrorKind::Unavailable, acquire.await);
 }

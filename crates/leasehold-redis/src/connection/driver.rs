@@ -19,6 +19,10 @@ use super::routed::{ClusterNode, SharedConnections};
 use super::tls::Verification;
 use super::wire::Wire;
 
+/// Requests that a connection can queue. If it were full, callers that are not polled would reserve its
+/// places and hold up the others. A place takes no memory until it is used.
+const QUEUE_PLACES: usize = 1 << 20;
+
 pub(super) enum Driver {
     Direct(Box<Direct>),
     Primary(Open<MultiplexedConnection>),
@@ -42,7 +46,8 @@ impl Driver {
         // Each request brings its own timeout.
         let settings = AsyncConnectionConfig::new()
             .set_connection_timeout(config.client.connect_timeout)
-            .set_response_timeout(None);
+            .set_response_timeout(None)
+            .set_pipeline_buffer_size(QUEUE_PLACES);
         Ok(match &config.source {
             Source::Url(_) => {
                 Self::Direct(Direct::new(config, address, is_sentinel, settings)?.into())

@@ -62,13 +62,14 @@ struct State {
 pub(super) struct Lines {
     dialer: Arc<Dialer>,
     silence: Silence,
-    crowd: Crowd,
+    /// Only if the connections are the application's.
+    crowd: Option<Crowd>,
     commands: Kept,
     renewals: Kept,
 }
 
 impl Lines {
-    pub(super) fn new(dialer: Arc<Dialer>, silence: Silence, crowd: Crowd) -> Self {
+    pub(super) fn new(dialer: Arc<Dialer>, silence: Silence, crowd: Option<Crowd>) -> Self {
         Self { dialer, silence, crowd, commands: Kept::default(), renewals: Kept::default() }
     }
 
@@ -206,19 +207,25 @@ impl Lines {
         pipeline: &Pipeline,
         timeout: Duration,
     ) -> Result<Vec<Value>> {
-        let mut seen = line.replies.load(Ordering::Relaxed);
+        let (mut connection, mut seen) =
+            (line.connection.clone(), line.replies.load(Ordering::Relaxed));
         let is_moving = || {
             let replies = line.replies.load(Ordering::Relaxed);
             std::mem::replace(&mut seen, replies) != replies
         };
-        let request = self.crowd.send(line.connection.clone(), slot, pipeline);
+        let request = async {
+            match &self.crowd {
+                Some(crowd) => crowd.send(connection, slot, pipeline, timeout).await,
+                None => Ok(connection.send(slot, pipeline).await),
+            }
+        };
         let Some(replies) = wait_in_line(request, timeout, is_moving).await else {
             let began = Instant::now().checked_sub(timeout).max(Some(*line.heard_at.lock()));
             let mut silence = self.silence.0.lock();
             *silence = began.max(*silence);
             return Err(no_reply(&self.dialer.address));
         };
-        let replies = replies.map_err(|error| {
+        let replies = replies?.map_err(|error| {
             self.remove(line);
             transport_error(&self.dialer.address, error)
         })?;

@@ -70,7 +70,8 @@ impl Node {
             Arc::new(Dialer::new(config, address.clone(), is_sentinel, &common.to_cluster)?);
         let (pool, blocking) =
             (Pool::new(&dialer, POOL_SIZE)?, Pool::new(&dialer, BLOCKING_POOL_SIZE)?);
-        let lines = Lines::new(Arc::clone(&dialer), common.silence.clone(), common.crowd.clone());
+        let crowd = (!matches!(dialer.driver, Driver::Direct(_))).then(|| common.crowd.clone());
+        let lines = Lines::new(Arc::clone(&dialer), common.silence.clone(), crowd);
         Ok(Self { address, dialer, lines, pool, blocking })
     }
 
